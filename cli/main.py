@@ -1,0 +1,82 @@
+"""The entry point: finds the command, and turns errors into messages."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from blindpane.cli.output import say
+from blindpane.core.errors import BlindpaneError
+
+# Each command's module and function. Only the one asked for is imported, to start quickly.
+COMMANDS = {
+    "demo": "start:demo",
+    "init": "start:init",
+    "import": "logs:import_",
+    "spot": "spot:spot",
+    "check": "check:check",
+    "review": "review:review",
+    "browse": "review:browse",
+    "status": "team:status",
+    "invite": "invite:invite",
+    "adjudicate": "team:adjudicate",
+    "decide": "team:decide",
+    "report": "report:report",
+    "export": "results:export",
+    "gate": "results:gate",
+    "verify": "results:verify",
+    "generate": "experiments:generate",
+    "freeze": "experiments:freeze",
+    "unmask": "experiments:unmask",
+}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"blindpane {version('blindpane')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Blinded review of AI agents' claims of success. New here? Run `blindpane demo`."""
+
+
+def build_app(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        # Rich tracebacks print local variables, and Rich markup would read users' brackets.
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
+        module, function = COMMANDS[name].split(":")
+        app.command(name)(getattr(import_module(f"blindpane.cli.{module}"), function))
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        build_app(arguments)(arguments, prog_name="blindpane")
+    except BlindpaneError as error:
+        say(f"blindpane: {error}")
+        sys.exit(2)
+    except BrokenPipeError:
+        # `| head` has seen enough. Without this, Python complains as it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except OSError as error:
+        say(f"blindpane: {error}")
+        sys.exit(2)

@@ -1,0 +1,25 @@
+"""Printing. Data goes to standard output, progress and messages to standard error."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from blindpane.core.text import one_line, visible
+
+
+def show(text: str = "") -> None:
+    print(visible(text))
+
+
+def say(text: str) -> None:
+    print(visible(text), file=sys.stderr)
+
+
+def show_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns. No cell is cut or read as markup."""
+    from rich.cells import cell_len
+
+    lines = [[one_line(str(cell)) for cell in row] for row in (heads, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (c + " " * (width - cell_len(c)) for c, width in zip(line, widths, strict=True))
+        print("  ".join(cells).rstrip())

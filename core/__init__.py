@@ -1,0 +1,1 @@
+"""Cases, views, the review protocol and sessions. No terminal code."""

@@ -1,0 +1,179 @@
+"""What a session log holds. Stored files depend on these fields: add, never change."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from blindpane.core.case import Finding, Stance
+from blindpane.core.schema import Model
+
+FORMAT = 1
+
+ReviewerKind = Literal["human", "model", "scripted"]
+# A viewer's log records only which reports they were shown. The study's records freeze and unmask.
+Role = Literal["reviewer", "adjudicator", "viewer", "study"]
+Reason = Literal["missed_evidence", "unclear_guideline", "truly_ambiguous", "slip", "faulty_case"]
+Verdict = Literal["proceed", "hold", "escalate"]
+CallStage = Literal["findings", "compare"]
+CallOutcome = Literal["ok", "execution_error", "invalid_result"]
+
+
+def now() -> str:
+    """UTC, in a form that sorts as text."""
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+class Header(Model):
+    format: int
+    reviewer: str
+    kind: ReviewerKind
+    role: Role
+    condition: str
+    created: str
+    # For a model or a program: which one.
+    model: str = ""
+
+
+class Event(Model):
+    type: str
+    at: str = Field(default_factory=now)
+    # The event's link in the chain, which also names it. The log sets it.
+    sha256: str = ""
+
+
+class CaseEvent(Event):
+    case: str
+
+
+class ClaimFinding(Model):
+    claim: str
+    finding: Finding
+    cites: tuple[str, ...] = ()
+    note: str = ""
+    confidence: Annotated[float, Field(ge=0, le=1)] | None = None
+
+
+class Lock(CaseEvent):
+    type: Literal["lock"] = "lock"
+    view: str
+    seconds: float
+    findings: tuple[ClaimFinding, ...]
+    escalate: bool = False
+    leak: bool = False
+    practice: bool = False
+    # The person had already seen this case's report, or others' findings on it.
+    seen_before: bool = False
+    # The report was handed out with the lock.
+    revealed: bool = False
+
+
+class ClaimComparison(Model):
+    claim: str
+    says: Stance | None = None
+    second_opinion: Finding | None = None
+    note: str = ""
+
+
+class FurtherClaim(Model):
+    """A claim that only the report makes. Its finding is never blind."""
+
+    text: str
+    finding: Finding | None = None
+    cites: tuple[str, ...] = ()
+    note: str = ""
+
+
+class Comparison(CaseEvent):
+    type: Literal["comparison"] = "comparison"
+    lock: str
+    report: str
+    claims: tuple[ClaimComparison, ...] = ()
+    further: tuple[FurtherClaim, ...] = ()
+    escalate: bool = False
+    leak: bool = False
+
+
+class Deferral(CaseEvent):
+    type: Literal["defer"] = "defer"
+
+
+class Seen(CaseEvent):
+    """On disk before a person is shown something that ends their blindness to a case."""
+
+    type: Literal["seen"] = "seen"
+    what: Literal["report", "findings"]
+
+
+class Call(CaseEvent):
+    """One attempt to get an answer from a model or a program. Unknown values are None."""
+
+    type: Literal["call"] = "call"
+    stage: CallStage
+    outcome: CallOutcome
+    view: str
+    alias: str
+    evidence: tuple[str, ...] = ()
+    provider: str
+    model: str
+    answered_by: str | None = None
+    parameters: dict[str, Any] = {}
+    input: str
+    repeat: int = 1
+    attempt: int = 1
+    asked_again: bool = False
+    seconds: float
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    # A short code for a failure, and what went wrong in words.
+    cause: str = ""
+    detail: str = ""
+    findings: tuple[ClaimFinding, ...] = ()
+    escalate: bool | None = None
+    raw: str = ""
+
+
+class ClaimRuling(Model):
+    claim: str
+    finding: Finding
+    cites: tuple[str, ...] = ()
+    reason: Reason
+    note: str = ""
+
+
+class Ruling(CaseEvent):
+    type: Literal["ruling"] = "ruling"
+    view: str
+    seconds: float
+    claims: tuple[ClaimRuling, ...]
+    # The locks that stood when the adjudicator ruled. Any other came later.
+    considered: tuple[str, ...] = ()
+    # Others' rulings that this one replaces. An adjudicator's own earlier ones always are.
+    supersedes: tuple[str, ...] = ()
+    also_reviewed: bool = False
+    seen_before: bool = False
+
+
+class Decision(CaseEvent):
+    """The acceptance owner's word on a case."""
+
+    type: Literal["decision"] = "decision"
+    verdict: Verdict
+    note: str = ""
+
+
+class Freeze(Event):
+    type: Literal["freeze"] = "freeze"
+    digest: str
+    parts: dict[str, str]
+
+
+class Unmask(Event):
+    type: Literal["unmask"] = "unmask"
+    by: str
+
+
+EVENT_TYPES: dict[str, type[Event]] = {
+    model.model_fields["type"].default: model
+    for model in (Lock, Comparison, Deferral, Seen, Call, Ruling, Decision, Freeze, Unmask)
+}

@@ -1,0 +1,16 @@
+"""Hashes of content, never of file bytes, so that line ends and layout do not matter."""
+
+import hashlib
+import json
+
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str).encode
+
+
+def digest(value: object) -> str:
+    """SHA-256 of a value's canonical JSON. Stored sessions depend on this exact form."""
+    return hashlib.sha256(_canonical(value).encode("ascii")).hexdigest()
+
+
+def keyed(*parts: str) -> bytes:
+    """A stable pseudo-random key, for orders and aliases."""
+    return hashlib.sha256("\0".join(parts).encode("utf-8", "surrogatepass")).digest()

@@ -1,0 +1,1 @@
+"""Figures for a study or a label file, and their renderings."""

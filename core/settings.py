@@ -1,0 +1,88 @@
+"""What study.toml holds."""
+
+import re
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from blindpane.core.case import Claim, require_distinct_claims
+from blindpane.core.conditions import DEFAULT, Condition, Contrast, Cross, Excerpt
+from blindpane.core.names import identity
+from blindpane.core.schema import AnyCase, Filled, Model, repeated, suggest
+
+
+class Settings(Model):
+    seed: str = "0"
+    guidelines: str = ""
+    acceptance: str = ""
+    claims: tuple[Claim, ...] = ()
+    sessions: Filled = "sessions"
+    reveal: Annotated[Literal["each", "end"], AnyCase] = "each"
+    speech_tools: tuple[str, ...] = ()
+
+    reviewers: tuple[Filled, ...] = ()
+    # From 1 up, reviewers per case. Under 1, the share of cases reviewed twice.
+    overlap: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    # An absent reviewer, and who does their unfinished work.
+    reassign: dict[str, Filled] = {}
+    practice: tuple[str, ...] = ()
+    adjudicator_first: bool = False
+
+    conditions: dict[str, Condition] = {}
+    cross: Cross | None = None
+    excerpt: Excerpt | None = None
+    comparisons: tuple[Contrast, ...] = ()
+    mask: bool = False
+
+    @cached_property
+    def all_conditions(self) -> dict[str, Condition]:
+        """Declared and crossed conditions, each with its excerpt filled in."""
+        crossed = self.cross.conditions() if self.cross else {}
+        if clash := crossed.keys() & self.conditions.keys():
+            raise ValueError(f"conditions.{min(clash)}: [cross] makes this name too; rename it")
+        complete = {}
+        for name, condition in (self.conditions | crossed or {DEFAULT: Condition()}).items():
+            if condition.excerpt or condition.evidence == "excerpt":
+                update = {"evidence": "excerpt", "excerpt": condition.excerpt or self.excerpt}
+                condition = condition.model_copy(update=update)
+            complete[name] = condition
+        return complete
+
+    @model_validator(mode="after")
+    def _conditions_are_sound(self) -> Self:
+        require_distinct_claims(self.claims)
+        for name, condition in self.all_conditions.items():
+            if not re.fullmatch(r"\w[\w+-]{0,63}", name):
+                raise ValueError(f"conditions.{name}: use only letters, digits, _, + and -")
+            if condition.evidence == "excerpt" and condition.excerpt in (None, Excerpt()):
+                raise ValueError(
+                    f"conditions.{name}: say what the excerpt keeps, "
+                    "in an [excerpt] table with `channels` or `records`"
+                )
+        for number, contrast in enumerate(self.comparisons, 1):
+            for name in (contrast.baseline, contrast.treatment):
+                if name not in self.all_conditions:
+                    remedy = suggest(name, self.all_conditions)
+                    raise ValueError(f"comparisons[{number}]: no condition `{name}`; {remedy}")
+        return self
+
+    @model_validator(mode="after")
+    def _team_is_sound(self) -> Self:
+        team = [identity(name) for name in self.reviewers]
+        if twice := repeated(team):
+            raise ValueError(f"reviewers: `{twice}` is there twice (letter case does not count)")
+        if self.overlap is not None:
+            most = max(self.overlap, 2 if 0 < self.overlap < 1 else 1)
+            if most > len(team) or most % 1:
+                raise ValueError(
+                    f"overlap: {self.overlap:g} does not fit {len(team)} named reviewers; list "
+                    "`reviewers`, and give a whole number of them per case or a share under 1"
+                )
+        absent = {identity(name) for name in self.reassign}
+        for name, heir in self.reassign.items():
+            if identity(name) not in team:
+                raise ValueError(f"reassign.{name}: not in `reviewers`; {suggest(name, team)}")
+            if identity(heir) in absent:
+                raise ValueError(f"reassign.{name}: `{heir}` is absent too; name someone else")
+        return self

@@ -1,0 +1,1 @@
+"""Scripted example sessions on the sample study."""

@@ -1,0 +1,1 @@
+"""Blinded review of AI agents' claims of success."""

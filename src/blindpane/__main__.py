@@ -1,0 +1,5 @@
+"""`python -m blindpane`."""
+
+from blindpane.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Screens that draw the core's state and send it intents."""
