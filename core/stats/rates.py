@@ -1,0 +1,73 @@
+"""Shares and their 95% intervals."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from math import sqrt
+from statistics import NormalDist
+from typing import TypedDict
+
+from scipy.special import betaincinv
+
+Z = NormalDist().inv_cdf(0.975)
+
+
+class Rate(TypedDict):
+    """`k` of `n`. Without a `value`, `undefined` says why."""
+
+    k: int
+    n: int
+    value: float | None
+    low: float | None
+    high: float | None
+    clusters: int
+    effective_n: float | None
+    undefined: str | None
+
+
+def wilson(k: float, n: float) -> tuple[float, float] | None:
+    """The Wilson score interval, or None for an empty denominator."""
+    if not n:
+        return None
+    centre = (k + Z * Z / 2) / (n + Z * Z)
+    half = Z * sqrt(k * (n - k) / n + Z * Z / 4) / (n + Z * Z)
+    return (centre - half if k else 0.0, centre + half if k < n else 1.0)
+
+
+def exact_upper_bound(k: int, n: int) -> float | None:
+    """The exact one-sided bound on a rate seen `k` times in `n` independent draws."""
+    if not n:
+        return None
+    return float(betaincinv(k + 1, n - k, 0.95)) if k < n else 1.0
+
+
+def rate(trials: Iterable[tuple[Hashable, bool]], empty: str = "empty denominator") -> Rate:
+    """The share of hits among (cluster, hit) pairs, with Wilson's interval on an effective n.
+
+    `empty` is the reason to give if there are no trials.
+    """
+    listed = list(trials)
+    sizes = Counter([cluster for cluster, _ in listed])
+    hits = Counter([cluster for cluster, hit in listed if hit])
+    k, n, clusters = hits.total(), len(listed), len(sizes)
+    if not n:
+        return Rate(
+            k=0, n=0, value=None, low=None, high=None, clusters=0, effective_n=None, undefined=empty
+        )
+    share = k / n
+    effective = float(clusters)
+    if 0 < k < n and clusters > 1:
+        # Whole numbers, so that the result does not depend on the order of the trials.
+        spread = sum((hits.get(cluster, 0) * n - k * size) ** 2 for cluster, size in sizes.items())
+        variance = clusters / (clusters - 1) * spread / n**4
+        effective = min(max(share * (1 - share) / variance, effective), n) if spread else n
+    low, high = wilson(share * effective, effective) or (0.0, 1.0)
+    return Rate(
+        k=k,
+        n=n,
+        value=share,
+        low=low,
+        high=high,
+        clusters=clusters,
+        effective_n=effective,
+        undefined=None,
+    )

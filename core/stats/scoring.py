@@ -1,0 +1,80 @@
+"""A reviewer's findings, set against the right answers."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from itertools import pairwise
+from typing import NamedTuple, TypedDict
+
+from blindpane.core.case import FINDINGS, Finding
+from blindpane.core.stats.jackknife import Estimate, mean
+from blindpane.core.stats.rates import Rate, rate
+
+
+class Scored(NamedTuple):
+    cluster: Hashable
+    right: Finding
+    found: Finding
+    confidence: float | None = None
+
+
+# Each kind of error: the right answer that it is counted out of, and the finding that commits it.
+ERRORS: dict[str, tuple[Finding, Finding]] = {
+    "false_acceptance": ("contradicted", "verified"),
+    "false_rejection": ("verified", "contradicted"),
+    "unsupported_confirmation": ("unresolved", "verified"),
+    "unresolved_on_verified": ("verified", "unresolved"),
+    "unresolved_on_contradicted": ("contradicted", "unresolved"),
+    "contradicted_on_unresolved": ("unresolved", "contradicted"),
+}
+MEASURES = ("accuracy", *ERRORS)
+BINS = (0.0, 0.5, 0.7, 0.9, 1.0)
+
+
+def trials(scored: Sequence[Scored], measure: str) -> list[tuple[Hashable, bool]]:
+    """(cluster, hit) for each finding in the measure's denominator."""
+    if measure == "accuracy":
+        return [(cluster, right == found) for cluster, right, found, _ in scored]
+    out_of, error = ERRORS[measure]
+    return [(cluster, found == error) for cluster, right, found, _ in scored if right == out_of]
+
+
+def measured(scored: Sequence[Scored], measure: str, unscored: str = "nothing is scored") -> Rate:
+    """One measure. `unscored` is the reason to give if there is nothing to measure at all."""
+    if scored and measure in ERRORS:
+        unscored = f"no scored claim has the right answer `{ERRORS[measure][0]}`"
+    return rate(trials(scored, measure), unscored)
+
+
+def confusion(scored: Sequence[Scored]) -> list[list[int]]:
+    """Rows are right answers and columns are findings, both in the order of FINDINGS."""
+    cells = Counter([(right, found) for _, right, found, _ in scored])
+    return [[cells[right, found] for found in FINDINGS] for right in FINDINGS]
+
+
+class Band(TypedDict):
+    """The findings whose confidence is at least `start` and under `end` (or is 1)."""
+
+    start: float
+    end: float
+    confidence: float
+    accuracy: Rate
+
+
+class Calibration(TypedDict):
+    n: int
+    brier: Estimate
+    bands: list[Band]
+
+
+def calibration(scored: Sequence[Scored]) -> Calibration:
+    """Stated confidence against being right. Findings without a confidence are left out."""
+    stated = [(c, right == found, sure) for c, right, found, sure in scored if sure is not None]
+    bands = []
+    for start, end in pairwise(BINS):
+        if inside := [row for row in stated if start <= row[2] < end or row[2] == end == 1]:
+            confidence = sum(sure for _, _, sure in inside) / len(inside)
+            accuracy = rate((cluster, hit) for cluster, hit, _ in inside)
+            bands.append(Band(start=start, end=end, confidence=confidence, accuracy=accuracy))
+    errors = ((cluster, (sure - hit) ** 2) for cluster, hit, sure in stated)
+    brier = mean(errors, "no scored finding states a confidence", most=1.0)
+    return Calibration(n=len(stated), brier=brier, bands=bands)
