@@ -18,7 +18,7 @@ COMMANDS = {
     "spot": "spot:spot",
     "check": "check:check",
     "review": "review:review",
-    "browse": "review:browse",
+    "browse": "screen:browse",
     "status": "team:status",
     "invite": "invite:invite",
     "adjudicate": "team:adjudicate",

@@ -55,6 +55,8 @@ class Settings(Model):
         for name, condition in self.all_conditions.items():
             if not re.fullmatch(r"\w[\w+-]{0,63}", name):
                 raise ValueError(f"conditions.{name}: use only letters, digits, _, + and -")
+            if name.lower() in ("rulings", "seen", "events"):
+                raise ValueError(f"conditions.{name}: log files use this name; choose another")
             if condition.evidence == "excerpt" and condition.excerpt in (None, Excerpt()):
                 raise ValueError(
                     f"conditions.{name}: say what the excerpt keeps, "

@@ -1,0 +1,135 @@
+"""What a person has typed and not yet locked. Saved beside the log at every change."""
+
+from pathlib import Path
+
+import tomli_w
+from pydantic import BaseModel, ConfigDict
+
+from blindpane.core.case import Finding, Stance
+from blindpane.core.errors import BlindpaneError
+from blindpane.core.events import ClaimComparison, ClaimFinding, FurtherClaim, Reason, Verdict, now
+from blindpane.core.files import read_toml, write_atomic, writing
+from blindpane.core.hashing import keyed
+from blindpane.core.text import encodable
+from blindpane.core.views import View
+from blindpane.core.writer import Writer
+
+
+class _Mutable(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class ClaimDraft(_Mutable):
+    """Before the lock a finding; after it a second opinion; for an adjudicator a ruling."""
+
+    finding: Finding | None = None
+    cites: list[str] = []
+    note: str = ""
+    confidence: float | None = None
+    says: Stance | None = None
+    reason: Reason | None = None
+    # The wording of a further claim.
+    text: str = ""
+
+
+class Draft(_Mutable):
+    view: str = ""
+    # The lock that this draft follows, if it is the draft of a later stage.
+    lock: str = ""
+    claims: dict[str, ClaimDraft] = {}
+    further: list[ClaimDraft] = []
+    escalate: bool = False
+    leak: bool = False
+    verdict: Verdict | None = None
+    seconds: float = 0
+    # Where the person was: the current claim, the record under the cursor, the field being typed.
+    claim: int = 0
+    record: str = ""
+    typing: str = ""
+
+    def of(self, claim_id: str) -> ClaimDraft:
+        if claim_id not in self.claims:
+            self.claims[claim_id] = ClaimDraft()
+        return self.claims[claim_id]
+
+    def findings(self, view: View) -> list[ClaimFinding]:
+        return [
+            ClaimFinding(
+                claim=claim.id,
+                finding=draft.finding,
+                cites=tuple(draft.cites),
+                note=draft.note,
+                confidence=draft.confidence,
+            )
+            for claim in view.claims
+            if (draft := self.of(claim.id)).finding
+        ]
+
+    def comparisons(self, view: View) -> list[ClaimComparison]:
+        drafts = ((claim.id, self.of(claim.id)) for claim in view.claims)
+        return [
+            ClaimComparison(claim=claim, says=d.says, second_opinion=d.finding, note=d.note)
+            for claim, d in drafts
+        ]
+
+    def further_claims(self) -> list[FurtherClaim]:
+        return [
+            FurtherClaim(text=d.text, finding=d.finding, cites=tuple(d.cites), note=d.note)
+            for d in self.further
+            if d != ClaimDraft()
+        ]
+
+    def fit_to(self, view: View) -> bool:
+        """Drop citations of records that are gone. True if the case changed under the draft."""
+        if self.view == view.digest:
+            return False
+        shown = {record.id for record in view.evidence}
+        for draft in self.claims.values():
+            draft.cites = [cite for cite in draft.cites if cite in shown]
+        return True
+
+
+class Drafts:
+    """One session's drafts. They are filed under a hash, as a case's id can give it away."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._path: Path = writer.path.with_suffix(".draft")
+        self._drafts: dict[str, Draft] = {}
+        if not self._path.exists():
+            return
+        try:
+            self._drafts = {k: Draft.model_validate(v) for k, v in read_toml(self._path).items()}
+        except (BlindpaneError, ValueError):
+            aside = self._path.with_suffix(f".{now().replace(':', '')}.damaged")
+            with writing(aside):
+                self._path.replace(aside)
+            writer.notices.append(f"The drafts could not be read, and are kept in {aside.name}.")
+
+    def get(self, case_id: str) -> Draft | None:
+        return self._drafts.get(_label(case_id)) if self._drafts else None
+
+    def save(self, case_id: str, draft: Draft) -> None:
+        self._drafts[_label(case_id)] = draft
+        self._write()
+
+    def drop(self, case_id: str) -> None:
+        """Never fails: the event that ends a draft is already on disk, and outranks it."""
+        if self._drafts and self._drafts.pop(_label(case_id), None):
+            try:
+                self._write()
+            except BlindpaneError:
+                return
+
+    def _write(self) -> None:
+        self._writer.hold.require()
+        if self._drafts:
+            data = {k: d.model_dump(exclude_defaults=True) for k, d in self._drafts.items()}
+            write_atomic(self._path, encodable(tomli_w.dumps(data)))
+        else:
+            with writing(self._path):
+                self._path.unlink(missing_ok=True)
+
+
+def _label(case_id: str) -> str:
+    return keyed("draft", case_id).hex()[:16]

@@ -1,0 +1,41 @@
+"""One reviewer's work in one condition, from their log and any copies of it."""
+
+from collections.abc import Iterable
+
+from blindpane.core.events import Call, Comparison, Deferral, Event, Lock
+
+
+class History:
+    def __init__(self, events: Iterable[Event]) -> None:
+        self.locks: dict[str, list[Lock]] = {}
+        # By the link of the lock that each follows.
+        self.comparisons: dict[str, Comparison] = {}
+        self.calls: list[Call] = []
+        # Cases put off and not locked since, the longest waiting first.
+        self.deferred: dict[str, None] = {}
+        self._links: set[str] = set()
+        for event in events:
+            self.add(event)
+
+    def add(self, event: Event) -> None:
+        if event.sha256 in self._links:
+            return
+        self._links.add(event.sha256)
+        if isinstance(event, Lock):
+            self.locks.setdefault(event.case, []).append(event)
+            self.deferred.pop(event.case, None)
+        elif isinstance(event, Comparison):
+            self.comparisons.setdefault(event.lock, event)
+        elif isinstance(event, Call):
+            self.calls.append(event)
+        elif isinstance(event, Deferral):
+            self.deferred.pop(event.case, None)
+            self.deferred[event.case] = None
+
+    def standing(self, case_id: str, view: str) -> Lock | None:
+        """The lock that counts for a view: the first, as a lock is final."""
+        on_view = (lock for lock in self.locks.get(case_id, ()) if lock.view == view)
+        return min(on_view, key=lambda lock: lock.at, default=None)
+
+    def awaits_comparison(self, case_id: str) -> bool:
+        return any(lock.sha256 not in self.comparisons for lock in self.locks.get(case_id, ()))

@@ -1,0 +1,335 @@
+"""The review protocol: draft, lock, reveal, compare. People and models both go through it.
+
+with Review(study, "ana") as review:
+    for case in review.cases():
+        if not case.locked:
+            case.lock(findings_for(case.view))
+        if case.may_reveal:
+            case.compare(comparisons_for(case.reveal()))
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+
+from blindpane.core.assignment import in_order
+from blindpane.core.case import Report
+from blindpane.core.drafts import Draft, Drafts
+from blindpane.core.errors import BlindpaneError, Refused
+from blindpane.core.events import (
+    ClaimComparison,
+    ClaimFinding,
+    Comparison,
+    Deferral,
+    FurtherClaim,
+    Lock,
+    ReviewerKind,
+    Seen,
+)
+from blindpane.core.hashing import digest
+from blindpane.core.history import History
+from blindpane.core.key import KeyEntry
+from blindpane.core.rules import problems
+from blindpane.core.sessions import exposures, logs_of, open_log
+from blindpane.core.study import Study
+from blindpane.core.views import ReportView, View
+from blindpane.core.workload import Workload
+from blindpane.core.writer import Closing, E
+
+
+class CaseChanged(Refused):
+    """The case's view is no longer the one on screen. Open it again; the draft is kept."""
+
+
+class Review(Closing):
+    """One reviewer's session in one condition. Use it from one thread."""
+
+    def __init__(
+        self,
+        study: Study,
+        name: str,
+        *,
+        condition: str | None = None,
+        kind: ReviewerKind = "human",
+        model: str = "",
+        takeover: bool = False,
+        only: Collection[str] | None = None,
+    ) -> None:
+        self.study = study
+        self.condition = study.condition_name(condition)
+        workload = Workload(study)
+        workload.require_member(name, kind)
+        mine = workload.cases_for(name, kind, self.condition)
+        self.writer = open_log(study, name, "reviewer", self.condition, kind, model, takeover)
+        try:
+            self.header = self.writer.header
+            self.drafts = Drafts(self.writer)
+            others = logs_of(study, name, but=self.writer.path)
+        except BaseException:
+            self.close()
+            raise
+        copies = (
+            log.events
+            for log in others
+            if (log.header.role, log.header.condition) == ("reviewer", self.condition)
+        )
+        self.history = History(chain(self.writer.events, *copies))
+        self.notices = self.writer.notices
+        # The aliases of cases that cannot be read. The cause could leak, so `check` gives it.
+        self.unreadable: dict[str, str] = {}
+        self._seen = {event.case for event in exposures(self.writer.events)}
+        self._seen_elsewhere = {event.case for log in others for event in exposures(log.events)}
+        self._stale: set[str] = set()
+        self._all_locked = False
+
+        started = (case_id for case_id in study.case_ids if self.drafts.get(case_id))
+        wanted = {*mine, *started}.difference(study.practice)
+        order = [*study.practice, *in_order(study.settings.seed, name, wanted)]
+        chosen = None if only is None else set(only)
+        self.order = [case_id for case_id in order if chosen is None or case_id in chosen]
+        self._in_order = set(self.order)
+
+    def close(self) -> None:
+        self.writer.close()
+
+    def record(self, event: E) -> E:
+        """Append an event. It is on disk when this returns."""
+        event = self.writer.append(event)
+        self.history.add(event)
+        self._seen.update(exposure.case for exposure in exposures([event]))
+        return event
+
+    @property
+    def done(self) -> int:
+        """How many of `order` are locked."""
+        return len(self._in_order.intersection(self.history.locks) - self._stale)
+
+    def cases(self) -> Iterator["OpenCase"]:
+        """Each case with work left, one at a time, beginning where the reviewer stopped."""
+        at_once = self.study.settings.reveal == "each"
+        yield from self.to_compare(self.order if at_once else self.study.practice)
+        before = set(self.history.deferred)
+        yield from self.to_lock()
+        yield from self._unlocked([c for c in self.history.deferred if c not in before])
+        if not at_once:
+            yield from self.to_compare()
+
+    def to_lock(self) -> Iterator["OpenCase"]:
+        """Cases with no lock, then those with a stale one, which takes reading them all."""
+        locked, deferred = self.history.locks, self.history.deferred
+        fresh = [c for c in self.order if c not in locked and c not in deferred]
+        old = [c for c in self.order if c in locked and c not in deferred]
+        # A case that was begun comes first, even if a newer one now sorts before it.
+        begun = dict.fromkeys(c for c in fresh + old if self.drafts.get(c))
+        rest = [c for c in fresh + old if c not in begun]
+        yield from self._unlocked([*begun, *rest, *deferred])
+
+    def _unlocked(self, case_ids: Sequence[str]) -> Iterator["OpenCase"]:
+        for case in self._readable(case_ids):
+            if not case.locked:
+                yield self._shown(case)
+
+    def to_compare(self, case_ids: Iterable[str] | None = None) -> Iterator["OpenCase"]:
+        """Locked cases whose report can be revealed, and has no comparison yet."""
+        candidates = self.order if case_ids is None else case_ids
+        for case in self._readable(filter(self.history.awaits_comparison, candidates)):
+            if case.may_reveal and not case.compared:
+                yield case
+
+    def _readable(self, case_ids: Iterable[str]) -> Iterator["OpenCase"]:
+        for case_id in filter(self._in_order.__contains__, case_ids):
+            try:
+                case = self._read(case_id)
+            except Refused:
+                continue
+            yield case
+
+    def open(self, case_id: str) -> "OpenCase":
+        """One of the reviewer's cases, as it is on disk now."""
+        if case_id not in self._in_order:
+            raise Refused(f"case {self.study.alias(case_id)} is not among this reviewer's")
+        return self._shown(self._read(case_id))
+
+    def _read(self, case_id: str) -> "OpenCase":
+        try:
+            view = self.study.view(case_id, self.condition)
+        except BlindpaneError:
+            alias = self.unreadable[case_id] = self.study.alias(case_id)
+            raise Refused(f"case {alias} cannot be read; `blindpane check` says why") from None
+        case = OpenCase(self, case_id, view)
+        if case_id in self.history.locks and not case.locked:
+            self._stale.add(case_id)
+        return case
+
+    def _shown(self, case: "OpenCase") -> "OpenCase":
+        if isinstance(case.view, ReportView):
+            self._mark_seen(case.case_id)
+        return case
+
+    def _mark_seen(self, case_id: str) -> None:
+        if self.header.kind == "human" and case_id not in self._seen:
+            self.record(Seen(case=case_id, what="report"))
+
+    def _may_reveal(self, case_id: str) -> bool:
+        if self.study.settings.reveal == "each" or case_id in self.study.practice:
+            return True
+        if not self._all_locked and self.done + len(self.unreadable) >= len(self.order):
+            self._all_locked = all(case.locked for case in self._readable(self.order))
+        return self._all_locked
+
+
+class OpenCase:
+    """One case under review. It holds nothing of the report until the lock is on disk."""
+
+    def __init__(self, review: Review, case_id: str, view: View) -> None:
+        self._review = review
+        self.case_id = case_id
+        self.view = view
+        self.practice = case_id in review.study.practice
+        known = case_id in review.history.locks
+        self._lock = review.history.standing(case_id, view.digest) if known else None
+        self._report: Report | None = None
+        # True if an earlier lock or draft was made on another version of the case.
+        self.changed = known and not self._lock
+        saved = review.drafts.get(case_id)
+        self.draft = saved if saved and saved.lock == self._link else Draft(lock=self._link)
+        if self.draft is saved and saved.fit_to(view):
+            self.changed = True
+
+    @property
+    def _link(self) -> str:
+        return self._lock.sha256 if self._lock else ""
+
+    @property
+    def locked(self) -> Lock | None:
+        return self._lock
+
+    @property
+    def compared(self) -> Comparison | None:
+        return self._review.history.comparisons.get(self._link)
+
+    @property
+    def seen_before(self) -> bool:
+        """The person has met this case's report or findings, so is not blind to it."""
+        review = self._review
+        if self._lock or review.header.kind != "human":
+            return bool(self._lock and self._lock.seen_before)
+        here = self.case_id in review._seen and not isinstance(self.view, ReportView)
+        return here or self.case_id in review._seen_elsewhere
+
+    @property
+    def may_reveal(self) -> bool:
+        return self._lock is not None and self._review._may_reveal(self.case_id)
+
+    def save(self) -> None:
+        """Put the draft on disk."""
+        self.draft.view = self.view.digest
+        self._review.drafts.save(self.case_id, self.draft)
+
+    def lock(
+        self,
+        findings: Sequence[ClaimFinding],
+        *,
+        seconds: float = 0,
+        escalate: bool = False,
+        leak: bool = False,
+    ) -> Lock:
+        """Make the findings final. If this raises, nothing is locked and the draft is kept."""
+        review = self._review
+        if review.history.standing(self.case_id, self.view.digest):
+            raise Refused("this case is locked, and a lock is final")
+        if faults := list(problems(self.view, findings)):
+            raise Refused("; ".join(faults))
+        # If the file has gone meanwhile, the findings on what was shown are still worth keeping.
+        report = None
+        with suppress(_Unreadable):
+            report = self._current_report()
+        at_once = review.study.settings.reveal == "each" or self.practice
+        order = [claim.id for claim in self.view.claims]
+        self._lock = review.record(
+            Lock(
+                case=self.case_id,
+                view=self.view.digest,
+                seconds=round(seconds, 3),
+                findings=tuple(sorted(findings, key=lambda finding: order.index(finding.claim))),
+                escalate=escalate,
+                leak=leak,
+                practice=self.practice,
+                seen_before=self.seen_before,
+                revealed=at_once and report is not None,
+            )
+        )
+        self._report = report
+        review._stale.discard(self.case_id)
+        review.drafts.drop(self.case_id)
+        self.draft = Draft(lock=self._link, record=self.draft.record)
+        return self._lock
+
+    def _current_report(self) -> Report:
+        study = self._review.study
+        try:
+            case = study.case(self.case_id)
+        except BlindpaneError:
+            raise _Unreadable("the case's file is gone or unreadable, so no report") from None
+        if study.view(self.case_id, self._review.condition, case).digest != self.view.digest:
+            raise CaseChanged("the case was edited while it was open; look at it again")
+        return case.report
+
+    def reveal(self) -> Report:
+        if not self.may_reveal:
+            until = "every case is" if self._lock else "the findings are"
+            raise Refused(f"the report is sealed until {until} locked")
+        self._report = self._report or self._current_report()
+        self._review._mark_seen(self.case_id)
+        return self._report
+
+    def compare(
+        self,
+        claims: Sequence[ClaimComparison] = (),
+        *,
+        further: Sequence[FurtherClaim] = (),
+        escalate: bool = False,
+        leak: bool = False,
+    ) -> Comparison:
+        """Record what the report says of each claim, and any second opinions."""
+        report = self.reveal()
+        if self.compared:
+            raise Refused("this case's comparison is saved already")
+        named = [comparison.claim for comparison in claims]
+        if len({claim.id for claim in self.view.claims}.intersection(named)) < len(named):
+            raise Refused("a comparison names a claim twice, or one that the case does not have")
+        shown = {record.id for record in self.view.evidence}
+        if not all(shown.issuperset(claim.cites) for claim in further):
+            raise Refused("a further claim cites a record that is not shown")
+        comparison = self._review.record(
+            Comparison(
+                case=self.case_id,
+                lock=self._link,
+                report=digest(report.stored()),
+                claims=tuple(claims),
+                further=tuple(further),
+                escalate=escalate,
+                leak=leak,
+            )
+        )
+        self._review.drafts.drop(self.case_id)
+        return comparison
+
+    def defer(self) -> None:
+        """Put the case off until the others are done. Its draft is kept."""
+        if self._lock:
+            raise Refused("this case is locked already")
+        self._review.record(Deferral(case=self.case_id))
+
+    def answers(self) -> dict[str, KeyEntry]:
+        """The key, for a practice case once it is compared."""
+        if not (self.practice and self.compared):
+            raise Refused("the key is shown only for a practice case, after its comparison")
+        try:
+            return self._review.study.key.get(self.case_id, {})
+        except BlindpaneError:
+            raise Refused("the key cannot be read; `blindpane check` says why") from None
+
+
+class _Unreadable(Refused):
+    pass

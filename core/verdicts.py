@@ -1,0 +1,129 @@
+"""Where each claim stands: its findings, its rulings and its final label."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+from blindpane.core.case import Finding
+from blindpane.core.events import ClaimFinding, ClaimRuling, Decision, Ruling
+from blindpane.core.ledger import Entry, Ledger
+
+Basis = Literal["single", "unanimous", "ruling", "disputed", "unreviewed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Ruled:
+    """One adjudicator's ruling on one claim."""
+
+    adjudicator: str
+    event: Ruling
+    ruling: ClaimRuling
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    case: str
+    claim: str
+    condition: str
+    # The findings that count. Only where there are none, those of people who were not blind.
+    findings: tuple[tuple[Entry, ClaimFinding], ...]
+    # The rulings that are neither stale nor superseded.
+    rulings: tuple[Ruled, ...]
+
+    @property
+    def labels(self) -> set[Finding]:
+        return {found.finding for _, found in self.findings}
+
+    @property
+    def disagreement(self) -> bool:
+        """The reviewers differ, whether or not a ruling has settled it."""
+        return len(self.labels) > 1
+
+    @property
+    def direct_conflict(self) -> bool:
+        return self.labels >= {"verified", "contradicted"}
+
+    @property
+    def no_common_citation(self) -> bool:
+        """The reviewers agree, but no record is cited by all of them."""
+        cites = [set(found.cites) for _, found in self.findings]
+        return len(cites) > 1 and not self.disagreement and not set.intersection(*cites)
+
+    @property
+    def basis(self) -> Basis:
+        """A majority is never enough: any dissent needs a ruling."""
+        if self.rulings:
+            return "ruling" if len({r.ruling.finding for r in self.rulings}) == 1 else "disputed"
+        if len(self.findings) < 2:
+            return "single" if self.findings else "unreviewed"
+        return "disputed" if self.disagreement else "unanimous"
+
+    @property
+    def finding(self) -> Finding | None:
+        """The final label, if there is one."""
+        if self.basis in ("disputed", "unreviewed"):
+            return None
+        return self.rulings[0].ruling.finding if self.rulings else self.findings[0][1].finding
+
+    @property
+    def late(self) -> list[str]:
+        """Reviewers whose findings no standing ruling took into account."""
+        considered = {link for ruled in self.rulings for link in ruled.event.considered}
+        later = (entry for entry, _ in self.findings if entry.lock.sha256 not in considered)
+        return [entry.reviewer for entry in later] if self.rulings else []
+
+
+def standings(
+    ledger: Ledger, condition: str | None = None, *, people_only: bool = False
+) -> list[Standing]:
+    """Every claim of every readable case but the practice ones, in one condition."""
+    condition = ledger.study.condition_name(condition)
+    counted, fallback = defaultdict(list), defaultdict(list)
+    for entry in ledger.entries:
+        if entry.condition != condition or (people_only and entry.kind == "model"):
+            continue
+        if entry.left_out in ("", "not blind"):
+            for found in entry.lock.findings:
+                pile = fallback if entry.left_out else counted
+                pile[entry.lock.case, found.claim].append((entry, found))
+    rulings = _standing_rulings(ledger, condition)
+    practice = set(ledger.study.practice)
+    claims = (
+        (case_id, claim.id)
+        for case_id, facts in ledger.cases.items()
+        if case_id not in practice
+        for claim in facts.claims
+    )
+    return [
+        Standing(
+            *key,
+            condition,
+            tuple(counted.get(key) or fallback.get(key, ())),
+            tuple(rulings.get(key, {}).values()),
+        )
+        for key in claims
+    ]
+
+
+def _standing_rulings(ledger: Ledger, condition: str) -> dict[tuple[str, str], dict[str, Ruled]]:
+    standing: dict[tuple[str, str], dict[str, Ruled]] = defaultdict(dict)
+    replaced = set()
+    for header, event in ledger.events(Ruling):
+        if header.condition == condition and ledger.is_current(event.case, condition, event.view):
+            name = ledger.name(header)
+            for ruling in event.claims:
+                standing[event.case, ruling.claim][name] = Ruled(name, event, ruling)
+                replaced.update((link, ruling.claim) for link in event.supersedes)
+    # Applied last, so that two machines' clocks need not agree.
+    return {
+        (case, claim): {n: r for n, r in by.items() if (r.event.sha256, claim) not in replaced}
+        for (case, claim), by in standing.items()
+    }
+
+
+def decisions(ledger: Ledger) -> dict[str, dict[str, Decision]]:
+    """Each acceptance owner's latest word, by case and name."""
+    latest: dict[str, dict[str, Decision]] = defaultdict(dict)
+    for header, decision in ledger.events(Decision):
+        latest[decision.case][ledger.name(header)] = decision
+    return dict(latest)

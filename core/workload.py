@@ -1,0 +1,105 @@
+"""The cases that fall to one reviewer, given the plan and the work already done."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+
+from blindpane.core.assignment import assign, counterbalance, team_of
+from blindpane.core.errors import BlindpaneError
+from blindpane.core.events import CaseEvent, Lock, ReviewerKind
+from blindpane.core.log import Log
+from blindpane.core.names import identity
+from blindpane.core.schema import suggest
+from blindpane.core.sessions import read_logs
+from blindpane.core.study import Study
+
+
+class Workload:
+    """Reads other sessions only in a team study, and cases only in an experiment."""
+
+    def __init__(self, study: Study, logs: Iterable[Log] | None = None) -> None:
+        self._study = study
+        self._source = read_logs(study, on_error=lambda _: None) if logs is None else logs
+        self._team = team_of(study.settings)
+        self._cases = [case_id for case_id in study.case_ids if case_id not in study.practice]
+
+    @cached_property
+    def _logs(self) -> list[Log]:
+        return [log for log in self._source if log.header.role == "reviewer"]
+
+    @cached_property
+    def assigned(self) -> dict[str, set[str]]:
+        """The identities that review each case. Empty if the study names no reviewers."""
+        if not self._team:
+            return {}
+        absent = set(map(identity, self._study.settings.reassign))
+        finished = defaultdict(set)
+        for log in self._logs:
+            who = identity(log.header.reviewer)
+            if who not in self._team and log.header.kind != "human":
+                continue
+            gone = who in absent or who not in self._team
+            for lock in log.events:
+                # Someone who is gone will not redo a stale lock, so it fills no place.
+                if isinstance(lock, Lock) and not (gone and self._is_stale(lock, log)):
+                    finished[lock.case].add(who)
+        return assign(self._study.settings, self._cases, finished)
+
+    def _is_stale(self, lock: Lock, log: Log) -> bool:
+        with suppress(BlindpaneError):
+            return self._study.view(lock.case, log.header.condition).digest != lock.view
+        return True
+
+    def require_member(self, name: str, kind: ReviewerKind) -> None:
+        """A mistyped name must not quietly start a new person's session."""
+        if self._team and kind == "human" and identity(name) not in self._team:
+            raise BlindpaneError(
+                f"{self._study.settings_path}: reviewers: `{name}` is not there; "
+                f"add the name, or {suggest(name, self._team)}"
+            )
+
+    def cases_for(self, name: str, kind: ReviewerKind, condition: str) -> list[str]:
+        """What the reviewer may take in a condition, practice cases aside."""
+        who = identity(name)
+        cases = self._cases
+        if who in self._team:
+            cases = [case_id for case_id in cases if who in self.assigned[case_id]]
+        if kind != "human" or len(self._study.conditions) == 1:
+            return cases
+        taken = self._taken(who)
+        return [c for c in cases if taken.get(self._groups[c], condition) == condition]
+
+    def shares(self, name: str, kind: ReviewerKind) -> dict[str, list[str]]:
+        """The reviewer's cases by condition. A person gets a case and its twins in only one."""
+        conditions = self._study.conditions
+        if kind != "human" or len(conditions) == 1:
+            return {condition: self.cases_for(name, kind, condition) for condition in conditions}
+        planned = counterbalance(self._study.settings, name, self._groups.values())
+        # The square's first row also sets the order of the blocks.
+        order = dict.fromkeys([*planned.values(), *conditions])
+        planned |= self._taken(identity(name))
+        return {
+            condition: [
+                case_id
+                for case_id in self.cases_for(name, kind, condition)
+                if planned[self._groups[case_id]] == condition
+            ]
+            for condition in order
+        }
+
+    @cached_property
+    def _groups(self) -> dict[str, str]:
+        twins = {case_id: case.twin for case_id, case in self._study.cases(lambda *_: None)}
+        return {c: f"twin {twins[c]}" if twins.get(c) else f"case {c}" for c in self._cases}
+
+    def _taken(self, who: str) -> dict[str, str]:
+        """The condition in which a person has met each group."""
+        return {
+            self._groups[event.case]: log.header.condition
+            for log in self._logs
+            if identity(log.header.reviewer) == who
+            and log.header.condition in self._study.conditions
+            for event in log.events
+            if isinstance(event, CaseEvent) and event.case in self._groups
+        }

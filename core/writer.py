@@ -1,0 +1,133 @@
+"""Appending to a log. When `append` returns, the event is on disk."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from types import TracebackType
+from typing import Self, TypeVar
+
+from blindpane.core.errors import BlindpaneError, WriteError
+from blindpane.core.events import Event, Header
+from blindpane.core.files import writing
+from blindpane.core.hold import Hold, exclusive
+from blindpane.core.log import read_log, render
+from blindpane.core.names import identity
+
+E = TypeVar("E", bound=Event)
+
+
+class Closing:
+    """Makes a class with `close` a context manager."""
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()
+
+
+class Writer(Closing):
+    """Holds a log, and creates it with `header` if need be."""
+
+    def __init__(self, path: Path, header: Header, takeover: bool = False) -> None:
+        self.path = path
+        self.header = header
+        self.events: list[Event] = []
+        self.notices: list[str] = []
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        self.hold = Hold(path, takeover)
+        try:
+            with exclusive(path) as descriptor:
+                self._resume(descriptor)
+        except BaseException:
+            self.close()
+            raise
+
+    def _resume(self, descriptor: int) -> None:
+        self.hold.require()
+        log = read_log(self.path)
+        if log is None:
+            self._size = 0
+            os.ftruncate(descriptor, 0)
+            data, self._head = render("session", self.header.stored(), "")
+            self._write(descriptor, data)
+            _sync_folder(self.path.parent)
+            return
+        _require_same_owner(self.path, log.header, self.header)
+        self.header, self.events = log.header, log.events
+        self._size, self._head = log.size, log.head
+        if log.torn:
+            aside = self.path.with_suffix(".torn")
+            with aside.open("ab") as file:
+                file.write(log.torn + b"\n")
+                file.flush()
+                os.fsync(file.fileno())
+            self.notices.append(
+                f"An interrupted write was set aside in {aside.name}. Every whole event is kept."
+            )
+        if os.fstat(descriptor).st_size > log.size:
+            os.ftruncate(descriptor, log.size)
+        with self.path.open("rb") as file:
+            file.seek(log.size - 1)
+            if file.read(1) != b"\n":
+                self._write(descriptor, b"\n")
+
+    def append(self, event: E) -> E:
+        """Store an event, and return it with its link. On an error the log is as it was."""
+        fields = {"type": event.type, "at": event.at} | event.stored()
+        fields.pop("sha256", None)
+        data, link = render("event", fields, self._head)
+        self.hold.require()
+        with exclusive(self.path) as descriptor:
+            self.hold.require()
+            if os.fstat(descriptor).st_size != self._size:
+                raise WriteError(f"{self.path} was changed by another program; start again")
+            self._write(descriptor, data)
+        self._head = link
+        stored = event.model_copy(update={"sha256": link})
+        self.events.append(stored)
+        return stored
+
+    def _write(self, descriptor: int, data: bytes) -> None:
+        try:
+            written = 0
+            while written < len(data):
+                written += os.write(descriptor, data[written:])
+            os.fsync(descriptor)
+        except BaseException:
+            with suppress(OSError):
+                os.ftruncate(descriptor, self._size)
+            raise
+        self._size += len(data)
+
+    def close(self) -> None:
+        self.hold.release()
+
+
+def _sync_folder(folder: Path) -> None:
+    """A new file survives a power cut only once its folder is synced too."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _require_same_owner(path: Path, found: Header, wanted: Header) -> None:
+    def owner(header: Header) -> tuple[str, str, str]:
+        return identity(header.reviewer), header.role, header.condition
+
+    if owner(found) != owner(wanted):
+        raise BlindpaneError(
+            f"{path}: holds the session of {found.reviewer} ({found.role}, {found.condition}); "
+            "rename the file, and it is still read"
+        )
