@@ -1,0 +1,93 @@
+"""The agreement figures of one condition, for a study or a label file alike."""
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blindpane.core.stats.agreement import Agreement, Ratings, agreement, cohen_kappa
+from blindpane.core.stats.jackknife import numbered
+
+Figures = dict[str, Any]
+
+# Pairs grow with the square of the panel, and a crowd's pairs say little.
+MOST_PAIRED = 20
+MOST_CLAIMS = 30
+
+
+class Label(NamedTuple):
+    case: str
+    claim: str
+    cluster: Hashable
+    reviewer: str
+    finding: str
+
+
+def agreement_figures(
+    given: Sequence[Label], labels: Sequence[str], people: Collection[str] = ()
+) -> Figures:
+    """Overall, per claim and per pair; and among `people` alone, if others took part too."""
+    cases, claims, clusters, reviewers, findings = zip(*given, strict=True) if given else [()] * 5
+    label = np.array(list(map(list(labels).index, findings)), dtype=np.intp)
+    ratings = Ratings(
+        numbered(zip(cases, claims, strict=True)), numbered(clusters), label, len(labels)
+    )
+    overall = agreement(ratings)
+    counts = dict(zip(labels, np.bincount(label, minlength=len(labels)).tolist(), strict=True))
+    by_claim = _commonest(ratings, claims, MOST_CLAIMS)
+    by_reviewer = _commonest(ratings, reviewers, MOST_PAIRED)
+    among_people = None
+    if people and set(reviewers) - set(people):
+        among_people = agreement(ratings.where(np.array([name in people for name in reviewers])))
+    return {
+        **overall,
+        "labels": counts,
+        "skew": _skew(overall, counts),
+        "people": among_people,
+        "by_claim": {claim: agreement(part) for claim, part in by_claim.items() if claim},
+        "claims_not_listed": len(set(claims)) - len(by_claim),
+        "pairs": [
+            {"reviewers": [one, other], **cohen_kappa(by_reviewer[one], by_reviewer[other])}
+            for one, other in combinations(by_reviewer, 2)
+        ],
+        "reviewers_not_paired": len(set(reviewers)) - len(by_reviewer),
+    }
+
+
+def disagreements(given: Sequence[Label]) -> list[Figures]:
+    """Each claim with two different findings, and who gave which."""
+    by_claim: dict[tuple[str, str], dict[str, str]] = {}
+    for case, claim, _, reviewer, finding in given:
+        by_claim.setdefault((case, claim), {})[reviewer] = finding
+    return [
+        {"case": case, "claim": claim, "findings": dict(sorted(findings.items()))}
+        for (case, claim), findings in sorted(by_claim.items())
+        if len(set(findings.values())) > 1
+    ]
+
+
+def _commonest(ratings: Ratings, names: Sequence[str], most: int) -> dict[str, Ratings]:
+    """The ratings under each of the commonest names, in the order of the names."""
+    counts = Counter(names)
+    numbers = {name: number for number, name in enumerate(counts)}
+    index = numbered(names)
+    kept = sorted(counts, key=lambda name: (-counts[name], name))[:most]
+    return {name: ratings.where(index == numbers[name]) for name in sorted(kept)}
+
+
+def _skew(overall: Agreement, counts: dict[str, int]) -> str | None:
+    """An explanation, where reviewers mostly agree and one common label pulls alpha down."""
+    observed, alpha, ac1 = (overall[name]["value"] for name in ("observed", "alpha", "ac1"))
+    if observed is None or alpha is None or ac1 is None:
+        return None
+    common = max(counts, key=counts.__getitem__)
+    share = counts[common] / sum(counts.values())
+    if share < 0.75 or observed < 0.75 or ac1 - alpha < 0.1:
+        return None
+    return (
+        f"The labels are skewed: {share:.1%} are `{common}`. Alpha then expects much agreement by "
+        f"chance, so it is {alpha:.2f} although reviewers agree {observed:.1%} of the time. It "
+        "mostly tells how well they agree on the rarer labels; AC1 is less affected by skew."
+    )
