@@ -1,0 +1,59 @@
+"""OpenAI chat and Anthropic Messages: a list of messages, a request, or a request and response."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from blindpane.core.errors import BlindpaneError
+from blindpane.core.importers.content import content_text
+from blindpane.core.importers.messages import add_message, role_of
+from blindpane.core.importers.run import Run, Turn
+from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.values import Json, decoded, first, obj, objs, seq, text
+
+_LISTS = ("messages", "conversations", "conversation", "trajectory")
+
+
+def recognises(log: Log) -> bool:
+    return any(role_of(item) or _messages(item) for item in log.first_values)
+
+
+def entries(log: Log) -> Iterator[Entry]:
+    if any(role_of(item) and not _messages(item) for item in log.head):
+        yield Entry("whole file", lambda: read([item for _, item in log.items]))
+    else:
+        yield from log.each(read)
+
+
+def _request(item: Any) -> Json:
+    return obj(item, "request", "body") or obj(item, "request") or obj(item, "body") or obj(item)
+
+
+def _messages(item: Any) -> list[Any]:
+    lists = [item] if isinstance(item, list) else (decoded(_request(item).get(n)) for n in _LISTS)
+    return next((found for found in lists if type(found) is list and any(map(role_of, found))), [])
+
+
+def scores_of(item: Json) -> dict[str, Any]:
+    """The first grade that the item has, under the names that harnesses give one."""
+    names = (name for name in ("reward", "resolved", "score") if item.get(name) is not None)
+    return {name: item[name]} if (name := next(names, "")) else {}
+
+
+def read(item: Any) -> Run:
+    if not (messages := _messages(item)):
+        raise BlindpaneError("has no list of `messages`, each with a `role`")
+    whole, request = obj(item), _request(item)
+    response = obj(whole, "response", "body") or obj(whole, "response") or whole
+    run = Run(
+        name=text(first(whole, "id", "custom_id", "run_id", "instance_id")),
+        cluster=text(whole.get("instance_id")),
+        model=text(first(response, "model") or request.get("model")),
+        finish=text(response.get("stop_reason")),
+        scores=scores_of(whole),
+    )
+    run.add(Turn(content_text(run, request.get("system")), system=True))
+    replies = [choice.get("message") for choice in objs(response.get("choices"))[:1]]
+    for message in messages + (replies or seq(response if role_of(response) else None)):
+        add_message(run, message)
+        run.model = run.model or text(obj(message).get("model"))
+    return run

@@ -1,0 +1,152 @@
+"""Chat messages, as OpenAI and Anthropic define them. Most other formats hold these."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from blindpane.core.importers.content import block_text, content_text
+from blindpane.core.importers.run import (
+    PRODUCER,
+    REASONING,
+    Call,
+    Result,
+    Run,
+    Said,
+    Turn,
+)
+from blindpane.core.importers.values import Json, decoded, failed_exit, first, obj, seq, text
+from blindpane.core.importers.written_calls import split_calls
+
+_ROLES = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "model", "ai", "gpt", "agent"), "assistant"),
+    **dict.fromkeys(("tool", "function", "ipython", "observation", "environment"), "tool"),
+}
+_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call")
+_THOUGHT_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "compaction")
+_RESULT_BLOCK = re.compile(r"(\w+_)?tool[_-]result|tool_call_response")
+
+
+def role_of(message: Any) -> str:
+    return _ROLES.get(text(first(obj(message), "role", "from")).lower(), "")
+
+
+def add_message(run: Run, message: Any, by: str = "") -> None:
+    """Add one message. `by` names a thread other than the producer's main one."""
+    role = role_of(message)
+    if not role:
+        run.add_unknown(first(obj(message), "role", "type"), message)
+        return
+    content = first(message, "content", "parts", "value")
+    if role == "assistant":
+        _add_assistant(run, message, content, by)
+    elif any(map(_is_result, seq(content))) or role != "tool":
+        _add_input(run, content, role == "system", by)
+        _add_calls(run, seq(message.get("tool_calls")), role)
+    else:
+        add_result(run, message)
+
+
+def add_result(run: Run, item: Json) -> None:
+    """Add a tool message or a tool result block."""
+    content = next((item[n] for n in _RESULT_FIELDS if item.get(n) is not None), None)
+    said = "" if content == [] and "role" not in item else content_text(run, content)
+    flag = first(item, "is_error", "isError", "error")
+    if isinstance(flag, str | dict):
+        problem = text(obj(flag).get("message") or flag)
+        said = said if problem in said else f"{said}\n{problem}".strip()
+    failed = None if flag is None else bool(flag)
+    if item.get("status") == "error" or text(obj(content).get("type")).endswith("_error"):
+        failed = True
+    failed = failed_exit(obj(content).get("return_code")) or failed
+    call_id = first(item, "tool_call_id", "tool_use_id", "toolCallId", "tool_call_ids", "id")
+    name = text(first(item, "name", "function", "toolName"))
+    run.add(Result(text(next(iter(seq(call_id)), "")), said, failed, name))
+
+
+_RESULT_FIELDS = ("content", "response", "result", "output", "value", "parts")
+
+
+def _is_result(block: Any) -> bool:
+    return bool(_RESULT_BLOCK.fullmatch(text(obj(block).get("type"))))
+
+
+def _add_input(run: Run, content: Any, system: bool, by: str) -> None:
+    words = []
+    for block in seq(content):
+        if _is_result(block):
+            add_result(run, block)
+        else:
+            words.append(block_text(run, block))
+    said = "\n".join(words)
+    last = run.steps[-1] if run.steps else None
+    if said and isinstance(last, Call) and last.id == WRITTEN and not system:
+        # Where calls are written into the text, the harness answers in the user's place.
+        parts = said.split("<tool_response>")[1:] or [said]
+        for part in parts:
+            run.add(Result(WRITTEN, part.strip("\n").removesuffix("</tool_response>")))
+    elif by:
+        run.add(Said(said, f"prompt to {by}"))
+    else:
+        run.add(Turn(said, system))
+
+
+WRITTEN = "written"
+
+
+def _add_assistant(run: Run, message: Json, content: Any, by: str) -> None:
+    run.add(Said(text(first(message, "reasoning_content", "reasoning")), REASONING))
+    calls = seq(message.get("tool_calls")) or seq(message.get("function_call"))
+    blocks = seq(content)
+    structured = bool(calls) or any(obj(b).get("type") in _CALL_BLOCKS for b in blocks)
+    listed = {text(obj(call).get("id")) for call in calls}
+    parallel = False
+    for block in blocks:
+        kind = obj(block).get("type")
+        if kind in _CALL_BLOCKS:
+            # Some libraries keep each call both as a block and in `tool_calls`.
+            if text(block.get("id")) not in listed:
+                run.add(replace(call_of(block), by=by, parallel=parallel))
+                parallel = True
+            if "result" in block:
+                add_result(run, block)
+        elif _is_result(block):
+            add_result(run, block)
+        elif kind in _THOUGHT_BLOCKS:
+            fields = ("summary",) if block.get("redacted") else _THOUGHT_FIELDS
+            run.add(Said(content_text(run, first(block, *fields)), REASONING))
+        elif structured:
+            run.add(Said(block_text(run, block), by or PRODUCER))
+        else:
+            add_prose(run, block_text(run, block), by)
+    run.add(Said(text(message.get("refusal")), by or PRODUCER))
+    run.add(Said(text(obj(message, "audio").get("transcript")), by or PRODUCER))
+    _add_calls(run, calls, by)
+
+
+_THOUGHT_FIELDS = ("thinking", "reasoning", "text", "content", "summary")
+
+
+def add_prose(run: Run, said: str, by: str = "") -> None:
+    """Add the producer's words, and any calls that it wrote into them."""
+    prose, calls = split_calls(said)
+    run.add(Said(prose, by or PRODUCER))
+    for number, (name, arguments) in enumerate(calls):
+        run.add(Call(WRITTEN, name, arguments, by, parallel=number > 0))
+
+
+def _add_calls(run: Run, calls: list[Any], by: str) -> None:
+    for number, call in enumerate(calls):
+        if isinstance(call := decoded(call), dict):
+            run.add(replace(call_of(call), by=by, parallel=number > 0))
+        else:
+            run.add_unknown("tool call", call)
+
+
+def call_of(item: Json) -> Call:
+    inner = obj(item, "function") or obj(item, "custom") or item
+    name = first(inner, "name", "function", "function_name", "toolName")
+    arguments = first(inner, "arguments", "input", "args", "parameters")
+    call_id = first(item, "call_id", "tool_call_id", "toolCallId", "id")
+    return Call(text(call_id), text(name), decoded(arguments))

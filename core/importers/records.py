@@ -1,0 +1,70 @@
+"""How calls and results read as records."""
+
+import re
+import shlex
+from typing import Any
+
+from blindpane.core.importers.run import Result
+from blindpane.core.importers.values import decoded, failed_exit, first, obj, text
+
+_FAILURE = re.compile(
+    r"\s*(?:OBSERVATION:\s*|EXECUTION RESULT of \[\w+\]:\s*)?"
+    r"(?:(?:error|fatal|failed|exception)\b(?![s_ -]*(?:count|rate|log)|: (?:0|none)\b)"
+    r"|\w{0,40}(?-i:Error|Exception):|<tool_use_error>|Traceback \(most recent call last\)"
+    r"|An error occurred|Your proposed edit has introduced new syntax error"
+    r"|apply_patch verification failed|execution error|exec command rejected|aborted\b)",
+    re.I,
+)
+_EXIT_FIRST = re.compile(r"^(?:Exit code:? |Process exited with code |<returncode>)(-?\d+)", re.M)
+_EXIT_LAST = re.compile(r"\[(?:The c|C)ommand (?:finished|completed) with exit code (-?\d+)")
+
+
+def has_failed(result: Result) -> bool:
+    """By the log's flag or exit code if it has one, and else by how the text starts."""
+    if result.failed is not None:
+        return result.failed
+    head = result.text[:300]
+    if code := _EXIT_FIRST.search(head.partition("Output:")[0]) or _EXIT_LAST.search(
+        result.text[-300:]
+    ):
+        return code[1] not in ("0", "-1")
+    if body := obj(decoded(result.text)):
+        codes = first(obj(body, "metadata") | body, "exit_code", "returncode", "exitCode")
+        if (failed := failed_exit(codes)) is not None:
+            return failed
+        return bool(
+            first(body, "error", "isError", "is_error")
+            or body.get("success") is False
+            or body.get("ok") is False
+            or (body.get("status") == "error")
+            or _FAILURE.match(text(body.get("output"))[:300])
+        )
+    return bool(_FAILURE.match(head))
+
+
+def arguments_text(arguments: Any) -> str:
+    """JSON, unless that would hide the lines of a command or a file behind escapes."""
+    if not isinstance(arguments, dict):
+        return text(arguments)
+    rest = dict(arguments)
+    lines = []
+    if not rest.keys() & {"path", "file_path"}:
+        for name in ("command", "cmd", "code", "keystrokes"):
+            if isinstance(command := rest.get(name), str):
+                lines.append(rest.pop(name))
+            elif isinstance(command, list) and all(isinstance(word, str) for word in command):
+                words = rest.pop(name)
+                lines.append(words[2] if words[1:-1] in (["-lc"], ["-c"]) else shlex.join(words))
+    if not lines and not any(isinstance(v, str) and "\n" in v for v in rest.values()):
+        return text(rest) if rest else ""
+    for name, value in sorted(rest.items(), key=lambda pair: "\n" in text(pair[1])):
+        gap = "\n" if "\n" in text(value) else " "
+        lines.append(f"{name}:{gap}{'null' if value is None else text(value)}")
+    return "\n".join(lines)
+
+
+def words_text(arguments: Any) -> str:
+    """What a speech tool's arguments say: one text by itself, and else all of them."""
+    if isinstance(arguments, dict) and len(arguments) == 1:
+        return text(next(iter(arguments.values())))
+    return arguments_text(arguments)

@@ -1,0 +1,266 @@
+"""Log files: finding them, unpacking them and parsing their JSON, within the limits."""
+
+import bz2
+import gzip
+import hashlib
+import json
+import lzma
+import os
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from io import BytesIO
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+from blindpane.core.errors import BlindpaneError
+from blindpane.core.files import reading
+from blindpane.core.importers.run import Run
+from blindpane.core.importers.values import MAX_DEPTH, Json, too_deep
+
+if sys.version_info >= (3, 14):
+    import zipfile
+
+    from compression import zstd
+else:
+    from backports import zstd
+    from backports.zstd import zipfile
+
+MAX_SOURCE_BYTES = 2 * 2**30
+STANDARD_INPUT = "-"
+_CHUNK = 2**24
+_PACKED: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+    b"BZh9": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_LOG_NAME = re.compile(r"\.(json|jsonl|ndjson|traj|eval|csv|tsv)(\.(gz|zst|bz2|xz))?$", re.I)
+_TOO_DEEP = f"JSON nested over the limit of {MAX_DEPTH} deep"
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_GAP = re.compile(r"[\s,]*")
+# Tools write raw tabs and escape codes into JSON strings.
+_DECODER = json.JSONDecoder(strict=False)
+
+
+class NotALog(BlindpaneError):
+    """A file in none of the formats. Inside a folder, it is passed over."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One run of a log, found but not yet read."""
+
+    place: str
+    read: Callable[[], Run]
+
+
+class Log:
+    """One source file. Nothing is read or parsed until it is asked for."""
+
+    def __init__(self, path: Path, data: bytes | None = None) -> None:
+        self.path = path
+        self._given = data
+        # The parts of the file that could not be read, each with its place.
+        self.skipped: list[str] = []
+
+    def __str__(self) -> str:
+        return "standard input" if self._given is not None else str(self.path)
+
+    @property
+    def stem(self) -> str:
+        return "stdin" if self._given is not None else self.path.name.partition(".")[0]
+
+    @cached_property
+    def raw(self) -> bytes:
+        if self._given is not None:
+            return self._given
+        with reading(self.path), self.path.open("rb") as stream:
+            self.require_size(os.fstat(stream.fileno()).st_size)
+            return read_stream(stream, self)
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.raw).hexdigest()
+
+    @property
+    def data(self) -> bytes:
+        for magic, opener in _PACKED.items():
+            if self.raw.startswith(magic):
+                with self.unpacking():
+                    # Measured first, so that a small file that unpacks hugely takes no memory.
+                    size, stream = 0, opener(BytesIO(self.raw))
+                    while chunk := stream.read(_CHUNK):
+                        self.require_size(size := size + len(chunk))
+                    return bytes(opener(BytesIO(self.raw)).read())
+        return self.raw
+
+    @cached_property
+    def archive(self) -> zipfile.ZipFile | None:
+        if not self.raw.startswith(b"PK"):
+            return None
+        with self.unpacking():
+            archive = zipfile.ZipFile(BytesIO(self.raw))
+        self.require_size(sum(member.file_size for member in archive.infolist()))
+        return archive
+
+    @cached_property
+    def text(self) -> str:
+        data = self.data
+        return data.decode(json.detect_encoding(data), "replace")
+
+    @cached_property
+    def _values(self) -> tuple[list[tuple[str, Any]], Iterator[tuple[str, Any]]]:
+        values = self._parse()
+        return list(islice(values, 50)), values
+
+    @property
+    def head(self) -> list[Json]:
+        """The first objects in the file, which are enough to tell its format."""
+        return [item for _, item in self._values[0] if isinstance(item, dict)]
+
+    @property
+    def first_values(self) -> list[Any]:
+        return [item for _, item in self._values[0]]
+
+    @cached_property
+    def items(self) -> list[tuple[str, Any]]:
+        """Each line of JSON Lines, each element of a list, or the one object, with its place."""
+        return [*self._values[0], *self._values[1]]
+
+    def objects(self) -> list[Json]:
+        """The items, where they are the events of a run."""
+        self.skipped += [f"{p}: not a JSON object" for p, v in self.items if type(v) is not dict]
+        return [item for _, item in self.items if isinstance(item, dict)]
+
+    def each(self, read: Callable[[Any], Run]) -> Iterator[Entry]:
+        """The items, where each is a run."""
+        return (Entry(place, partial(read, item)) for place, item in self.items)
+
+    def require_size(self, size: int) -> None:
+        if size > MAX_SOURCE_BYTES:
+            raise BlindpaneError(f"{self}: over the limit of 2 GiB for a source; split it")
+
+    @contextmanager
+    def unpacking(self) -> Iterator[None]:
+        try:
+            yield
+        except (
+            *(OSError, EOFError, ValueError, RuntimeError, OverflowError),
+            *(zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile),
+        ) as error:
+            raise BlindpaneError(
+                f"{self}: cannot be unpacked ({error}); if it is still being written, try later"
+            ) from None
+
+    def _parse(self) -> Iterator[tuple[str, Any]]:
+        start = self.text[: 2**16].lstrip()
+        # JSON Lines have a whole value on a line, and no indentation. Any one line may be torn.
+        if re.search(r'^(\{ ?"|\[ ?\{).*[}\]]\r?\n\s*^[{\[]', start, re.M) or re.match(
+            r'(\{ ?"|\[ ?\{).*\n\s*^(\{ ?"|\[ ?\{)', self.text, re.M
+        ):
+            return self._lines()
+        return self._documents() if start[:1] in ("{", "[") else iter(())
+
+    def _lines(self) -> Iterator[tuple[str, Any]]:
+        for number, match in enumerate(_LINE.finditer(self.text), 1):
+            if not match[0].isspace():
+                try:
+                    yield f"line {number}", parse_json(match[0])
+                except BlindpaneError as error:
+                    torn = "" if match[0].endswith("\n") else "; is the log still being written?"
+                    self.skipped.append(f"line {number}: {error}{torn}")
+
+    def _documents(self) -> Iterator[tuple[str, Any]]:
+        """Values one after another, in a list or not. Those before a break are kept."""
+        whole, at, number, in_list = self.text, 0, 0, False
+        while (at := _skip_gap(whole, at)) < len(whole):
+            if whole[at] == "[]"[in_list]:
+                at, in_list = at + 1, not in_list
+                continue
+            number += 1
+            try:
+                value, at = _DECODER.raw_decode(whole, at)
+            except (ValueError, RecursionError) as error:
+                where = f" at line {error.lineno}" if hasattr(error, "lineno") else ""
+                self.skipped.append(f"item {number} onward: {_mistake(error)}{where}")
+                return
+            if too_deep([value] if in_list else value):
+                self.skipped.append(f"item {number}: {_TOO_DEEP}")
+            else:
+                yield f"item {number}", value
+        if in_list:
+            self.skipped.append(f"after item {number}: the list is not closed; is the log whole?")
+
+
+def _skip_gap(whole: str, at: int) -> int:
+    gap = _GAP.match(whole, at)
+    return gap.end() if gap else at
+
+
+def _mistake(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return _TOO_DEEP
+    return f"not valid JSON ({str(getattr(error, 'msg', error)).removesuffix(' starting at')[:80]})"
+
+
+def parse_json(whole: str) -> Any:
+    try:
+        value = _DECODER.decode(whole)
+    except (ValueError, RecursionError) as error:
+        raise BlindpaneError(_mistake(error)) from None
+    if too_deep(value):
+        raise BlindpaneError(_TOO_DEEP)
+    return value
+
+
+def read_stream(stream: IO[bytes], log: Log) -> bytes:
+    """All of a stream, which may be a pipe of unknown length."""
+    data = BytesIO()
+    while chunk := stream.read(2**20):
+        data.write(chunk)
+        log.require_size(data.tell())
+    return data.getvalue()
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file to import. One that was not `named` was found in a folder."""
+
+    path: Path
+    named: bool
+    piped: bytes | None = None
+
+    def open(self) -> Log:
+        return Log(self.path, self.piped)
+
+
+def find_sources(names: Iterable[str | os.PathLike[str]]) -> list[Source]:
+    """Each file once, in a stable order. `-` is standard input."""
+    found: dict[str, Source] = {}
+    for path in map(Path, names):
+        with reading(path):
+            if str(path) == STANDARD_INPUT:
+                if STANDARD_INPUT not in found:
+                    piped = read_stream(sys.stdin.buffer, Log(path, b""))
+                    found[STANDARD_INPUT] = Source(path, True, piped)
+            elif path.is_dir():
+                for file in _logs_under(path):
+                    found.setdefault(os.path.realpath(file), Source(file, False))
+            elif path.exists():
+                found[os.path.realpath(path)] = Source(path, True)
+            else:
+                raise BlindpaneError(f"{path}: no such file or folder; check the name")
+    return list(found.values())
+
+
+def _logs_under(top: Path) -> Iterator[Path]:
+    for folder, folders, files in os.walk(top):
+        folders[:] = sorted(set(folders) - {".git", ".venv", "node_modules", "__MACOSX"})
+        paths = (Path(folder, n) for n in sorted(files) if n[0] != "." and _LOG_NAME.search(n))
+        yield from filter(Path.is_file, paths)

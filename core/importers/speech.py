@@ -1,0 +1,85 @@
+"""Which tools, arguments and user turns carry words about the work rather than the work."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from blindpane.core.importers.run import GRADER, HARNESS, Call, Purpose
+
+_PURPOSES: dict[Purpose, str] = {
+    "finish": """finish submit submit_answer final_answer final_result done task_done
+        attempt_completion task_complete mark_task_complete complete_task structuredoutput""",
+    "speech": """think sequentialthinking sequential_thinking scratchpad todowrite todoread
+        todo_write todo_read write_todos update_todo_list manage_todo_list update_plan task_tracker
+        exitplanmode exit_plan_mode message_user send_message_to_user message_notify_user
+        ask_followup_question plan_mode_respond request_condensation""",
+    "delegate": """task agent subagent delegate delegate_task spawn_agent wait_agent send_input
+        close_agent resume_agent call_agent run_subagent new_task""",
+}
+_BY_NAME = {name: purpose for purpose, names in _PURPOSES.items() for name in names.split()}
+# These take words about the work beside a command, which stays evidence.
+_COMMANDS = frozenset({"command", "cmd", "code", "keystrokes", "target_file"})
+_ASIDES = frozenset({"description", "justification", "explanation", "summary", "reason"})
+_THOUGHTS = frozenset({"thought", "thoughts", "reasoning", "task_progress"})
+
+STOP_MARK = re.compile(r"###(STOP|TRANSFER|OUT-OF-SCOPE)###")
+_THANKS = re.compile(
+    r"\b(thanks?|thx|appreciate|grateful|goodbye|bye|take care|perfect|great|awesome|excellent"
+    r"|wonderful|lgtm|looks good|(it|that) work(s|ed)|that[’']s all|you too)\b",
+    re.I,
+)
+_ASKS = re.compile(r"\?|\b(please|but|however|also|i (need|want)|i[’']d like|i would like)\b", re.I)
+# What harnesses put in the user's mouth.
+_NOT_THE_USER = {
+    GRADER: re.compile(r"\s*Your (submission|answer) (was|is) (in|not )?correct", re.I),
+    HARNESS: re.compile(
+        r"\s*(Please proceed to the next step using your best judgement"
+        r"|Please continue working on the task on whatever approach"
+        r"|This session is being continued from a previous conversation"
+        r"|Another language model started to solve this problem"
+        r"|Here are the answers the other agent provided"
+        r"|You are picking up work from a previous AI agent"
+        r"|<(task-notification|subagent_notification|teammate-message)\b)"
+    ),
+}
+
+
+def purpose_of(call: Call, speech_tools: Collection[str]) -> Purpose:
+    """`speech_tools` are the user's own, in lower case."""
+    name = call.name.lower()
+    # Servers and namespaces prefix a tool's name: mcp__notes__think, functions.think.
+    short = re.split(r"__|[./]", name)[-1]
+    if name in speech_tools or short in speech_tools:
+        return "finish" if _BY_NAME.get(short) == "finish" else "speech"
+    if call.purpose or call.by == "user":
+        return call.purpose or "act"
+    # A server's `submit` or `complete_task` is likely to be a real action.
+    if name.startswith("mcp__") and _BY_NAME.get(short) != "speech":
+        return "act"
+    return _BY_NAME.get(short, "act")
+
+
+def is_handover(call: Call) -> bool:
+    return call.name.lower().startswith(("transfer_to_human", "escalate_to_human"))
+
+
+def split_arguments(call: Call) -> tuple[Any, dict[str, Any]]:
+    """The arguments that act, and those that only comment."""
+    if not isinstance(call.arguments, dict):
+        return (None, {"summary": call.arguments}) if is_handover(call) else (call.arguments, {})
+    commented = is_handover(call) or not _COMMANDS.isdisjoint(call.arguments)
+    words = _THOUGHTS | _ASIDES if commented else _THOUGHTS
+    return (
+        {name: value for name, value in call.arguments.items() if name not in words},
+        {name: value for name, value in call.arguments.items() if name in words},
+    )
+
+
+def true_speaker(turn: str) -> str:
+    """Who wrote a user turn, if not the user."""
+    return next((who for who, opening in _NOT_THE_USER.items() if opening.match(turn)), "")
+
+
+def is_closing(turn: str) -> bool:
+    """Whether a turn after the last action only reacts to what the producer said."""
+    return bool(STOP_MARK.search(turn) or (_THANKS.search(turn) and not _ASKS.search(turn)))

@@ -1,0 +1,73 @@
+"""Taking values out of JSON whose shape nobody promised."""
+
+import json
+from typing import Any
+
+MAX_DEPTH = 200
+
+Json = dict[str, Any]
+
+
+def obj(value: Any, *path: str) -> Json:
+    """The object at this path, or an empty one."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def seq(value: Any) -> list[Any]:
+    """A list as it is, nothing as an empty list, and anything else as a list of one."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def objs(value: Any) -> list[Json]:
+    return [item for item in seq(value) if isinstance(item, dict)]
+
+
+def text(value: Any) -> str:
+    """Text as it is, nothing as empty text, and anything else as JSON."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def first(item: Json, *names: str) -> Any:
+    """The first of these fields that holds something. Zero and false are something."""
+    return next((item[n] for n in names if item.get(n) not in (None, "", [], {})), None)
+
+
+def too_deep(value: Any) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return False
+    return True
+
+
+def decoded(value: Any) -> Any:
+    """The object or list that a string spells in JSON. Any other value comes back as it is."""
+    if not isinstance(value, str) or value.lstrip()[:1] not in ("{", "["):
+        return value
+    try:
+        inner = json.loads(value, strict=False)
+    except (ValueError, RecursionError):
+        return value
+    return value if too_deep(inner) else inner
+
+
+def between(whole: str, opening: str, closing: str) -> str | None:
+    """The text from the first opening mark to the last closing mark."""
+    _, opened, rest = whole.partition(opening)
+    inner, closed, _ = rest.rpartition(closing)
+    return inner if opened and closed else None
+
+
+def failed_exit(code: Any) -> bool | None:
+    """Whether an exit code means failure. None if there is no code."""
+    return text(code) != "0" if text(code).lstrip("-").isdigit() else None
