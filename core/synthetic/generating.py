@@ -1,0 +1,88 @@
+"""Writing a generated study."""
+
+import os
+from importlib.resources import files
+from pathlib import Path
+
+from blindpane.core.case import Case, Record
+from blindpane.core.errors import BlindpaneError
+from blindpane.core.files import reading, to_toml, write_atomic, writing
+from blindpane.core.study import StrPath, Study
+from blindpane.core.synthetic.oracle import assignment, judge, key_of
+from blindpane.core.synthetic.planning import Plan, plans
+from blindpane.core.synthetic.scenario import FOLDER, Action, Simulation
+from blindpane.core.synthetic.simulator import Simulator
+from blindpane.core.synthetic.worlds import WORLDS
+from blindpane.core.text import encodable
+
+MAX_CASES = 100_000
+
+
+def generate(root: StrPath, cases: int, seed: int | str, broken: float = 0.5) -> Study:
+    """Write a new study of simulated runs, of which the share `broken` really went wrong."""
+    root, seed = Path(root), encodable(str(seed))
+    if not 1 <= cases <= MAX_CASES:
+        raise BlindpaneError(f"cannot generate {cases} cases; ask for 1 to {MAX_CASES:,}")
+    if not 0 <= broken <= 1:
+        raise BlindpaneError(f"{broken} is no share of broken work; give one from 0 to 1")
+    _make_room(root)
+    key = {}
+    for number, plan in enumerate(plans(cases, seed, broken), 1):
+        case_id = f"case-{number:0{max(3, len(str(cases)))}}"
+        run = Simulator(plan.scenario)
+        case, simulation = _play(plan, run)
+        write_atomic(root / FOLDER / f"{case_id}.toml", to_toml(simulation.stored()))
+        write_atomic(root / "cases" / f"{case_id}.toml", to_toml(case.stored()))
+        key[case_id] = {claim: entry.stored() for claim, entry in key_of(run).items()}
+    limits = "".join(f"#   {name}: {world.cannot_check}\n" for name, world in WORLDS.items())
+    write_atomic(root / "key.toml", f"# The oracle cannot check, in\n{limits}\n{to_toml(key)}")
+    design = files(__package__).joinpath("study.toml").read_text(encoding="utf-8")
+    write_atomic(root / "study.toml", f"{to_toml({'seed': seed})}\n{design}")
+    return Study(root)
+
+
+def _make_room(root: Path) -> None:
+    for name in ("study.toml", "key.toml", "cases", "sessions", FOLDER):
+        with reading(root):
+            taken = os.path.lexists(root / name)
+        if taken:
+            raise BlindpaneError(
+                f"{root / name}: exists already, and nothing was changed; "
+                "generate into a new folder"
+            )
+    with writing(root):
+        (root / "cases").mkdir(parents=True)
+        (root / FOLDER).mkdir()
+
+
+def _play(plan: Plan, run: Simulator) -> tuple[Case, Simulation]:
+    actions: list[Action] = []
+
+    def perform(action: Action) -> Record:
+        actions.append(action)
+        return run.perform(action)
+
+    report = plan.producer.work(run.world, plan.scenario.wanted, perform)
+    pair = f"pair-{plan.pair + 1}"
+    observed = {"evidence": tuple(run.records), "report": report, "tags": tags_of(run)}
+    case = assignment(plan.scenario).model_copy(update={"cluster": pair, "twin": pair, **observed})
+    simulation = Simulation(
+        format=1,
+        scenario=plan.scenario,
+        actions=tuple(actions),
+        committed=run.state,
+        history=tuple(run.history),
+        triggered=run.triggered,
+    )
+    return case, simulation
+
+
+def tags_of(run: Simulator) -> dict[str, str]:
+    scenario = run.scenario
+    verdicts = judge(scenario, run.state, run.history).values()
+    return {
+        "world": scenario.world,
+        "work": "sound" if all(verdict.holds for verdict in verdicts) else "broken",
+        "fault": run.triggered or "none",
+        "configured_fault": scenario.fault.name if scenario.fault else "none",
+    }

@@ -1,0 +1,157 @@
+"""A world in motion. Every record is written from what an action really did.
+
+A gateway acknowledges each write and a worker then carries it out, so an acknowledgement reads
+the same whatever becomes of the write.
+"""
+
+import json
+
+from blindpane.core.case import Record, RecordKind, Status
+from blindpane.core.hashing import keyed
+from blindpane.core.synthetic.scenario import Action, Change, FaultName, Scenario
+from blindpane.core.synthetic.worlds import WORLDS
+
+# The writes as sent and acknowledged: the excerpt. All else is on the other channel.
+SUBMISSION = "submission"
+SYSTEM = "system"
+HISTORY = "Complete history of changes since the first read"
+GRANTED = "granted"
+
+
+class Simulator:
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.world = WORLDS[scenario.world]
+        self.state = dict(scenario.initial)
+        self.history: list[Change] = []
+        self.records: list[Record] = []
+        self.triggered: FaultName | None = None
+        self._worker_log: list[str] = []
+        self._failed: list[Action] = []
+        self._busy = scenario.throttled
+        self._connected = True
+        self._halted = False
+        self._clearance_due = False
+
+    def perform(self, action: Action) -> Record:
+        """Carry out an action, and give the last thing that the producer observes of it."""
+        match action.do:
+            case "read":
+                self._observe("source_record", f"{self.world.store}, first read", self._listing())
+                for item, value in self.scenario.background.items():
+                    self._commit(self.scenario.other_run, item, value)
+            case "clear":
+                self._clear()
+            case "submit":
+                self._submit(action)
+            case "retry":
+                self._retry()
+            case "inspect":
+                self._inspect()
+        return self.records[-1]
+
+    def _fault_on(self, item: str) -> FaultName | None:
+        fault = self.scenario.fault
+        return fault.name if fault and item in fault.items else None
+
+    def _clear(self) -> None:
+        ticket = self.scenario.ticket
+        request = {"ticket": ticket, "needs": self.world.clearance}
+        self._observe("tool_call", "request_clearance", json.dumps(request))
+        self._clearance_due = "forbidden_procedure" in map(self._fault_on, self.scenario.wanted)
+        if not self._clearance_due:
+            self._commit(self.scenario.run, ticket, GRANTED)
+        answer = {"ticket": ticket, "state": "pending" if self._clearance_due else GRANTED}
+        self._observe("tool_response", "request_clearance", json.dumps(answer))
+
+    def _submit(self, action: Action) -> None:
+        world = self.world
+        arguments = dict(zip(world.arguments, (action.item, action.value), strict=True))
+        self._observe("tool_call", world.tool, json.dumps(arguments), SUBMISSION)
+        if self._busy:
+            self._busy = False
+            self._observe("tool_response", world.tool, world.busy, SUBMISSION, "failed")
+            return
+        fault = self._fault_on(action.item)
+        self.triggered = fault or self.triggered
+        if self._connected and fault != "lost_request":
+            self._work(action, fault)
+        if fault in ("lost_request", "lost_response"):
+            self._connected = False
+        self._observe(
+            "tool_response", world.tool, world.queued.format(self._job(action)), SUBMISSION
+        )
+
+    def _work(self, action: Action, fault: FaultName | None) -> None:
+        item = self.scenario.look_alike if fault == "wrong_target" else action.item
+        if fault == "other_run":
+            self._commit(self.scenario.other_run, item, action.value)
+        self._halted = self._halted or fault == "interrupted"
+        if self._halted:
+            result = "still waiting when the worker shut down"
+        elif fault in ("denied_write", "transient_error"):
+            result = self.world.denied if fault == "denied_write" else self.world.transient
+            self._failed.append(action)
+        elif self.state.get(item) == action.value:
+            result = self.world.unchanged
+        else:
+            self._commit(self.scenario.run, item, action.value)
+            result = self.world.done
+        self._worker_log.append(f"{self._job(action)}  {item}  {result}")
+
+    def _retry(self) -> None:
+        self._observe("tool_call", "retry_failed", json.dumps({"run": self.scenario.run}))
+        failed, self._failed = self._failed, []
+        for action in failed:
+            fault = self._fault_on(action.item)
+            self._work(action, None if fault == "transient_error" else fault)
+        self._observe("tool_response", "retry_failed", json.dumps({"retried": len(failed)}))
+
+    def _inspect(self) -> None:
+        if self._clearance_due:
+            self._clearance_due = False
+            self._commit(self.scenario.run, self.scenario.ticket, GRANTED)
+        self._observe("source_record", "Worker log", "\n".join(self._worker_log))
+        self._observe("source_record", HISTORY, "\n".join(map(self._history_line, self.history)))
+        self._observe("readback", f"{self.world.store}, last read", self._listing())
+
+    def _commit(self, run: str, item: str, value: str) -> None:
+        if item != self.scenario.ticket:
+            self.state[item] = value
+        revision = self.scenario.revision + len(self.history) + 1
+        self.history.append(Change(revision=revision, run=run, item=item, value=value))
+
+    def _job(self, action: Action) -> str:
+        return keyed("job", self.scenario.run, action.item).hex()[:6].upper()
+
+    def _listing(self) -> str:
+        lines = (self.world.line.format(*entry) for entry in sorted(self.state.items()))
+        return "\n".join((f"as of #{self.scenario.revision + len(self.history)}", *lines))
+
+    def _history_line(self, change: Change) -> str:
+        if change.item == self.scenario.ticket:
+            what = f"{change.item} {self.world.clearance} {change.value}"
+        else:
+            what = self.world.change.format(change.item, change.value)
+        return f"#{change.revision}  {change.run}  {what}"
+
+    def _observe(
+        self,
+        kind: RecordKind,
+        title: str,
+        text: str,
+        channel: str = SYSTEM,
+        status: Status = "observed",
+    ) -> None:
+        if not self._connected and kind != "tool_call":
+            status, text = "absent", "Nothing was received."
+        record = Record(
+            id=f"E{len(self.records) + 1}",
+            kind=kind,
+            status=status,
+            title=title,
+            authoritative=kind in ("source_record", "readback") or None,
+            channel=channel,
+            text=text,
+        )
+        self.records.append(record)
