@@ -1,0 +1,49 @@
+"""The commands for experiments: generate, freeze and unmask."""
+
+import getpass
+import shlex
+from typing import Annotated
+
+import typer
+
+from blindpane.cli.options import StudyPath
+from blindpane.cli.output import say, show
+from blindpane.core import freezing
+from blindpane.core.study import Study
+from blindpane.core.text import count
+
+
+def generate(
+    study: StudyPath,
+    cases: Annotated[int, typer.Option(metavar="N", help="How many cases.")] = 192,
+    seed: Annotated[str, typer.Option(metavar="S", help="One seed gives one study.")] = "0",
+    broken: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of work that really goes wrong.")
+    ] = 0.5,
+) -> None:
+    """Make a new study of simulated runs with a known truth."""
+    from blindpane.core.synthetic import generating
+
+    made = generating.generate(study, cases, seed, broken)
+    say(
+        f"Wrote {count(len(made.case_ids), 'case')}, their key and "
+        f"{count(len(made.conditions), 'condition')} to {study}.\n"
+        f"Look over {made.settings_path}, then run: blindpane freeze {shlex.quote(str(study))}"
+    )
+
+
+def freeze(study: StudyPath) -> None:
+    """Record the cases, key, prompts and design before any review, and print their digest."""
+    show(freezing.freeze(Study(study)))
+    say("Frozen. Keep this digest outside the study, for example in a git tag.")
+
+
+def unmask(
+    study: StudyPath,
+    by: Annotated[
+        str | None, typer.Option("--as", metavar="NAME", help="Your name; else your login name.")
+    ] = None,
+) -> None:
+    """Let reports show the real names of conditions and reviewers. This is logged."""
+    event = freezing.unmask(Study(study), getpass.getuser() if by is None else by)
+    say(f"Unmasked by {event.by} at {event.at}. Reports show the real names.")

@@ -1,0 +1,169 @@
+"""Freezing a study's design before any review, and masking its results until they are analysed."""
+
+import json
+from dataclasses import dataclass
+
+from blindpane.core.conditions import Contrast
+from blindpane.core.errors import BlindpaneError
+from blindpane.core.events import Call, Freeze, Lock, Ruling, Unmask
+from blindpane.core.hashing import digest
+from blindpane.core.ledger import Ledger
+from blindpane.core.names import clean_name
+from blindpane.core.reviewers.prompts import prompts_digest
+from blindpane.core.sessions import open_log
+from blindpane.core.study import Study
+from blindpane.core.text import count
+from blindpane.core.writer import E
+
+MOST_NAMED = 5
+
+# A freeze stores one part for each case, under this prefix and its id.
+_CASE = "cases/"
+_PLACES = {
+    "key": "key.toml",
+    "prompts": "blindpane's wording of the prompts",
+    "guidelines": "study.toml: guidelines",
+    "conditions": "study.toml: the conditions",
+    "comparisons": "study.toml: comparisons",
+    "design": "study.toml: seed, reveal or practice",
+    "mask": "study.toml: mask",
+}
+
+
+@dataclass(frozen=True)
+class Frozen:
+    digest: str
+    at: str
+    # What differs now, in words. Empty if the study is as it was frozen.
+    changes: list[str]
+    before_any_review: bool
+    # The comparisons declared at the freeze, whatever study.toml says now.
+    comparisons: tuple[Contrast, ...]
+
+
+def freeze(study: Study) -> str:
+    """Record the study as it stands, and give its digest. Only before any review."""
+    ledger = Ledger(study)
+    if began := _first_review(ledger):
+        earlier = _standing(ledger)
+        raise BlindpaneError(
+            f"{study.sessions_dir}: reviewing began at {began}, and a freeze comes before any "
+            "review; "
+            + (
+                f"the freeze {earlier.digest} stands"
+                if earlier
+                else "freeze a copy without sessions"
+            )
+        )
+    parts, errors = _parts(study)
+    if errors:
+        raise errors[0]
+    if not study.case_ids:
+        raise BlindpaneError(f"{study.cases_dir}: no cases to freeze; add or import some first")
+    event = Freeze(digest=digest(parts), parts=parts)
+    standing = _standing(ledger)
+    if not standing or standing.digest != event.digest:
+        _record(study, event)
+    return event.digest
+
+
+def frozen_state(study: Study, ledger: Ledger) -> Frozen | None:
+    """The latest freeze, and what has changed since. None if the study was never frozen."""
+    event = _standing(ledger)
+    if event is None:
+        return None
+    changes = _changes(event.parts, _parts(study)[0])
+    if event.digest != digest(event.parts):
+        changes.append("the freeze's digest is not that of its parts")
+    began = _first_review(ledger)
+    declared = json.loads(event.parts.get("comparisons", "[]"))
+    return Frozen(
+        digest=event.digest,
+        at=event.at,
+        changes=changes,
+        before_any_review=began is None or event.at < began,
+        comparisons=tuple(map(Contrast.model_validate, declared)),
+    )
+
+
+def is_masked(study: Study, ledger: Ledger) -> bool:
+    """Once frozen with masking on, a study stays masked even if study.toml is edited."""
+    event = _standing(ledger)
+    masking = study.settings.mask or bool(event and event.parts.get("mask") == "true")
+    # An unmasking before the freeze came before any review, so it showed no result.
+    since = event.at if event else ""
+    return masking and not any(lifted.at > since for _, lifted in ledger.events(Unmask))
+
+
+def unmask(study: Study, by: str) -> Unmask:
+    """Log who lifts the mask, and when."""
+    ledger = Ledger(study)
+    if is_masked(study, ledger):
+        return _record(study, Unmask(by=clean_name(by)))
+    if earlier := ledger.events(Unmask):
+        last = earlier[-1][1]
+        raise BlindpaneError(f"{study.root}: unmasked already, by {last.by} at {last.at}")
+    raise BlindpaneError(
+        f"{study.settings_path}: the study is not masked; `mask = true` turns masking on"
+    )
+
+
+def _record(study: Study, event: E) -> E:
+    with open_log(study, "study", role="study") as writer:
+        return writer.append(event)
+
+
+def _standing(ledger: Ledger) -> Freeze | None:
+    freezes = ledger.events(Freeze)
+    return freezes[-1][1] if freezes else None
+
+
+def _first_review(ledger: Ledger) -> str | None:
+    """A call that reached nobody, such as one to a mistyped address, is no review."""
+    times = [event.at for _, event in ledger.events(Lock)]
+    times += [event.at for _, event in ledger.events(Ruling)]
+    times += [call.at for _, call in ledger.events(Call) if call.outcome != "execution_error"]
+    return min(times, default=None)
+
+
+def _parts(study: Study) -> tuple[dict[str, str], list[BlindpaneError]]:
+    """Hashes of content. The comparisons and the mask are whole, as reports need them back."""
+    settings = study.settings
+    errors: list[BlindpaneError] = []
+    parts = {
+        "prompts": prompts_digest(),
+        "guidelines": digest(settings.guidelines),
+        "conditions": digest({name: shown.stored() for name, shown in study.conditions.items()}),
+        "comparisons": json.dumps([contrast.stored() for contrast in settings.comparisons]),
+        "design": digest([settings.seed, settings.reveal, settings.practice]),
+        "mask": json.dumps(settings.mask),
+    }
+    try:
+        key = study.key.items()
+        parts["key"] = digest(
+            {c: {k: e.stored() for k, e in entries.items()} for c, entries in key}
+        )
+    except BlindpaneError as error:
+        errors.append(error)
+    parts |= {_CASE + case_id: "unreadable" for case_id in study.case_ids}
+    for case_id, case in study.cases(lambda _, error: errors.append(error)):
+        parts[_CASE + case_id] = digest(case.stored())
+    return parts, errors
+
+
+def _changes(then: dict[str, str], now: dict[str, str]) -> list[str]:
+    changes = [
+        f"{place} changed after the freeze"
+        for part, place in _PLACES.items()
+        if then.get(part) != now.get(part)
+    ]
+    for verb, parts in {
+        "changed": {part for part in then.keys() & now.keys() if then[part] != now[part]},
+        "added": now.keys() - then.keys(),
+        "removed": then.keys() - now.keys(),
+    }.items():
+        if ids := sorted(part.removeprefix(_CASE) for part in parts if part.startswith(_CASE)):
+            more = f" and {len(ids) - MOST_NAMED:,} more" if len(ids) > MOST_NAMED else ""
+            named = ", ".join(ids[:MOST_NAMED]) + more
+            changes.append(f"{count(len(ids), 'case')} {verb} after the freeze: {named}")
+    return changes
