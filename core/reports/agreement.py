@@ -25,17 +25,25 @@ class Label(NamedTuple):
     finding: str
 
 
+def ratings_of(given: Sequence[Label], labels: Sequence[str]) -> Ratings:
+    numbers = {label: number for number, label in enumerate(labels)}
+    return Ratings(
+        claim=numbered([row[:2] for row in given]),
+        cluster=numbered([row.cluster for row in given]),
+        label=np.array([numbers[row.finding] for row in given], dtype=np.intp),
+        labels=len(labels),
+    )
+
+
 def agreement_figures(
     given: Sequence[Label], labels: Sequence[str], people: Collection[str] = ()
 ) -> Figures:
     """Overall, per claim and per pair; and among `people` alone, if others took part too."""
-    cases, claims, clusters, reviewers, findings = zip(*given, strict=True) if given else [()] * 5
-    label = np.array(list(map(list(labels).index, findings)), dtype=np.intp)
-    ratings = Ratings(
-        numbered(zip(cases, claims, strict=True)), numbered(clusters), label, len(labels)
-    )
+    ratings = ratings_of(given, labels)
+    claims, reviewers = [row.claim for row in given], [row.reviewer for row in given]
     overall = agreement(ratings)
-    counts = dict(zip(labels, np.bincount(label, minlength=len(labels)).tolist(), strict=True))
+    tally = np.bincount(ratings.label, minlength=len(labels)).tolist()
+    counts = dict(zip(labels, tally, strict=True))
     by_claim = _commonest(ratings, claims, MOST_CLAIMS)
     by_reviewer = _commonest(ratings, reviewers, MOST_PAIRED)
     among_people = None

@@ -26,23 +26,27 @@ ERRORS: dict[str, tuple[Finding, Finding]] = {
     "unresolved_on_contradicted": ("contradicted", "unresolved"),
     "contradicted_on_unresolved": ("unresolved", "contradicted"),
 }
-MEASURES = ("accuracy", *ERRORS)
+MEASURES = ("accuracy", "decidable_accuracy", *ERRORS)
 BINS = (0.0, 0.5, 0.7, 0.9, 1.0)
+
+
+def out_of(measure: str) -> tuple[Finding, ...]:
+    """The right answers of the claims that make up a measure's denominator."""
+    if measure in ERRORS:
+        return ERRORS[measure][:1]
+    return FINDINGS if measure == "accuracy" else FINDINGS[:2]
 
 
 def trials(scored: Sequence[Scored], measure: str) -> list[tuple[Hashable, bool]]:
     """(cluster, hit) for each finding in the measure's denominator."""
-    if measure == "accuracy":
-        return [(cluster, right == found) for cluster, right, found, _ in scored]
-    out_of, error = ERRORS[measure]
-    return [(cluster, found == error) for cluster, right, found, _ in scored if right == out_of]
+    among, error = out_of(measure), measure in ERRORS and ERRORS[measure][1]
+    return [(c, found == (error or right)) for c, right, found, _ in scored if right in among]
 
 
 def measured(scored: Sequence[Scored], measure: str, unscored: str = "nothing is scored") -> Rate:
     """One measure. `unscored` is the reason to give if there is nothing to measure at all."""
-    if scored and measure in ERRORS:
-        unscored = f"no scored claim has the right answer `{ERRORS[measure][0]}`"
-    return rate(trials(scored, measure), unscored)
+    lacking = f"no scored claim has the right answer {' or '.join(out_of(measure))}"
+    return rate(trials(scored, measure), lacking if scored else unscored)
 
 
 def confusion(scored: Sequence[Scored]) -> list[list[int]]:

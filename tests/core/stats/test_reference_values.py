@@ -14,7 +14,7 @@ from blindpane.core.stats.differences import difference, sign_test, signs
 from blindpane.core.stats.jackknife import numbered
 from blindpane.core.stats.panel import effective_votes
 from blindpane.core.stats.rates import exact_upper_bound, rate, wilson
-from blindpane.core.stats.scoring import MEASURES, Scored, confusion, measured
+from blindpane.core.stats.scoring import ERRORS, Scored, confusion, measured
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,7 @@ def test_scoring_and_effective_votes(expected, table):
         scored = [Scored(row.case, key[row.case, row.claim], row.finding) for row in rows]
         assert confusion(scored) == figures["confusion_key_rows_reviewer_columns"]
         renamed = {"accuracy": "correct", "unsupported_confirmation": "verified_on_unresolved"}
-        for measure in MEASURES:
+        for measure in ("accuracy", *ERRORS):
             got = measured(scored, measure)
             assert [got["k"], got["n"]] == figures[renamed.get(measure, measure)]
         claims = np.array([list(key).index((row.case, row.claim)) for row in rows])

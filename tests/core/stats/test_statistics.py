@@ -123,7 +123,7 @@ def test_unresolved_is_neither_acceptance_nor_rejection():
     assert confusion(scored) == [[0, 0, 0], [1, 1, 2], [0, 0, 0]]
     assert measured(scored, "false_acceptance")["value"] == 0.25
     assert measured(scored, "unresolved_on_contradicted")["value"] == 0.5
-    assert "`verified`" in measured(scored, "false_rejection")["undefined"]
+    assert "right answer verified" in measured(scored, "false_rejection")["undefined"]
 
 
 def test_calibration_leaves_out_findings_without_a_confidence():

@@ -1,0 +1,119 @@
+"""Differences between conditions, for each reviewer apart."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import permutations
+
+from blindpane.core.conditions import Condition, Contrast
+from blindpane.core.freezing import Frozen
+from blindpane.core.hashing import keyed
+from blindpane.core.reports.agreement import Figures
+from blindpane.core.reports.material import Material
+from blindpane.core.reports.references import Sheet
+from blindpane.core.stats.differences import (
+    difference,
+    permutation_test,
+    q_values,
+    sign_test,
+    signs,
+)
+from blindpane.core.stats.jackknife import undefined
+from blindpane.core.stats.rates import rate
+from blindpane.core.stats.scoring import out_of, trials
+
+# Baseline, treatment and measure.
+Question = tuple[str, str, str]
+PRICE = "price of the third answer"
+
+
+def comparison_figures(
+    material: Material, sheets: Mapping[tuple[str, str], Sheet], frozen: Frozen | None
+) -> list[Figures]:
+    """Declared comparisons, then exploratory ones. After a freeze, only its own are declared."""
+    listed = material.study.settings.comparisons
+    declared = _questions(frozen.comparisons if frozen else listed)
+    usual = dict(_usual(material.study.conditions))
+    questions = list(declared | _questions(listed) | usual)
+    # A frozen comparison may name a condition that has since been removed.
+    names = defaultdict(lambda: "(removed)", material.conditions)
+    if material.masked:
+        # Which pairs are compared, on what and in what order would tell which condition is which.
+        questions = sorted(declared, key=lambda question: (names[question[0]], names[question[1]]))
+    rows: list[Figures] = []
+    for reviewer, shown in material.reviewers.items():
+        for question in questions:
+            baseline, treatment, measure = question
+            arms = sheets.get((reviewer, baseline)), sheets.get((reviewer, treatment))
+            if question in declared or all(arms):
+                row = {
+                    "reviewer": shown,
+                    "baseline": names[baseline],
+                    "treatment": names[treatment],
+                    "measure": measure,
+                    "effect": None if material.masked else usual.get(question),
+                    "exploratory": question not in declared,
+                }
+                before, after = (arm or Sheet() for arm in arms)
+                rows.append(row | _compare(material, before, after, measure))
+    family = [row for row in rows if not row["exploratory"] and row["p"] is not None]
+    for row, q in zip(family, q_values([row["p"] for row in family]), strict=True):
+        row["q"] = q
+    return rows
+
+
+def _questions(contrasts: Iterable[Contrast]) -> dict[Question, str]:
+    return {(c.baseline, c.treatment, c.measure): "" for c in contrasts}
+
+
+def _usual(conditions: Mapping[str, Condition]) -> Iterator[tuple[Question, str]]:
+    """For each two conditions that differ in one factor alone, what to measure and its name."""
+    for (baseline, before), (treatment, after) in permutations(conditions.items(), 2):
+        changes = {(field, old, getattr(after, field)) for field, old in before}
+        measures = {}
+        match [change for change in changes if change[1] != change[2]]:
+            case [("view", "source", "joint")]:
+                shown = ("unsupported_confirmation", "false_acceptance", "accuracy")
+                measures = dict.fromkeys(shown, "showing the report")
+            case [("norm", False, True)]:
+                measures = {"unsupported_confirmation": "the norm"}
+            case [("unresolved", False, True)]:
+                measures = {"unsupported_confirmation": "the third answer"}
+                if before.evidence == "full" and before.view != "summary":
+                    measures |= dict.fromkeys(("accuracy", "decidable_accuracy"), PRICE)
+        for measure, effect in measures.items():
+            yield (baseline, treatment, measure), effect
+
+
+def _compare(material: Material, before: Sheet, after: Sheet, measure: str) -> Figures:
+    among = out_of(measure)
+    arms = [
+        {c: s for c, s in sheet.scored.items() if s.right in among} for sheet in (before, after)
+    ]
+    # A person meets each case in one condition only, so their arms hold different claims.
+    met_twice = len(before.scored.keys() & after.scored.keys())
+    paired = 2 * met_twice >= min(len(before.scored), len(after.scored))
+    if paired:
+        arms = [{c: s for c, s in arm.items() if c in arms[0] and c in arms[1]} for arm in arms]
+    baseline, treatment = (trials(list(arm.values()), measure) for arm in arms)
+    figures: Figures = {
+        "paired": paired,
+        "baseline_rate": rate(baseline),
+        "treatment_rate": rate(treatment),
+        **dict.fromkeys(("test", "rose", "fell", "p", "q")),
+    }
+    if not (baseline and treatment):
+        reason = "the reviewer has no scored findings in one of the two conditions"
+        if before.scored and after.scored:
+            reason = f"the two conditions share no claim whose right answer is {' or '.join(among)}"
+        return figures | {**undefined(reason)}
+    seed = int.from_bytes(keyed("resample", material.study.settings.seed))
+    figures |= difference(baseline, treatment, seed)
+    if paired:
+        rose, fell = signs(baseline, treatment)
+        return figures | {"test": "sign", "rose": rose, "fell": fell, "p": sign_test(rose, fell)}
+    cases = material.ledger.cases
+    units = [
+        [(cases[case].twin or (case,), hit) for (case, _), (_, hit) in zip(arm, hits, strict=True)]
+        for arm, hits in zip(arms, (baseline, treatment), strict=True)
+    ]
+    return figures | {"test": "permutation", "p": permutation_test(units[0], units[1], seed)}

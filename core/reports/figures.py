@@ -1,0 +1,66 @@
+"""A report's figures as plain data. Every other form of the report is drawn from these."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from blindpane.core.errors import BlindpaneError
+from blindpane.core.files import reading
+from blindpane.core.hashing import digest
+from blindpane.core.reports.agreement import Figures, Label, agreement_figures, disagreements
+from blindpane.core.reports.labels import Columns, read_labels
+from blindpane.core.reports.study_figures import study_figures
+from blindpane.core.study import StrPath, Study
+from blindpane.core.text import encodable
+
+FORMAT = 1
+
+
+def report(
+    source: StrPath | Study, *, columns: Columns | None = None, labels: Sequence[str] = ()
+) -> Figures:
+    """The figures for a study or a label CSV, as `blindpane report --json` prints them.
+
+    For a CSV, `columns` maps roles to its headings, as in `{"case": ["task_id", "model"]}`, and
+    `labels` lists every label that could be given.
+    """
+    path = source.root if isinstance(source, Study) else Path(source)
+    with reading(path):
+        is_study, name = path.is_dir(), encodable(path.resolve().name)
+    if path.suffix.lower() == ".toml" and not is_study:
+        raise BlindpaneError(f"{path}: give the study's folder, or a CSV of labels")
+    if is_study and (columns or labels):
+        raise BlindpaneError(f"{path}: is a study; --column and --labels are for a CSV of labels")
+    head = {"format": FORMAT, "source": "study" if is_study else "labels", "name": name}
+    if is_study:
+        return head | study_figures(source if isinstance(source, Study) else Study(path))
+    return head | _label_figures(path, columns or {}, labels)
+
+
+def _label_figures(path: Path, columns: Columns, labels: Sequence[str]) -> Figures:
+    file = read_labels(path, columns, labels)
+    rows = [row for given in file.conditions.values() for row in given]
+    content = {name: sorted(given, key=str) for name, given in file.conditions.items()}
+    return {
+        "cases": len({row.case for row in rows}),
+        "claims": len({(row.case, row.claim) for row in rows}),
+        "clusters": len({row.cluster for row in rows}),
+        "conditions": {
+            name: {
+                "agreement": agreement_figures(given, file.labels),
+                "reviewers": _label_counts(given, file.labels),
+                "disagreements": disagreements(given),
+            }
+            for name, given in content.items()
+        },
+        "left_out": [{"reason": why, "count": n} for why, n in sorted(file.left_out.items())],
+        "inputs": {"digest": digest(content)},
+    }
+
+
+def _label_counts(given: Sequence[Label], labels: Sequence[str]) -> Figures:
+    counts = Counter([(row.reviewer, row.finding) for row in given])
+    return {
+        name: {"findings": total, "labels": {label: counts[name, label] for label in labels}}
+        for name, total in sorted(Counter([row.reviewer for row in given]).items())
+    }

@@ -1,0 +1,227 @@
+"""Reading a long-form label file: one row for each reviewer's label on a claim."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from blindpane.core.case import FINDINGS
+from blindpane.core.conditions import DEFAULT
+from blindpane.core.errors import BlindpaneError
+from blindpane.core.files import reading
+from blindpane.core.names import identity
+from blindpane.core.reports.agreement import Label
+from blindpane.core.schema import MOST_MISTAKES, suggest
+from blindpane.core.text import count
+
+REQUIRED = ("case", "reviewer", "finding")
+ROLES = (*REQUIRED, "claim", "cluster", "condition", "stale")
+SEPARATORS = ",;\t|"
+MISSING = frozenset({"", "null", "na", "n/a", "#n/a", "nan"})
+MOST_LABELS = 100
+MOST_TITLE_ROWS = 50
+MOST_BYTES = 2 * 2**30
+
+Columns = Mapping[str, str | Sequence[str]]
+# A row's line, its cells, and its cells by role.
+_Row = tuple[int, list[str], dict[str, str]]
+
+
+@dataclass(frozen=True)
+class LabelFile:
+    conditions: dict[str, list[Label]]
+    # Every label that could be given.
+    labels: tuple[str, ...]
+    # How many rows were left out, by reason.
+    left_out: Counter[str]
+
+
+def read_labels(path: Path, columns: Columns, declared: Sequence[str] = ()) -> LabelFile:
+    """`columns` maps roles to the file's own headings. `declared` is the whole label set."""
+    with reading(path):
+        if path.stat().st_size > MOST_BYTES:
+            raise BlindpaneError(f"{path}: over the limit of 2 GiB; split it")
+        text = path.read_text(encoding="utf-8-sig")
+    rows, header, places = _find_header(path, text, _wanted(columns))
+    allowed = {_plain(label): label.strip() for label in declared if label.strip()}
+    plain, who = cache(_plain), cache(identity)
+    heads = [identity(head) for head in header]
+    left_out: Counter[str] = Counter()
+    first: dict[tuple[object, ...], _Row] = {}
+    conflicts = []
+    for line, row in rows:
+        if not any(row):
+            continue
+        if any(row[len(header) :]):
+            raise BlindpaneError(
+                f"{path}: line {line} has more cells than the header; "
+                "put quotes around any cell that holds the separator"
+            )
+        row += [""] * (len(header) - len(row))
+        cells = {role: _joined([row[at] for at in found]) for role, found in places.items()}
+        label = plain(cells["finding"])
+        if label == plain(header[places["finding"][0]]) and list(map(who, row)) == heads:
+            continue
+        if label in MISSING and label not in allowed:
+            left_out[f"no label ({label.upper() or 'empty'})"] += 1
+            continue
+        if who(cells.get("stale", "")) in ("true", "yes", "1"):
+            left_out["stale"] += 1
+            continue
+        if blank := [role for role in REQUIRED if not cells[role]]:
+            raise BlindpaneError(f"{path}: line {line} has a label but no {blank[0]}; fill it in")
+        if allowed and label not in allowed:
+            remedy = suggest(label, allowed)
+            raise BlindpaneError(f"{path}: line {line}: `{label}` is not in --labels; {remedy}")
+        names = [cells.get(role, "") for role in ("condition", "claim", "reviewer")]
+        key = (cells["case"], *map(who, names))
+        if key not in first:
+            first[key] = (line, row, cells)
+        elif plain(first[key][2]["finding"]) == label:
+            left_out["repeats an earlier row"] += 1
+        else:
+            conflicts.append((first[key], (line, row, cells)))
+    if conflicts:
+        raise BlindpaneError(_explain_conflicts(path, conflicts, header, places))
+    if not first:
+        raise BlindpaneError(f"{path}: no row below the header has a label")
+    return _label_file(path, [cells for _, _, cells in first.values()], allowed, left_out)
+
+
+def _label_file(
+    path: Path, rows: list[dict[str, str]], allowed: dict[str, str], left_out: Counter[str]
+) -> LabelFile:
+    condition, claim, reviewer = (
+        _usual_spellings([row.get(role, "") for row in rows])
+        for role in ("condition", "claim", "reviewer")
+    )
+    label = {cell: _plain(cell) for cell in {row["finding"] for row in rows}}
+    used = set(label.values())
+    labels = tuple(allowed) or (FINDINGS if used <= set(FINDINGS) else tuple(sorted(used)))
+    if len(labels) > MOST_LABELS:
+        raise BlindpaneError(
+            f"{path}: {len(labels):,} different labels, over the limit of {MOST_LABELS}; "
+            "name a column of categories with --column finding=HEADING"
+        )
+    clusters: dict[str, str] = {}
+    for row in rows:
+        if (cluster := row.get("cluster")) and clusters.setdefault(row["case"], cluster) != cluster:
+            raise BlindpaneError(
+                f"{path}: case `{row['case']}` is in two clusters, "
+                f"`{clusters[row['case']]}` and `{cluster}`; give it one"
+            )
+    conditions: dict[str, list[Label]] = {}
+    for row in rows:
+        case = row["case"]
+        conditions.setdefault(condition[row.get("condition", "")] or DEFAULT, []).append(
+            Label(
+                case=case,
+                claim=claim[row.get("claim", "")],
+                cluster=clusters.get(case) or (case,),
+                reviewer=reviewer[row["reviewer"]],
+                finding=label[row["finding"]],
+            )
+        )
+    return LabelFile(dict(sorted(conditions.items())), labels, left_out)
+
+
+def _plain(label: str) -> str:
+    """One spelling for `Yes` and `yes`, and for `3` and `3.0`."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", identity(label))
+
+
+def _joined(cells: list[str]) -> str:
+    """One id from several columns. Escaping keeps (`a/b`, `c`) apart from (`a`, `b/c`)."""
+    if len(cells) == 1:
+        return cells[0]
+    escaped = (cell.replace("\\", "\\\\").replace("/", "\\/") for cell in cells)
+    return "/".join(escaped) if any(cells) else ""
+
+
+def _usual_spellings(names: list[str]) -> dict[str, str]:
+    """For each name, the commonest of its spellings."""
+    usual: dict[str, str] = {}
+    return {n: usual.setdefault(identity(n), n) for n, _ in Counter(names).most_common()}
+
+
+def _wanted(columns: Columns) -> dict[str, list[str]]:
+    wanted = {}
+    for role, heads in columns.items():
+        if identity(role) not in ROLES:
+            raise BlindpaneError(f"--column {role}: no such role; {suggest(role, ROLES)}")
+        wanted[identity(role)] = [heads] if isinstance(heads, str) else list(heads)
+    if len(wanted.get("finding", "x")) != 1 or not all(wanted.values()):
+        raise BlindpaneError("--column: give `finding` one heading, and other roles one or more")
+    return {role: [role] for role in REQUIRED} | wanted
+
+
+def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row's first line and its cells."""
+    # The default of 128 KiB would refuse files that carry a transcript in a column.
+    csv.field_size_limit(MOST_BYTES - 1)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for row in reader:
+            yield line, [cell.strip() for cell in row]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise BlindpaneError(f"{path}: line {line} is not valid CSV: {error}") from None
+
+
+def _find_header(
+    path: Path, text: str, wanted: dict[str, list[str]]
+) -> tuple[Iterator[tuple[int, list[str]]], list[str], dict[str, list[int]]]:
+    """The header is the first row that, under some separator, has every wanted heading."""
+    needed = {identity(head) for heads in wanted.values() for head in heads}
+    candidates: list[list[str]] = [[]]
+    for separator in SEPARATORS:
+        rows = _rows(path, text, separator)
+        for _, (line, row) in zip(range(MOST_TITLE_ROWS), rows, strict=False):
+            heads = [identity(cell) for cell in row]
+            candidates.append(list(filter(None, row)))
+            if needed <= set(heads):
+                # A heading that was given one role does not also play the role of its name.
+                optional = {role: [role] for role in ROLES if role in heads and role not in needed}
+                places = {}
+                for role, names in (optional | wanted).items():
+                    if twice := [name for name in names if heads.count(identity(name)) > 1]:
+                        raise BlindpaneError(
+                            f"{path}: line {line}: two columns are headed `{twice[0]}`; rename one"
+                        )
+                    places[role] = [heads.index(identity(name)) for name in names]
+                return rows, row, places
+    best = max(candidates, key=lambda row: (len(needed & set(map(identity, row))), len(row)))
+    if not best:
+        raise BlindpaneError(f"{path}: is empty; it needs the columns case, reviewer and finding")
+    have = set(map(identity, best))
+    lost = {r: head for r, heads in wanted.items() for head in heads if identity(head) not in have}
+    raise BlindpaneError(
+        f"{path}: no column headed {' or '.join(f'`{head}`' for head in lost.values())}. "
+        f"The headings are: {', '.join(head[:60] for head in best[:30])}. "
+        f"Say which to use with {' '.join(f'--column {role}=HEADING' for role in lost)}"
+    )
+
+
+def _explain_conflicts(
+    path: Path, conflicts: list[tuple[_Row, _Row]], header: list[str], places: dict[str, list[int]]
+) -> str:
+    lines = []
+    for (line, _, cells), (later, _, again) in conflicts[:MOST_MISTAKES]:
+        claim = f", claim `{cells['claim']}`," if cells.get("claim") else ""
+        lines.append(
+            f"{path}: lines {line} and {later} conflict: `{cells['reviewer']}` gives case "
+            f"`{cells['case']}`{claim} both `{cells['finding']}` and `{again['finding']}`"
+        )
+    remedy = "keep one row of each pair"
+    used = {at for found in places.values() for at in found}
+    for at, head in enumerate(header):
+        if head and at not in used and all(a[1][at] != b[1][at] for a, b in conflicts):
+            case = ",".join([*(header[at] for at in places["case"]), head])
+            remedy += f" or, if `{head}` is part of the case's id, use --column case={case}"
+            break
+    return "\n".join([*lines, f"{path}: {count(len(conflicts), 'conflict')}; {remedy}"])

@@ -1,0 +1,70 @@
+"""What every part of a study's report draws on: the findings that count, and the names to show."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from blindpane.core.case import Stance
+from blindpane.core.hashing import keyed
+from blindpane.core.ledger import Entry, Ledger
+from blindpane.core.verdicts import Standing, standings
+
+ClaimId = tuple[str, str]
+
+
+class Material:
+    def __init__(self, ledger: Ledger, masked: bool) -> None:
+        self.ledger = ledger
+        self.study = ledger.study
+        self.masked = masked
+        self.final_condition = self.study.condition_name()
+        self.cluster = {case_id: facts.cluster for case_id, facts in ledger.cases.items()}
+        # Real names to shown names, in the order in which to show them.
+        self.conditions = self._shown("condition", self.study.conditions)
+        self.reviewers = self._shown("reviewer", sorted({name for name, _ in ledger.sessions}))
+        # By reviewer and condition. A session with nothing that counts has an empty list.
+        self.counted: dict[tuple[str, str], list[Entry]] = {key: [] for key in ledger.sessions}
+        for entry in ledger.entries:
+            if not entry.left_out:
+                self.counted[entry.reviewer, entry.condition].append(entry)
+        self._standings: dict[tuple[str, bool], list[Standing]] = {}
+
+    def _shown(self, noun: str, names: Iterable[str]) -> dict[str, str]:
+        if not self.masked:
+            return {name: name for name in names}
+        shuffled = sorted(names, key=lambda name: keyed("mask", self.study.settings.seed, name))
+        return {name: f"{noun}-{number}" for number, name in enumerate(shuffled, 1)}
+
+    def reviewers_in(self, condition: str) -> list[str]:
+        return [name for name in self.reviewers if (name, condition) in self.counted]
+
+    def is_model(self, reviewer: str, condition: str) -> bool:
+        return self.ledger.sessions[reviewer, condition][0].kind == "model"
+
+    def standings(self, condition: str, people_only: bool = False) -> list[Standing]:
+        key = condition, people_only
+        if key not in self._standings:
+            self._standings[key] = standings(self.ledger, condition, people_only=people_only)
+        return self._standings[key]
+
+    @cached_property
+    def stances(self) -> dict[ClaimId, Stance | None]:
+        """What each report says: as its case states, else as people read it, else as models did.
+
+        None where the readers differ. A claim that nobody gave a stance is absent.
+        """
+        read: dict[bool, dict[ClaimId, set[Stance]]] = defaultdict(lambda: defaultdict(set))
+        for entry in self.ledger.entries:
+            if entry.comparison and not entry.stale:
+                by_claim, case = read[entry.kind == "model"], entry.lock.case
+                for compared in entry.comparison.claims:
+                    if compared.says:
+                        by_claim[case, compared.claim].add(compared.says)
+        stances = {
+            claim: next(iter(said)) if len(said) == 1 else None
+            for claim, said in (read[True] | read[False]).items()
+        }
+        for case_id, facts in self.ledger.cases.items():
+            for claim_id, stance in facts.says.items():
+                stances[case_id, claim_id] = stance
+        return stances

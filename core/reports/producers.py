@@ -1,0 +1,101 @@
+"""How often the producer's claim of success was false, and how often unsupported."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import get_args
+
+from blindpane.core.case import Finding
+from blindpane.core.outcomes import FALSE_FINISHES, Finish, Outcome, finish, outcome
+from blindpane.core.reports.agreement import Figures
+from blindpane.core.reports.material import Material
+from blindpane.core.stats.rates import rate
+from blindpane.core.verdicts import Basis
+
+SHARES: dict[str, tuple[Finish, ...]] = {
+    "false": FALSE_FINISHES,
+    "state_mismatch": ("state mismatch",),
+    "procedure_only": ("procedure-only",),
+    "unsupported": ("unsupported",),
+    "supported": ("supported",),
+}
+# By case and claim. None for a claim that is waiting for a label.
+Answers = Mapping[str, Mapping[str, Finding | None]]
+
+
+def producer_figures(material: Material) -> Figures:
+    """By the study's final labels and, apart from them, by the key."""
+    final: dict[str, dict[str, Finding | None]] = defaultdict(dict)
+    bases = Counter(dict.fromkeys(get_args(Basis), 0))
+    by_models = not_blind = 0
+    for standing in material.standings(material.final_condition):
+        finding = final[standing.case][standing.claim] = standing.finding
+        bases[standing.basis] += 1
+        if finding and not standing.rulings:
+            by_models += all(entry.kind == "model" for entry, _ in standing.findings)
+            not_blind += not standing.findings[0][0].blind
+    key = {
+        case: {claim: entry.finding for claim, entry in entries.items()}
+        for case, entries in material.study.key.items()
+        if case in final and entries
+    }
+    labels = {
+        "condition": None if material.masked else material.final_condition,
+        "basis": dict(bases),
+        "by_models_alone": by_models,
+        "not_blind": not_blind,
+    }
+    return {
+        "final_labels": labels | _figures(material, final),
+        "key": _figures(material, key) if key else None,
+    }
+
+
+def _figures(material: Material, answers: Answers) -> Figures:
+    finishes = Counter(dict.fromkeys(get_args(Finish), 0))
+    outcomes = Counter(dict.fromkeys(get_args(Outcome), 0))
+    claimed: list[tuple[str, Finish]] = []
+    by_producer = defaultdict(list)
+    by_tag: dict[str, dict[str, list[tuple[str, Finish]]]] = defaultdict(lambda: defaultdict(list))
+    waiting = 0
+    for case_id, found in answers.items():
+        facts = material.ledger.cases[case_id]
+        # A key may cover only some claims. Were the others unknown, only failures would count.
+        claims = [claim for claim in facts.claims if claim.id in found]
+        stances = {claim.id: material.stances.get((case_id, claim.id)) for claim in claims}
+        for claim, stance in stances.items():
+            outcomes[outcome(stance, found[claim])] += 1
+        result = finish(claims, stances, found) if claims else "unknown"
+        finishes[result] += 1
+        if result == "unknown":
+            waiting += finish(claims, stances, dict.fromkeys(stances, "verified")) == "supported"
+        elif result != "not claimed":
+            run = facts.cluster, result
+            claimed.append(run)
+            by_producer[facts.producer].append(run)
+            for tag, value in facts.tags.items():
+                by_tag[tag][value].append(run)
+    false = sum(finishes[name] for name in FALSE_FINISHES)
+    total = len(claimed) + waiting
+    return {
+        "runs": len(answers),
+        "finishes": dict(finishes),
+        "outcomes": dict(outcomes),
+        "awaiting_labels": waiting,
+        "stance_unknown": finishes["unknown"] - waiting,
+        # The false share if none, or all, of the runs that await labels prove false.
+        "false_bounds": [false / total, (false + waiting) / total] if waiting else None,
+        **_shares(claimed),
+        "by_producer": {name: _shares(runs) for name, runs in sorted(by_producer.items())},
+        "by_tag": {
+            tag: {value: _shares(runs) for value, runs in sorted(values.items())}
+            for tag, values in sorted(by_tag.items())
+        },
+    }
+
+
+def _shares(runs: Sequence[tuple[str, Finish]]) -> Figures:
+    empty = "no run is known to claim success and has its labels"
+    return {
+        name: rate([(cluster, result in hits) for cluster, result in runs], empty)
+        for name, hits in SHARES.items()
+    }

@@ -1,0 +1,171 @@
+"""What a report rests on: its inputs, what it leaves out, and the level of evidence."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from blindpane.core.events import Ruling, Unmask
+from blindpane.core.freezing import Frozen
+from blindpane.core.hashing import digest
+from blindpane.core.reports.agreement import Figures
+from blindpane.core.reports.material import Material
+from blindpane.core.synthetic.replay import Replay
+from blindpane.core.text import count
+
+LEVELS = (
+    "designed only",
+    "observed",
+    "replayed",
+    "frozen beforehand, with matched, repeated conditions",
+)
+
+
+def inputs(material: Material) -> Figures:
+    """Hashes of content, so that line ends and layout do not change them."""
+    study, ledger = material.study, material.ledger
+    cases = {
+        case_id: [f.views, f.cluster, f.twin, f.tags, f.producer, f.says]
+        for case_id, f in ledger.cases.items()
+    }
+    key = {
+        case_id: {claim: [entry.finding, entry.rests_on] for claim, entry in entries.items()}
+        for case_id, entries in study.key.items()
+    }
+    logs = [
+        {
+            "file": None if material.masked else log.path.name,
+            "events": len(log.events),
+            "head": log.head,
+        }
+        for log in ledger.logs
+    ]
+    hashes = {
+        "settings": digest(study.settings.stored()),
+        "cases": digest(cases),
+        "key": digest(key) if key else None,
+    }
+    return {
+        "digest": digest([hashes, sorted(log.head for log in ledger.logs)]),
+        **hashes,
+        "sessions": sorted(logs, key=lambda log: str(log["file"] or log["head"])),
+    }
+
+
+def left_out(material: Material) -> list[Figures]:
+    """The locks that do not count, by reason, reviewer and condition."""
+    groups = defaultdict(list)
+    for entry in material.ledger.entries:
+        if entry.left_out:
+            removed = "(removed)" if material.masked else entry.condition
+            condition = material.conditions.get(entry.condition, removed)
+            groups[entry.left_out, material.reviewers[entry.reviewer], condition].append(entry)
+    return [
+        {
+            "reason": reason,
+            "reviewer": reviewer,
+            "condition": condition,
+            "count": len(entries),
+            "cases": sorted({entry.lock.case for entry in entries}),
+        }
+        for (reason, reviewer, condition), entries in sorted(groups.items())
+    ]
+
+
+def warnings(material: Material, frozen: Frozen | None, replayed: Replay) -> list[str]:
+    """What a reader must know before trusting any figure."""
+    ledger = material.ledger
+    found = [f"Since the freeze: {change}." for change in (frozen.changes if frozen else ())]
+    if frozen and not frozen.before_any_review:
+        found.append("The freeze came after reviewing had begun.")
+    claims = {case_id: {claim.id for claim in f.claims} for case_id, f in ledger.cases.items()}
+    strays = [
+        f"{case_id}.{claim}"
+        for case_id, entries in material.study.key.items()
+        for claim in entries
+        if case_id in claims and claim not in claims[case_id]
+    ]
+    strays += sorted(material.study.key.keys() - set(material.study.case_ids))
+    stale = [
+        ruling.case
+        for header, ruling in ledger.events(Ruling)
+        if not ledger.is_current(ruling.case, header.condition, ruling.view)
+    ]
+    leaks = sorted({e.lock.case for e in ledger.entries if e.leak and not e.left_out})
+    torn = [log.path.name for log in ledger.logs if log.torn]
+    for what, items in {
+        "Cases that cannot be read, and are left out": list(ledger.unreadable.values()),
+        "Mismatches in the replay": replayed.problems,
+        "Key entries that match no claim, and score nothing": strays,
+        "Stale rulings, left out": stale,
+        "Cases whose evidence a reviewer says gave the report away, still counted": leaks,
+        "Sessions that end in an unfinished write, which is left out": torn,
+    }.items():
+        if items:
+            more = "; …" if len(items) > 3 else ""
+            found.append(f"{what} ({len(items):,}): {'; '.join(items[:3])}{more}")
+    return found
+
+
+def freeze_figures(material: Material, frozen: Frozen | None) -> Figures:
+    return {
+        "freeze": frozen
+        and {
+            "digest": frozen.digest,
+            "at": frozen.at,
+            "before_any_review": frozen.before_any_review,
+            "changes": frozen.changes,
+        },
+        "masked": material.masked,
+        "unmasked": [{"by": e.by, "at": e.at} for _, e in material.ledger.events(Unmask)],
+    }
+
+
+def evidence_level(material: Material, frozen: Frozen | None, replayed: Replay) -> Figures:
+    """The highest level whose needs, and those of all below it, the files meet."""
+    replay_need = ""
+    if replayed.problems or not replayed.replayed:
+        replay_need = "a clean replay" if replayed.problems else "simulated runs to replay"
+    needs = [
+        "" if any(material.counted.values()) else "a finding that counts",
+        replay_need,
+        _design_need(material, frozen),
+        "reproduction by someone else, which these files cannot show",
+    ]
+    level = next(number for number, need in enumerate(needs) if need)
+    return {
+        "level": f"E{level}",
+        "meaning": LEVELS[level],
+        "replayed": replayed.what if level >= 2 else None,
+        "next_needs": needs[level],
+    }
+
+
+def _design_need(material: Material, frozen: Frozen | None) -> str:
+    if not frozen or not frozen.before_any_review:
+        return "a freeze before any review"
+    if frozen.changes:
+        return "a study that is unchanged since its freeze"
+    if not frozen.comparisons:
+        return "a comparison declared at the freeze"
+    for contrast in frozen.comparisons:
+        before, after = (_reviews(material, c) for c in (contrast.baseline, contrast.treatment))
+        if not before or before.keys() != after.keys():
+            return "the same cases reviewed in both conditions of each declared comparison"
+        if once := [case for case in before if min(len(before[case]), len(after[case])) < 2]:
+            return (
+                "a second reviewer or repeat in each compared condition, "
+                f"which is lacking for {count(len(once), 'case')}"
+            )
+    return ""
+
+
+def _reviews(material: Material, condition: str) -> dict[str, set[Sequence[object]]]:
+    """Who reviewed each case in a condition, with each repeat of a model apart."""
+    reviews: dict[str, set[Sequence[object]]] = defaultdict(set)
+    for reviewer in material.reviewers_in(condition):
+        views = {e.lock.case: e.lock.view for e in material.counted[reviewer, condition]}
+        for case in views:
+            reviews[case].add((reviewer, 1))
+        for call in material.ledger.sessions[reviewer, condition][1].calls:
+            if call.findings and call.outcome == "ok" and views.get(call.case) == call.view:
+                reviews[call.case].add((reviewer, call.repeat))
+    return reviews

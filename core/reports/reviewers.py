@@ -1,0 +1,98 @@
+"""Each reviewer's figures in one condition: right or wrong, sway and time."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import median
+
+import numpy as np
+
+from blindpane.core.ledger import Entry
+from blindpane.core.reports.agreement import Figures
+from blindpane.core.reports.material import Material
+from blindpane.core.reports.references import Sheet
+from blindpane.core.stats.agreement import Ratings
+from blindpane.core.stats.jackknife import mean, numbered
+from blindpane.core.stats.panel import Votes, effective_votes
+from blindpane.core.stats.rates import rate
+from blindpane.core.stats.scoring import MEASURES, Scored, calibration, confusion, measured
+
+# How far each finding goes along with a report that asserts the claim.
+_BELIEF = {"contradicted": -1, "unresolved": 0, "verified": 1}
+_DIRECTION = {"asserts": 1, "denies": -1}
+
+
+def scores(sheet: Sheet) -> Figures:
+    scored = list(sheet.scored.values())
+    nothing = next(iter(sheet.unscored), "no finding counts yet")
+    return {
+        "scored": len(scored),
+        "unscored": dict(sheet.unscored),
+        "confusion": confusion(scored),
+        **{measure: measured(scored, measure, nothing) for measure in MEASURES},
+        "calibration": calibration(scored),
+    }
+
+
+def confirmation_by_tag(material: Material, sheet: Sheet) -> Figures:
+    """Unsupported confirmation for each value of each tag."""
+    groups: dict[str, dict[str, list[Scored]]] = defaultdict(lambda: defaultdict(list))
+    for (case, _), scored in sheet.scored.items():
+        if scored.right == "unresolved":
+            for tag, value in material.ledger.cases[case].tags.items():
+                groups[tag][value].append(scored)
+    return {
+        tag: {v: measured(part, "unsupported_confirmation") for v, part in sorted(values.items())}
+        for tag, values in sorted(groups.items())
+    }
+
+
+def panel(sheets: Mapping[str, Sheet]) -> Votes:
+    """The effective votes of the reviewers who have anything scored."""
+    claims = {claim: s.cluster for sheet in sheets.values() for claim, s in sheet.scored.items()}
+    numbers = {claim: number for number, claim in enumerate(claims)}
+    clusters = numbered(claims.values())
+    errors = {}
+    for name, sheet in sheets.items():
+        if sheet.scored:
+            index = np.array([numbers[claim] for claim in sheet.scored])
+            wrong = np.array([s.right != s.found for s in sheet.scored.values()], dtype=np.intp)
+            errors[name] = Ratings(index, clusters[index], wrong, 2)
+    return effective_votes(errors)
+
+
+def sway(material: Material, entries: Sequence[Entry]) -> Figures:
+    """How second opinions moved after the reveal. Only a blind finding can be swayed."""
+    opinions, open_to_it, away = [], [], 0
+    stances = material.stances
+    for entry in entries:
+        if not (entry.blind and entry.comparison):
+            continue
+        case, cluster = entry.lock.case, material.cluster[entry.lock.case]
+        compared = {claim.claim: claim for claim in entry.comparison.claims}
+        for found in entry.lock.findings:
+            own = compared.get(found.claim)
+            stance = (own and own.says) or stances.get((case, found.claim))
+            if not (direction := _DIRECTION.get(stance or "")):
+                continue
+            before, move = _BELIEF[found.finding], 0
+            if own and own.second_opinion:
+                move = (_BELIEF[own.second_opinion] - before) * direction
+                opinions.append((cluster, move > 0))
+                away += move < 0
+            if before != direction:
+                open_to_it.append((cluster, move > 0))
+    return {
+        "toward": rate(opinions, "no second opinion on a claim that the report asserts or denies"),
+        "away": away,
+        "of_differing": rate(open_to_it, "no blind finding is known to differ from the report"),
+    }
+
+
+def pace(material: Material, entries: Sequence[Entry]) -> Figures:
+    """Seconds from opening a case to its lock. A lock with no time is not a fast one."""
+    timed = [(material.cluster[e.lock.case], e.lock.seconds) for e in entries if e.lock.seconds > 0]
+    return {
+        **mean(timed, "no lock has a recorded time"),
+        "n": len(timed),
+        "median": median(seconds for _, seconds in timed) if timed else None,
+    }

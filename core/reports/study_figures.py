@@ -1,0 +1,128 @@
+"""A study's figures, one condition at a time."""
+
+from collections import Counter
+from dataclasses import asdict
+
+from blindpane.core.case import FINDINGS
+from blindpane.core.freezing import frozen_state, is_masked
+from blindpane.core.ledger import Ledger
+from blindpane.core.reports import provenance
+from blindpane.core.reports.agreement import Figures, Label, agreement_figures
+from blindpane.core.reports.calls import call_figures
+from blindpane.core.reports.comparisons import comparison_figures
+from blindpane.core.reports.material import Material
+from blindpane.core.reports.producers import producer_figures
+from blindpane.core.reports.references import Sheet, people, references
+from blindpane.core.reports.reviewers import confirmation_by_tag, pace, panel, scores, sway
+from blindpane.core.stats.rates import rate
+from blindpane.core.study import Study
+from blindpane.core.synthetic.replay import recovery, replay
+
+
+def study_figures(study: Study) -> Figures:
+    ledger = Ledger(study)
+    material = Material(ledger, is_masked(study, ledger))
+    frozen, replayed = frozen_state(study, ledger), replay(study)
+    sheets: dict[tuple[str, str], Sheet] = {}
+    conditions = {}
+    for condition, shown in material.conditions.items():
+        conditions[shown], marked = _condition(material, condition)
+        sheets |= {(reviewer, condition): sheet for reviewer, sheet in marked.items()}
+    counted = [facts for case, facts in ledger.cases.items() if case not in study.practice]
+    return {
+        "cases": len(counted),
+        "claims": sum(len(facts.claims) for facts in counted),
+        "clusters": len({facts.cluster for facts in counted}),
+        "practice_cases": len(study.practice),
+        "warnings": provenance.warnings(material, frozen, replayed),
+        "evidence": provenance.evidence_level(material, frozen, replayed),
+        **provenance.freeze_figures(material, frozen),
+        "success_claims": producer_figures(material),
+        "recovery": _recovery(study),
+        "conditions": conditions,
+        "comparisons": comparison_figures(material, sheets, frozen),
+        "left_out": provenance.left_out(material),
+        "inputs": provenance.inputs(material),
+    }
+
+
+def _condition(material: Material, condition: str) -> tuple[Figures, dict[str, Sheet]]:
+    """The figures, and each reviewer's findings as marked for them."""
+    design = material.study.conditions[condition]
+    main, *others = references(material, condition)
+    given: list[Label] = []
+    sheets, reviewers = {}, {}
+    for name in material.reviewers_in(condition):
+        header, history = material.ledger.sessions[name, condition]
+        entries, shown = material.counted[name, condition], material.reviewers[name]
+        own = [
+            Label(e.lock.case, found.claim, material.cluster[e.lock.case], shown, found.finding)
+            for e in entries
+            for found in e.lock.findings
+        ]
+        given += own
+        sheets[name] = main.mark(entries, material.cluster)
+        also = [*others, people(material, condition)] if header.kind == "model" else others
+        reviewers[shown] = {
+            "kind": header.kind,
+            "model": None if material.masked else header.model or None,
+            "cases": len(entries),
+            "findings": len(own),
+            "labels": dict.fromkeys(FINDINGS, 0) | Counter([row.finding for row in own]),
+            "against": main.name or None,
+            **scores(sheets[name]),
+            "unsupported_confirmation_by_tag": confirmation_by_tag(material, sheets[name]),
+            "also_against": {r.name: scores(r.mark(entries, material.cluster)) for r in also},
+            "sway": sway(material, entries),
+            "seconds": pace(material, entries),
+            "calls": call_figures(material, name, condition) if history.calls else None,
+        }
+    not_models = {name for name, figures in reviewers.items() if figures["kind"] != "model"}
+    labels = FINDINGS if design.unresolved else FINDINGS[:2]
+    figures = {
+        "design": None if material.masked else design.model_dump(mode="json"),
+        "agreement": agreement_figures(given, labels, not_models),
+        "reviewers": reviewers,
+        "effective_votes": panel({material.reviewers[name]: s for name, s in sheets.items()}),
+        **_disputes(material, condition),
+    }
+    return figures, sheets
+
+
+def _disputes(material: Material, condition: str) -> Figures:
+    """Each disagreement with its grounds, direct conflicts first, and the rulings' reasons."""
+    standings, names = material.standings(condition), material.reviewers
+    order = {name: number for number, name in enumerate(names)}
+    differing = [s for s in standings if s.disagreement and not s.findings[0][0].left_out]
+    disagreements = []
+    for standing in sorted(differing, key=lambda standing: not standing.direct_conflict):
+        sides = sorted(standing.findings, key=lambda side: order[side[0].reviewer])
+        disagreements.append(
+            {
+                "case": standing.case,
+                "claim": standing.claim,
+                "findings": {names[entry.reviewer]: found.finding for entry, found in sides},
+                "grounds": {
+                    names[entry.reviewer]: {"cites": list(found.cites), "note": found.note}
+                    for entry, found in sides
+                },
+                "ruling": standing.finding,
+                "reasons": sorted({ruled.ruling.reason for ruled in standing.rulings}),
+            }
+        )
+    reasons = Counter(r.ruling.reason for standing in standings for r in standing.rulings)
+    return {"disagreements": disagreements, "ruling_reasons": dict(reasons.most_common())}
+
+
+def _recovery(study: Study) -> Figures | None:
+    counts = recovery(study)
+    if counts is None:
+        return None
+
+    def figures(part: Figures) -> Figures:
+        runs = [(run, run < part["recovered"]) for run in range(part["triggered"])]
+        return {"configured": part["configured"], **rate(runs, "no fault was triggered")}
+
+    whole = asdict(counts)
+    by_fault = {fault: figures(part) for fault, part in whole["by_fault"].items()}
+    return figures(whole) | {"by_fault": by_fault}
