@@ -1,0 +1,82 @@
+"""Telling a server's errors apart: which pass, which end the run, and which concern one case."""
+
+import math
+import re
+import time
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
+
+from blindpane.core.reviewers.replies import ExecutionError, dig, json_object
+
+_QUOTA = re.compile(
+    r"insufficient_quota|spend[_ ]limit|credit[_ ]balance|insufficient[_ ]credit"
+    r"|billing_(hard_limit|error|not_active)|usage limits",
+    re.IGNORECASE,
+)
+_TOO_LARGE = re.compile(
+    r"context[_ ](length|size|window)|prompt is too long|request[_ ]too[_ ]large", re.IGNORECASE
+)
+# The status that an error inside a 200 stands for, where it has a type and no number.
+_STATUS_OF_TYPE = {
+    "authentication_error": 401,
+    "rate_limit_error": 429,
+    "api_error": 500,
+    "server_error": 500,
+    "overloaded_error": 529,
+}
+
+
+def http_error(status: int, raw: str, headers: Mapping[str, str]) -> ExecutionError:
+    message = dig(json_object(raw), "error", "message") or raw
+    return _classify(status, "http_error", f"HTTP {status}: {message}", raw, _retry_after(headers))
+
+
+def error_in_body(error: object, raw: str) -> ExecutionError:
+    """An error that a gateway reports inside a 200."""
+    code = str(dig(error, "code"))
+    status = _STATUS_OF_TYPE.get(str(dig(error, "type")), 200)
+    if re.fullmatch("[45][0-9][0-9]", code):
+        status = int(code)
+    detail = f"an error inside HTTP 200: {dig(error, 'message') or error}"
+    return _classify(status, "error_in_body", detail, raw, None)
+
+
+def bad_body() -> ExecutionError:
+    return ExecutionError("bad_body", "HTTP 200 without the API's message in it; check --base-url")
+
+
+def _classify(status: int, cause: str, detail: str, raw: str, wait: float | None) -> ExecutionError:
+    # OpenRouter sends 402 with Retry-After when only the requests in flight are over budget.
+    held_back = status == 402 and wait is not None
+    if status == 429 or held_back:
+        cause = "rate_limit"
+    # OpenRouter sends 403 for one prompt that its moderation flags.
+    if status == 401 or (status == 403 and "moderation" not in raw.lower()):
+        return ExecutionError("bad_key", detail, raw, remedy="check the API key")
+    if not held_back and (status == 402 or (status < 500 and _QUOTA.search(detail + _codes(raw)))):
+        return ExecutionError("quota", detail, raw, remedy="add credit or raise the limit")
+    if status == 404 or 300 <= status < 400:
+        return ExecutionError(cause, detail, raw, remedy="check the model's name and --base-url")
+    if status == 413 or (status != 429 and _TOO_LARGE.search(detail + _codes(raw))):
+        return ExecutionError("too_large", f"the case is too large for the model: {detail}", raw)
+    passing = held_back or status in (408, 409, 429) or status >= 500
+    return ExecutionError(cause, detail, raw, passing=passing, retry_after=wait)
+
+
+def _codes(raw: str) -> str:
+    """An error's codes, and not the rest of the body, which may quote the evidence."""
+    error = dig(json_object(raw), "error")
+    return f" {dig(error, 'type')} {dig(error, 'code')} {dig(error, 'details', 'error_code')}"
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        value = headers.get(name, "")
+        try:
+            seconds = float(value) * unit
+        except ValueError:
+            date = parsedate_tz(value)
+            seconds = mktime_tz(date) - time.time() if date else math.nan
+        if math.isfinite(seconds):
+            return max(seconds, 0)
+    return None

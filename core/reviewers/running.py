@@ -1,0 +1,144 @@
+"""Having a model or a program review a study."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AsyncExitStack
+from typing import Any
+
+from blindpane.core.assignment import in_order
+from blindpane.core.errors import BlindpaneError
+from blindpane.core.protocol import Review
+from blindpane.core.reviewers.asking import Asker
+from blindpane.core.reviewers.judges import Judge, make_judge
+from blindpane.core.reviewers.options import RETRIES, TIMEOUT, RunOptions
+from blindpane.core.reviewers.progress import Progress
+from blindpane.core.reviewers.prompts import Prompt, SchemaMode, findings_prompt
+from blindpane.core.reviewers.sitting import RunResult, Sitting
+from blindpane.core.study import StrPath, Study
+from blindpane.core.workload import Workload
+
+
+def review_with_model(
+    study: Study | StrPath,
+    name: str,
+    model: str | None = None,
+    *,
+    command: str | None = None,
+    base_url: str | None = None,
+    api_key_env: str | None = None,
+    max_tokens: int | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    schema: SchemaMode = "ids",
+    condition: str | None = None,
+    only: Collection[str] | None = None,
+    limit: int | None = None,
+    repeats: int = 1,
+    compare: bool = True,
+    ask_again: bool = False,
+    jobs: int = 1,
+    retries: int = RETRIES,
+    timeout: float = TIMEOUT,
+    token_budget: int | None = None,
+    scripted: bool = False,
+) -> RunResult:
+    """Have `model` ("openai:NAME" or "anthropic:NAME") or `command` review a study as `name`.
+
+    The arguments are those of `blindpane review`; `only` takes case ids. A reviewer's failures
+    are recorded and counted in the result, not raised. Calling again goes on from what is recorded.
+    """
+    judge = make_judge(
+        model,
+        command,
+        base_url=base_url,
+        api_key_env=api_key_env,
+        max_tokens=max_tokens,
+        parameters=parameters,
+        schema=schema,
+    )
+    options = RunOptions(
+        condition=condition,
+        only=only,
+        limit=limit,
+        repeats=repeats,
+        compare=compare,
+        ask_again=ask_again,
+        jobs=jobs,
+        retries=retries,
+        timeout=timeout,
+        token_budget=token_budget,
+        scripted=scripted,
+    )
+    study = study if isinstance(study, Study) else Study(study)
+    stop = threading.Event()
+    result = run_judge(study, name, judge, options, lambda _: None, stop)
+    if stop.is_set():
+        raise KeyboardInterrupt
+    return result
+
+
+def run_judge(
+    study: Study,
+    name: str,
+    judge: Judge,
+    options: RunOptions,
+    on_progress: Callable[[Progress], object],
+    stop: threading.Event,
+) -> RunResult:
+    """Run until the work is done or `stop` is set, which Ctrl-C does."""
+    judge.check()
+
+    async def run() -> RunResult:
+        async with AsyncExitStack() as stack:
+            # All are opened first, so that a refusal comes before anything is paid for.
+            reviews = [
+                stack.enter_context(
+                    Review(
+                        study,
+                        name,
+                        condition=condition,
+                        kind=options.kind,
+                        model=judge.name,
+                        takeover=options.takeover,
+                        only=options.cases(study),
+                    )
+                )
+                for condition in options.conditions(study)
+            ]
+            send = await stack.enter_async_context(judge.connect(reviews[0].header.reviewer))
+            asker = Asker(judge, send, options)
+            return await Sitting(reviews, judge, asker, options, on_progress).run(stop)
+
+    # On a thread of its own, Ctrl-C never lands inside a write, and a notebook's loop is no bar.
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(asyncio.run, run())
+        while not future.done():
+            try:
+                wait([future])
+            except KeyboardInterrupt:
+                stop.set()
+    return future.result()
+
+
+def first_prompts(
+    study: Study,
+    name: str,
+    judge: Judge,
+    options: RunOptions,
+    on_unreadable: Callable[[str], object],
+) -> Iterator[tuple[str, Prompt]]:
+    """The blind requests with their conditions, in order. Nothing is sent or written."""
+    conditions = options.conditions(study)
+    mine = options.cases(study).intersection(
+        Workload(study).cases_for(name, options.kind, conditions[0])
+    )
+    for case_id in in_order(study.settings.seed, name, mine)[: options.limit]:
+        try:
+            case = study.case(case_id)
+        except BlindpaneError:
+            on_unreadable(study.alias(case_id))
+            continue
+        for condition in conditions:
+            view = study.view(case_id, condition, case)
+            yield condition, findings_prompt(view, study.settings.guidelines, judge.schema)
