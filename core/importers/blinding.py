@@ -60,6 +60,7 @@ def split_tasks(run: Run) -> list[Run]:
             steps=[*(rules if start else ()), *run.steps[start:end]],
             scores={},
             cluster="",
+            instance="",
             finish=run.finish if end == len(run.steps) else "",
         )
         for start, end in zip(starts, [*starts[1:], len(run.steps)], strict=True)
@@ -77,6 +78,9 @@ class _Sorter:
         self.calls = {i: step for i, step in enumerate(run.steps) if isinstance(step, Call)}
         self.purposes = {i: speech.purpose_of(call, speech_tools) for i, call in self.calls.items()}
         self.call_of = pair(run.steps)
+        for index, at in self.call_of.items():
+            if isinstance(step := run.steps[index], Result) and step.relayed:
+                self.purposes[at] = "delegate"
         self.answered = set(self.call_of.values())
         self.last_act = max((i for i, p in self.purposes.items() if p == "act"), default=-1)
         self.task = [run.task] if run.task.strip() else []
@@ -108,7 +112,7 @@ class _Sorter:
         if self.narration and self.narration[-1].text == report:
             self.narration.pop()
         task = _clean("\n\n".join(self.task)).strip()
-        cluster = self.run.cluster or (task and f"task {digest(task)[:10]}")
+        cluster = self.run.cluster or self.run.instance or (task and f"task {digest(task)[:10]}")
         return Case(
             task=task or NO_TASK,
             acceptance=_clean(self.run.acceptance),
@@ -189,6 +193,8 @@ class _Sorter:
         at = self.call_of.get(index, -1)
         call = self.calls.get(at) or Call("", result.name, None)
         purpose = self.purposes.get(at) or speech.purpose_of(call, self.speech_tools)
+        if result.relayed:
+            purpose = "delegate"
         title = _title(call)
         if at < 0:
             title += " (the log has no call for this)"

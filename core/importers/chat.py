@@ -10,11 +10,19 @@ from blindpane.core.importers.run import Run, Turn
 from blindpane.core.importers.sources import Entry, Log
 from blindpane.core.importers.values import Json, decoded, first, obj, objs, seq, text
 
-_LISTS = ("messages", "conversations", "conversation", "trajectory")
+_LISTS = ("messages", "conversations", "conversation", "trajectory", "history")
+_REQUESTS = ("responses_create_params", "request body", "request", "body", "params")
+_RESPONSES = ("response body", "response", "result message")
 
 
 def recognises(log: Log) -> bool:
     return any(role_of(item) or _messages(item) for item in log.first_values)
+
+
+def is_anthropic(log: Log) -> bool:
+    messages = [m for item in log.first_values for m in _messages(item) or [item] if role_of(m)]
+    kinds = (block.get("type") for m in messages for block in objs(m.get("content")))
+    return any(kind in ("tool_use", "tool_result", "thinking", "server_tool_use") for kind in kinds)
 
 
 def entries(log: Log) -> Iterator[Entry]:
@@ -24,12 +32,19 @@ def entries(log: Log) -> Iterator[Entry]:
         yield from log.each(read)
 
 
-def _request(item: Any) -> Json:
-    return obj(item, "request", "body") or obj(item, "request") or obj(item, "body") or obj(item)
+def request_of(item: Any) -> Json:
+    """The request's fields, wherever a batch file or a logger put them."""
+    found = (obj(item, *path.split()) for path in _REQUESTS)
+    return next(filter(None, found), obj(item))
+
+
+def response_of(item: Json) -> Json:
+    found = (obj(item, *path.split()) for path in _RESPONSES)
+    return next(filter(None, found), item)
 
 
 def _messages(item: Any) -> list[Any]:
-    lists = [item] if isinstance(item, list) else (decoded(_request(item).get(n)) for n in _LISTS)
+    lists = [item] if isinstance(item, list) else (decoded(request_of(item).get(n)) for n in _LISTS)
     return next((found for found in lists if type(found) is list and any(map(role_of, found))), [])
 
 
@@ -42,11 +57,11 @@ def scores_of(item: Json) -> dict[str, Any]:
 def read(item: Any) -> Run:
     if not (messages := _messages(item)):
         raise BlindpaneError("has no list of `messages`, each with a `role`")
-    whole, request = obj(item), _request(item)
-    response = obj(whole, "response", "body") or obj(whole, "response") or whole
+    whole, request = obj(item), request_of(item)
+    response = response_of(whole)
     run = Run(
-        name=text(first(whole, "id", "custom_id", "run_id", "instance_id")),
-        cluster=text(whole.get("instance_id")),
+        name=text(first(whole, "id", "custom_id", "run_id")),
+        instance=text(whole.get("instance_id")),
         model=text(first(response, "model") or request.get("model")),
         finish=text(response.get("stop_reason")),
         scores=scores_of(whole),

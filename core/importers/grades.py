@@ -1,9 +1,14 @@
-"""Rewards and scores, as entries of the key."""
+"""Rewards and scores, from logs and from result files beside them, as entries of the key."""
 
+import re
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from blindpane.core.case import Finding
-from blindpane.core.importers.values import text
+from blindpane.core.errors import BlindpaneError
+from blindpane.core.importers.sources import Log, parse_json, per_version
+from blindpane.core.importers.values import Json, obj, seq, text
 from blindpane.core.key import KeyEntry
 from blindpane.core.text import encodable
 
@@ -25,3 +30,73 @@ def key_entry(scores: dict[str, Any]) -> KeyEntry | None:
     if len(findings) != 1 or (finding := findings.pop()) is None:
         return None
     return KeyEntry(finding=finding, grounds=scores_text(scores), source="oracle")
+
+
+@per_version
+def _result_file(path: Path) -> Json:
+    """A broken result file grades nothing, and the import's summary counts the ungraded."""
+    try:
+        return obj(parse_json(Log(path).text))
+    except BlindpaneError:
+        return {}
+
+
+@per_version
+def _resolved_in(path: Path) -> dict[str, bool]:
+    """Each instance's result, from SWE-bench's report on one instance or on a whole run."""
+    results = _result_file(path)
+
+    def ids(*names: str) -> list[str]:
+        return [i for n in names if type(results.get(n)) is list for i in map(text, results[n])]
+
+    resolved = {name: obj(entry).get("resolved") for name, entry in results.items()}
+    return {
+        **{name: passed for name, passed in resolved.items() if isinstance(passed, bool)},
+        **dict.fromkeys(ids("unresolved_ids", "empty_patch_ids", "no_generation"), False),
+        **dict.fromkeys(ids("unresolved", "with_logs", "applied", "no_apply"), False),
+        **dict.fromkeys(ids("resolved_ids", "resolved"), True),
+    }
+
+
+@per_version
+def _run_reports(folder: Path) -> list[Path]:
+    """The harness names its report MODEL.RUN.json. Of several, none is known to be this run's."""
+    named = (p for p in folder.glob("*.*.json") if not p.name.endswith(".traj.json"))
+    reports = [path for path in islice(named, 50) if "resolved_ids" in _result_file(path)]
+    return reports if len(reports) == 1 else []
+
+
+def swe_bench_result(log: Path, instance: str) -> dict[str, Any]:
+    """Look beside the log, and above folders such as trajs/ID/. Higher up are other runs'."""
+    if not re.fullmatch(r"\w[\w.+-]{0,200}", instance, re.ASCII):
+        return {}
+    for folder in log.absolute().parents:
+        names = [f"{within}{instance}/report.json" for within in ("logs/", "eval_outputs/", "")]
+        names += [
+            "report.json",
+            "results.json",
+            "results/results.json",
+            "per_instance_details.json",
+        ]
+        for path in [*(folder / name for name in names), *_run_reports(folder)]:
+            if path.is_file() and (resolved := _resolved_in(path).get(instance)) is not None:
+                return {"resolved": resolved}
+            # A leaderboard's results list the resolved, and the instances that it could not grade.
+            results = _result_file(path) if path.is_file() else {}
+            if results.keys() == {"no_generation", "no_logs", "resolved"}:
+                return {} if instance in seq(results["no_logs"]) else {"resolved": False}
+        if folder.name not in (instance, "trajs", "trajectories"):
+            break
+    return {}
+
+
+def harbor_reward(log: Path) -> dict[str, Any]:
+    """Harbor keeps a trial's log in agent/, and its reward in verifier/."""
+    folder = log.absolute().parent
+    if folder.name != "agent":
+        return {}
+    plain, named = (folder.with_name("verifier") / f"reward.{end}" for end in ("txt", "json"))
+    if named.is_file():
+        rewards = _result_file(named)
+        return {"reward": rewards["reward"]} if "reward" in rewards else dict(rewards)
+    return {"reward": Log(plain).text.strip()[:100]} if plain.is_file() else {}

@@ -2,32 +2,34 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from blindpane.core.case import DEFAULT_CLAIMS, Case, Claim, Origin
+from blindpane.core.case import DEFAULT_CLAIMS, Claim, Origin, require_distinct_claims
 from blindpane.core.errors import BlindpaneError, WriteError
 from blindpane.core.importers.blinding import NO_TASK, make_case, split_tasks
-from blindpane.core.importers.formats import FORMATS, detect, format_named
-from blindpane.core.importers.grades import key_entry, scores_text
+from blindpane.core.importers.formats import Finder, Found
+from blindpane.core.importers.grades import key_entry, scores_text, swe_bench_result
 from blindpane.core.importers.run import Run
-from blindpane.core.importers.shelf import Shelf, fingerprints, open_study
-from blindpane.core.importers.sources import Entry, Log, NotALog, find_sources
+from blindpane.core.importers.shelf import Shelf, fingerprints
+from blindpane.core.importers.sources import find_sources
 from blindpane.core.study import StrPath
-from blindpane.core.text import encodable
+from blindpane.core.text import count, encodable
+
+_MOST_CAUSES = 20
 
 
 @dataclass
 class ImportSummary:
     """What an import did. `records`, `withheld` and `unknown` count the cases that it wrote."""
 
+    # Runs read, by format.
+    runs: Counter[str] = field(default_factory=Counter)
     # Ids of the cases written, brought up to date with a longer log, and already in the study.
     added: list[str] = field(default_factory=list)
     grown: list[str] = field(default_factory=list)
     known: list[str] = field(default_factory=list)
-    # Runs read, by format.
-    runs: Counter[str] = field(default_factory=Counter)
     records: int = 0
     withheld: int = 0
     # New entries of the key, by finding.
@@ -38,7 +40,8 @@ class ImportSummary:
     skipped: list[str] = field(default_factory=list)
     # Files in the folders that are in no known format.
     passed_over: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    # Ids of the cases that each remark is about.
+    remarks: dict[str, list[str]] = field(default_factory=dict)
 
 
 def import_logs(
@@ -46,8 +49,9 @@ def import_logs(
     study: StrPath,
     *,
     format: str | None = None,
+    columns: Mapping[str, Sequence[str] | str] | None = None,
     claims: Sequence[Claim] = (),
-    speech_tools: Iterable[str] = (),
+    speech_tools: Sequence[str] = (),
     split: bool = False,
     progress: Callable[[int, int, int], object] | None = None,
 ) -> ImportSummary:
@@ -56,81 +60,119 @@ def import_logs(
     `progress` gets the files done, the files in all and the runs read.
     Raises BlindpaneError if no run can be read.
     """
+    named = {f: [c] if isinstance(c, str) else c for f, c in (columns or {}).items()}
+    finder = Finder(format, named)
     found = find_sources([sources] if isinstance(sources, str | os.PathLike) else sources)
-    format = format and format_named(format)
-    importer = Importer(Path(study), tuple(claims), tuple(speech_tools), split)
-    summary = importer.summary
-    try:
-        for done, source in enumerate(found):
-            log = source.open()
-            try:
-                name = format or detect(log)
-                for entry in FORMATS[name].entries(log):
-                    importer.add(log, name, entry)
-                    if progress:
-                        progress(done, len(found), summary.runs.total())
-            except WriteError:
-                raise
-            except BlindpaneError as error:
-                if isinstance(error, NotALog) and not source.named:
-                    summary.passed_over.append(str(log))
-                else:
-                    summary.skipped.append(str(error))
-            else:
-                summary.skipped += [f"{log}: {part}" for part in log.skipped]
-    finally:
-        importer.close()
-    if not summary.runs:
-        raise BlindpaneError("\n".join(summary.skipped[:20]) or "no runs found")
-    return summary
+    with Importer(Path(study), finder, claims, speech_tools, split) as importer:
+        for run in finder.runs(found):
+            importer.add(run)
+            if progress:
+                progress(finder.files_done, len(found), importer.summary.runs.total())
+    if not importer.summary.runs:
+        raise no_runs(finder)
+    return importer.summary
+
+
+def no_runs(finder: Finder) -> BlindpaneError:
+    causes = finder.skipped[:_MOST_CAUSES]
+    if len(finder.skipped) > _MOST_CAUSES:
+        causes.append(f"and {len(finder.skipped) - _MOST_CAUSES:,} more")
+    return BlindpaneError(
+        "\n".join(causes)
+        or f"no runs in the {count(len(finder.passed_over), 'file')} that could be logs; "
+        f"the formats are: {', '.join(finder.formats)}"
+    )
 
 
 class Importer:
+    """Turns runs into cases one at a time, and saves their key however it ends."""
+
     def __init__(
-        self, root: Path, claims: tuple[Claim, ...], speech_tools: tuple[str, ...], split: bool
+        self,
+        root: Path,
+        finder: Finder,
+        claims: Sequence[Claim] = (),
+        speech_tools: Sequence[str] = (),
+        split: bool = False,
     ) -> None:
-        self.root, self.claims, self.speech_tools, self.split = root, claims, speech_tools, split
-        self.summary = ImportSummary()
-        self._shelf: Shelf | None = None
+        try:
+            require_distinct_claims(tuple(claims))
+        except ValueError as error:
+            raise BlindpaneError(str(error)) from None
+        self.shelf = Shelf(root)
+        self.claims, self.split = tuple(claims), split
+        self.speech_tools = (*self.shelf.settings.speech_tools, *speech_tools)
+        self.summary = ImportSummary(skipped=finder.skipped, passed_over=finder.passed_over)
         self._repeats: Counter[tuple[str, str]] = Counter()
 
-    def add(self, log: Log, format: str, entry: Entry) -> None:
-        self._shelf = self._shelf or Shelf(open_study(self.root))
+    def __enter__(self) -> "Importer":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shelf.save_key()
+
+    def add(self, found: Found) -> list[str]:
+        """The ids of the run's cases. If it has none, the summary says why."""
+        log, place, ids = found.log, found.entry.place, []
         try:
-            whole = entry.read()
+            whole = found.entry.read()
+            if not whole.steps:
+                raise BlindpaneError("has no messages, calls or evidence")
+            if whole.instance and not whole.scores and not log.piped:
+                whole.scores = swe_bench_result(log.path, whole.instance)
             parts = split_tasks(whole) if self.split else [whole]
             for number, run in enumerate(parts, 1):
-                place = entry.place if len(parts) == 1 else f"{entry.place}, task {number}"
+                task = f" task {number}" if len(parts) > 1 else ""
                 origin = Origin(
-                    format=format, file=encodable(str(log)), sha256=log.sha256, place=place
+                    format=found.format,
+                    file=encodable(str(log) if log.piped else str(log.path.absolute())),
+                    sha256=log.sha256,
+                    place=encodable(place + task),
                 )
-                self._add_run(self._shelf, run, origin, run.name or f"{log.stem} {place}")
-            self.summary.runs[format] += 1
+                name = run.name or run.instance or f"{log.stem} {place.removeprefix('whole file')}"
+                ids.append(self._add_run(run, origin, name + task))
+            self.summary.runs[found.format] += 1
+            self.summary.unknown += whole.unknown
         except WriteError:
             raise
         except BlindpaneError as error:
-            self.summary.skipped.append(f"{log}: {entry.place}: {error}")
+            self.summary.skipped.append(f"{log}: {place}: {str(error).removeprefix(f'{log}: ')}")
+        return ids
 
-    def _add_run(self, shelf: Shelf, run: Run, origin: Origin, name: str) -> None:
-        summary, settings = self.summary, shelf.study.settings
-        case: Case = make_case(run, (*settings.speech_tools, *self.speech_tools))
-        entry = key_entry(run.scores)
+    def _add_run(self, run: Run, origin: Origin, name: str) -> str:
+        summary, entry = self.summary, key_entry(run.scores)
         tags = {"score": scores_text(run.scores)} if run.scores and not entry else {}
-        case = case.model_copy(update={"claims": self.claims, "tags": tags})
-        case_id, fate = shelf.put(name, list(fingerprints(run, 0)), case, origin)
-        if fate == "added":
-            summary.added.append(case_id)
+        case = make_case(run, self.speech_tools)
+        case = case.model_copy(update={"claims": self.claims, "tags": tags, "origin": origin})
+        marks = fingerprints(run, 0)
+        if not run.name:
+            # Equal runs in one file are repeated trials, unless they have the same name too.
+            repeat = self._repeats[origin.file, marks[-1]]
+            self._repeats[origin.file, marks[-1]] += 1
+            marks = fingerprints(run, repeat) if repeat else marks
+        case_id, fate = self.shelf.put(name, marks, case, origin)
+        {"added": summary.added, "grown": summary.grown}.get(fate, summary.known).append(case_id)
+        written = fate in ("added", "grown")
+        if written:
             summary.records += len(case.evidence)
             summary.withheld += len(case.report.narration) + bool(case.report.text)
-            if case.task == NO_TASK:
-                summary.notes.append(f"{case_id}: {NO_TASK}")
-        else:
-            summary.known.append(case_id)
-        claims = self.claims or settings.claims or DEFAULT_CLAIMS
+        claims = self.claims or self.shelf.settings.claims or DEFAULT_CLAIMS
         state = next((claim.id for claim in claims if claim.kind == "state"), None)
-        if entry and state and shelf.add_key(case_id, state, entry):
+        if entry and state and fate != "behind" and self.shelf.add_key(case_id, state, entry):
             summary.key[entry.finding] += 1
-
-    def close(self) -> None:
-        if self._shelf:
-            self._shelf.save_key()
+        remarks = {
+            "the log does not record the task; write it into the case file": (
+                written and case.task == NO_TASK
+            ),
+            "the score is no plain pass or fail, so it is in the tags and not in the key": (
+                written and tags
+            ),
+            "no claim is of kind `state`, so the reward is not in the key": (
+                written and entry and not state
+            ),
+            "the log has grown, but the case was edited or reviewed, so it stays as it is; "
+            "delete the case file to import the whole run": fate == "behind",
+        }
+        for remark in (remark for remark, holds in remarks.items() if holds):
+            summary.remarks.setdefault(remark, []).append(case_id)
+        return case_id

@@ -52,6 +52,8 @@ class Result:
     # None where the log has no flag and no exit code.
     failed: bool | None = None
     name: str = ""
+    # The text is another agent's report, whatever the tool is called.
+    relayed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +72,10 @@ Step = Turn | Said | Call | Result | Observed
 class Run:
     # The log's own name for the run, if it has one.
     name: str = ""
+    # What tells it from runs of the same name, such as the id of its evaluation.
+    uid: str = ""
+    # The benchmark's name for the task, by which result files know it.
+    instance: str = ""
     # Left empty, the task is what the user said first.
     task: str = ""
     acceptance: str = ""

@@ -3,7 +3,6 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -16,42 +15,62 @@ from blindpane.core.files import read_toml, reading, to_toml, write_atomic, writ
 from blindpane.core.hashing import digest
 from blindpane.core.importers.run import Run
 from blindpane.core.importers.values import obj, text
-from blindpane.core.key import KeyEntry
+from blindpane.core.key import KeyEntry, read_key
+from blindpane.core.settings import Settings
 from blindpane.core.study import Study
 
 Fate = Literal["added", "known", "grown", "behind"]
 _MARK = 12
-_SEAL = "# Imported. While the rest has this hash, it counts as unedited: "
 
 
-def fingerprints(run: Run, repeat: int) -> Iterator[str]:
+def fingerprints(run: Run, repeat: int) -> list[str]:
     """A mark for the run as it stood after each step. The last one ends its case's id."""
-    state = hashlib.sha256(digest([run.name, run.task, run.model, repeat]).encode())
-    yield state.hexdigest()[:_MARK]
+    state = hashlib.sha256(digest([run.name, run.uid, run.instance, run.task, repeat]).encode())
+    marks = []
     for step in run.steps:
         state.update(digest([getattr(step, name) for name in step.__slots__]).encode())
-        yield state.hexdigest()[:_MARK]
+        marks.append(state.hexdigest())
+    # Two models can say the very same.
+    return [digest([mark, run.model])[:_MARK] for mark in marks]
 
 
-def open_study(root: Path) -> Study:
-    with writing(root):
-        (root / "cases").mkdir(parents=True, exist_ok=True)
-    return Study(root)
+def _seal(body: str) -> str:
+    return (
+        f"# Imported. While the rest has this hash, it counts as unedited: {digest(body)[:_MARK]}"
+    )
+
+
+def _file_text(case: Case) -> str:
+    texts = [record.text for record in case.evidence] + [n.text for n in case.report.narration]
+    # Measured before and after, so that a case far past the limit is refused quickly.
+    if sum(map(len, [case.task, case.report.text, *texts])) <= MAX_CASE_BYTES:
+        body = to_toml(case.stored())
+        if len((whole := f"{_seal(body)}\n{body}").encode()) <= MAX_CASE_BYTES:
+            return whole
+    raise BlindpaneError("over the limit of 64 MiB for a case; try --split")
 
 
 class Shelf:
-    def __init__(self, study: Study) -> None:
-        self.study = study
-        self.keyed = set(study.key)
+    """Creates the study only when it has a case to put there."""
+
+    def __init__(self, root: Path) -> None:
+        self.cases_dir, self.key_path = root / "cases", root / "key.toml"
+        with reading(root):
+            exists = self.cases_dir.is_dir() or (root / "study.toml").exists()
+        study = Study(root) if exists else None
+        self.settings = study.settings if study else Settings()
+        self.sessions_dir = study.sessions_dir if study else root / self.settings.sessions
+        self.paths = {i: study.case_path(i) for i in study.case_ids} if study else {}
+        self.keyed = set(read_key(self.key_path))
         self.new_key: dict[str, dict[str, object]] = {}
-        self.by_mark = {case_id[-_MARK:]: case_id for case_id in study.case_ids}
+        self.by_mark = {case_id[-_MARK:]: case_id for case_id in self.paths}
         # Earlier imports are also known by their origin, which outlasts a renamed file.
-        self.origins = {case_id: self._origin(case_id) for case_id in study.case_ids}
+        self.origins = {case_id: self._origin(case_id) for case_id in self.paths}
         self.by_origin = {(o["sha256"], o["place"]): i for i, o in self.origins.items()}
 
     def _origin(self, case_id: str) -> dict[str, str]:
         try:
-            origin = obj(read_toml(self.study.case_path(case_id)), "origin")
+            origin = obj(read_toml(self.paths[case_id]), "origin")
         except BlindpaneError:
             origin = {}
         return {name: text(origin.get(name)) for name in Origin.model_fields}
@@ -60,40 +79,39 @@ class Shelf:
         """Write the case unless the study has its run. Gives the case's id either way."""
         if known := self.by_mark.get(marks[-1]):
             return known, "known"
-        if known := self.by_origin.get((origin.sha256, origin.place)):
-            return known, "known"
         for earlier in filter(None, map(self.by_mark.get, marks)):
             was = self.origins.get(earlier, {})
             if (was.get("file"), was.get("place")) == (origin.file, origin.place):
-                if not self._is_untouched(earlier):
-                    return earlier, "behind"
-                self._write(earlier, case, origin)
-                return earlier, "grown"
+                return earlier, self._grow(earlier, case, was["sha256"] == origin.sha256)
+        if known := self.by_origin.get((origin.sha256, origin.place)):
+            return known, "known"
         plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
         case_id = f"{re.sub(r'[^a-z0-9_]+', '-', plain)[:80].strip('-') or 'run'}-{marks[-1]}"
-        self._write(case_id, case, origin)
+        self._write(case_id, _file_text(case))
         self.by_mark[marks[-1]] = case_id
         return case_id, "added"
 
-    def _write(self, case_id: str, case: Case, origin: Origin) -> None:
-        parts = (*case.evidence, *case.report.narration, case.report)
-        fits = len(case.task) + sum(len(part.text) for part in parts) <= MAX_CASE_BYTES
-        body = to_toml(case.model_copy(update={"origin": origin}).stored()) if fits else ""
-        whole = f"{_SEAL}{digest(body)[:_MARK]}\n{body}"
-        if not fits or len(whole.encode()) > MAX_CASE_BYTES:
-            raise BlindpaneError("over the limit of 64 MiB for a case; try --split")
-        write_atomic(self.study.case_path(case_id), whole)
+    def _write(self, case_id: str, whole: str) -> None:
+        with writing(self.cases_dir):
+            self.cases_dir.mkdir(parents=True, exist_ok=True)
+        write_atomic(self.paths.get(case_id, self.cases_dir / f"{case_id}.toml"), whole)
 
-    def _is_untouched(self, case_id: str) -> bool:
-        """Nobody has edited the case, and nobody has begun to review it."""
-        path = self.study.case_path(case_id)
-        with reading(path):
-            seal, _, body = path.read_text(encoding="utf-8-sig").partition("\n")
-        return seal == _SEAL + digest(body)[:_MARK] and f'"{case_id}"' not in self._sessions
+    def _grow(self, case_id: str, case: Case, same_source: bool) -> Fate:
+        """Follow a longer log, unless somebody has edited the case or begun to review it."""
+        with reading(self.paths[case_id]):
+            old = self.paths[case_id].read_text(encoding="utf-8-sig")
+        seal, _, body = old.partition("\n")
+        if seal != _seal(body) or f'"{case_id}"' in self._sessions:
+            return "known" if same_source else "behind"
+        stored, new = rtoml.loads(body), case.stored()
+        if all(stored.get(part) == new.get(part) for part in ("evidence", "report")):
+            return "known"
+        self._write(case_id, _file_text(case))
+        return "grown"
 
     @cached_property
     def _sessions(self) -> str:
-        files = filter(Path.is_file, self.study.sessions_dir.rglob("*"))
+        files = filter(Path.is_file, self.sessions_dir.rglob("*"))
         return "".join(file.read_text(encoding="utf-8", errors="replace") for file in files)
 
     def add_key(self, case_id: str, claim: str, entry: KeyEntry) -> bool:
@@ -108,7 +126,7 @@ class Shelf:
         """Append, so that the evaluator's entries, comments and layout stay as they are."""
         if not self.new_key:
             return
-        path = self.study.key_path
+        path = self.key_path
         with reading(path):
             old = path.read_bytes().decode("utf-8") if path.exists() else ""
         present = rtoml.loads(old.removeprefix("\ufeff"))

@@ -12,11 +12,11 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.files import reading
@@ -31,6 +31,7 @@ else:
     from backports import zstd
     from backports.zstd import zipfile
 
+T = TypeVar("T")
 MAX_SOURCE_BYTES = 2 * 2**30
 STANDARD_INPUT = "-"
 _CHUNK = 2**24
@@ -70,11 +71,15 @@ class Log:
         self.skipped: list[str] = []
 
     def __str__(self) -> str:
-        return "standard input" if self._given is not None else str(self.path)
+        return "standard input" if self.piped else str(self.path)
+
+    @property
+    def piped(self) -> bool:
+        return self._given is not None
 
     @property
     def stem(self) -> str:
-        return "stdin" if self._given is not None else self.path.name.partition(".")[0]
+        return "stdin" if self.piped else self.path.name.partition(".")[0]
 
     @cached_property
     def raw(self) -> bytes:
@@ -138,6 +143,32 @@ class Log:
         self.skipped += [f"{p}: not a JSON object" for p, v in self.items if type(v) is not dict]
         return [item for _, item in self.items if isinstance(item, dict)]
 
+    def member(self, name: str) -> Any:
+        """The JSON in one member of the archive."""
+        with self.unpacking():
+            data = self.archive.read(name) if self.archive else b""
+        try:
+            return parse_json(data.decode("utf-8", "replace"))
+        except BlindpaneError as error:
+            raise BlindpaneError(f"{self}: {name}: {error}") from None
+
+    def companion(self, path: Path) -> list[Json]:
+        """The objects in another file of the same run. What it lacks counts as skipped here."""
+        other = Log(path)
+        try:
+            if not path.is_file():
+                raise BlindpaneError(f"{path}: is missing, so the run is not whole")
+            found = other.objects()
+        except BlindpaneError as error:
+            self.skipped.append(str(error))
+            return []
+        self.skipped += [f"{path}: {part}" for part in other.skipped]
+        return found
+
+    def require_clean_text(self) -> None:
+        with reading(self.path):
+            self.data.decode(json.detect_encoding(self.data))
+
     def each(self, read: Callable[[Any], Run]) -> Iterator[Entry]:
         """The items, where each is a run."""
         return (Entry(place, partial(read, item)) for place, item in self.items)
@@ -196,6 +227,19 @@ class Log:
                 yield f"item {number}", value
         if in_list:
             self.skipped.append(f"after item {number}: the list is not closed; is the log whole?")
+
+
+def per_version(read: Callable[[Path], T]) -> Callable[[Path], T]:
+    """Remember what a file or folder held until it changes: thousands of logs may ask."""
+    remembered = lru_cache(maxsize=256)(lambda path, version: read(path))
+
+    def current(path: Path) -> T:
+        with reading(path):
+            status = path.stat()
+            found: T = remembered(path.absolute(), (status.st_mtime_ns, status.st_size))
+        return found
+
+    return current
 
 
 def _skip_gap(whole: str, at: int) -> int:

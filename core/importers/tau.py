@@ -89,6 +89,7 @@ def _read_tau2(info: Json, tasks: dict[str, Json], simulation: Json) -> Run:
     if task.get("ticket") and "user" not in map(role_of, messages):
         run.task = text(task["ticket"])
     run.acceptance = text(simulation.get("policy") or obj(info, "environment_info").get("policy"))
+    run.uid = text(simulation.get("id"))
     run.model = text(obj(info, "agent_info").get("llm"))
     run.finish = text(simulation.get("termination_reason"))
     if (reward := obj(simulation, "reward_info").get("reward")) is not None:

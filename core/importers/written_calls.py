@@ -10,17 +10,17 @@ Written = list[tuple[str, Any]]
 def split_calls(said: str) -> tuple[str, Written]:
     """The prose, and each call's name and arguments."""
     if "<function=" in said:
-        prose, bodies = _cut(said, "<function=", "</function>")
+        prose, bodies = cut(said, "<function=", "</function>")
         prose = prose.replace("<tool_call>", "").replace("</tool_call>", "")
         return prose.strip(), [_tagged(body) for body in bodies]
-    prose, bodies = _cut(said, "<tool_call>", "</tool_call>")
+    prose, bodies = cut(said, "<tool_call>", "</tool_call>")
     calls = [obj(decoded(body)) for body in bodies]
     if calls and all("name" in call for call in calls):
         return prose, [(text(c["name"]), decoded(first(c, "arguments", "args"))) for c in calls]
     return said, []
 
 
-def _cut(said: str, opening: str, closing: str) -> tuple[str, list[str]]:
+def cut(said: str, opening: str, closing: str) -> tuple[str, list[str]]:
     """What lies outside the marks, and inside each pair. A stop sequence may eat the last mark."""
     before, *rest = said.split(opening)
     parts = [part.partition(closing) for part in rest]
@@ -29,6 +29,6 @@ def _cut(said: str, opening: str, closing: str) -> tuple[str, list[str]]:
 
 def _tagged(body: str) -> tuple[str, Any]:
     name, _, rest = body.partition(">")
-    loose, parameters = _cut(rest, "<parameter=", "</parameter>")
+    loose, parameters = cut(rest, "<parameter=", "</parameter>")
     pairs = (parameter.partition(">") for parameter in parameters)
     return name, {key: value.strip("\n") for key, _, value in pairs} or decoded(loose)
