@@ -90,7 +90,8 @@ def without_keys(text: str, key_variable: str = "") -> str:
     """Servers quote a bad key back, and programs print their environment."""
     for name in os.environ:
         if name == key_variable or name.endswith(("_API_KEY", "_AUTH_TOKEN")):
-            # A shorter value is a placeholder, and could be a word of the answer.
             key = os.environ[name].strip()
-            text = text.replace(key, "[key removed]") if len(key) >= 12 else text
+            # A placeholder for a local server, such as "anything", could be a word of the answer.
+            if len(key) >= (16 if key.isalpha() else 8):
+                text = text.replace(key, "[key removed]")
     return text
