@@ -1,5 +1,6 @@
 """Printing. Data goes to standard output, progress and messages to standard error."""
 
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -14,7 +15,7 @@ def say(text: str) -> None:
     print(visible(text), file=sys.stderr)
 
 
-def show_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def show_table(heads: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Aligned columns. No cell is cut or read as markup."""
     from rich.cells import cell_len
 
@@ -23,3 +24,8 @@ def show_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for line in lines:
         cells = (c + " " * (width - cell_len(c)) for c, width in zip(line, widths, strict=True))
         print("  ".join(cells).rstrip())
+
+
+def command(*words: object) -> str:
+    """A blindpane command that can be pasted into a shell."""
+    return shlex.join(["blindpane", *map(str, words)])

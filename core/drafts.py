@@ -1,5 +1,6 @@
 """What a person has typed and not yet locked. Saved beside the log at every change."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import tomli_w
@@ -7,7 +8,14 @@ from pydantic import BaseModel, ConfigDict
 
 from blindpane.core.case import Finding, Stance
 from blindpane.core.errors import BlindpaneError
-from blindpane.core.events import ClaimComparison, ClaimFinding, FurtherClaim, Reason, Verdict, now
+from blindpane.core.events import (
+    ClaimComparison,
+    ClaimFinding,
+    ClaimRuling,
+    FurtherClaim,
+    Reason,
+    now,
+)
 from blindpane.core.files import read_toml, write_atomic, writing
 from blindpane.core.hashing import keyed
 from blindpane.core.text import encodable
@@ -40,7 +48,6 @@ class Draft(_Mutable):
     further: list[ClaimDraft] = []
     escalate: bool = False
     leak: bool = False
-    verdict: Verdict | None = None
     seconds: float = 0
     # Where the person was: the current claim, the record under the cursor, the field being typed.
     claim: int = 0
@@ -70,6 +77,20 @@ class Draft(_Mutable):
         return [
             ClaimComparison(claim=claim, says=d.says, second_opinion=d.finding, note=d.note)
             for claim, d in drafts
+        ]
+
+    def rulings(self, view: View) -> list[ClaimRuling]:
+        """The rulings that have both a finding and a reason."""
+        return [
+            ClaimRuling(
+                claim=claim.id,
+                finding=d.finding,
+                cites=tuple(d.cites),
+                reason=d.reason,
+                note=d.note,
+            )
+            for claim in view.claims
+            if (d := self.of(claim.id)).finding and d.reason
         ]
 
     def further_claims(self) -> list[FurtherClaim]:
@@ -115,11 +136,10 @@ class Drafts:
 
     def drop(self, case_id: str) -> None:
         """Never fails: the event that ends a draft is already on disk, and outranks it."""
-        if self._drafts and self._drafts.pop(_label(case_id), None):
-            try:
+        if self.get(case_id):
+            del self._drafts[_label(case_id)]
+            with suppress(BlindpaneError):
                 self._write()
-            except BlindpaneError:
-                return
 
     def _write(self) -> None:
         self._writer.hold.require()

@@ -37,5 +37,11 @@ class History:
         on_view = (lock for lock in self.locks.get(case_id, ()) if lock.view == view)
         return min(on_view, key=lambda lock: lock.at, default=None)
 
+    def failures(self) -> list[Call]:
+        """The requests whose last attempt failed. Later repeats decide nothing, so are left out."""
+        calls = sorted((call for call in self.calls if call.repeat == 1), key=lambda call: call.at)
+        last = {(call.case, call.stage): call for call in calls}
+        return [call for call in last.values() if call.outcome != "ok"]
+
     def awaits_comparison(self, case_id: str) -> bool:
         return any(lock.sha256 not in self.comparisons for lock in self.locks.get(case_id, ()))

@@ -63,7 +63,7 @@ def read_header(path: Path) -> Header | None:
         start = file.read(HEADER_BYTES)
     link = _LINK.search(start)
     log = _parse(path, start[: link.end()] if link else start)
-    return log and log.header
+    return log.header if log else None
 
 
 def _parse(path: Path, data: bytes) -> Log | None:

@@ -146,7 +146,7 @@ class Review(Closing):
 
     def open(self, case_id: str) -> "OpenCase":
         """One of the reviewer's cases, as it is on disk now."""
-        if case_id not in self._in_order:
+        if case_id not in self._in_order and case_id not in self.history.locks:
             raise Refused(f"case {self.study.alias(case_id)} is not among this reviewer's")
         return self._shown(self._read(case_id))
 
@@ -176,6 +176,26 @@ class Review(Closing):
         if not self._all_locked and self.done + len(self.unreadable) >= len(self.order):
             self._all_locked = all(case.locked for case in self._readable(self.order))
         return self._all_locked
+
+
+def open_reviews(
+    study: Study,
+    name: str,
+    kind: ReviewerKind,
+    condition: str | None,
+    only: Collection[str] | None,
+    takeover: bool,
+) -> Iterator[Review]:
+    """A person's sessions: the one asked for, or one for each condition in their share."""
+    shares: dict[str | None, Collection[str] | None] = {condition: only}
+    if condition is None and only is None and len(study.conditions) > 1:
+        workload = Workload(study)
+        workload.require_member(name, kind)
+        # A script at the keyboard stands in for a person, so it gets a person's share.
+        blocks = [(c, cases) for c, cases in workload.shares(name, "human").items() if cases]
+        shares = {c: [*study.practice * (not n), *cases] for n, (c, cases) in enumerate(blocks)}
+    for chosen, cases in (shares or {None: None}).items():
+        yield Review(study, name, condition=chosen, kind=kind, takeover=takeover, only=cases)
 
 
 class OpenCase:

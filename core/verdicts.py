@@ -78,7 +78,8 @@ def standings(
 ) -> list[Standing]:
     """Every claim of every readable case but the practice ones, in one condition."""
     condition = ledger.study.condition_name(condition)
-    counted, fallback = defaultdict(list), defaultdict(list)
+    counted: dict[tuple[str, str], list[tuple[Entry, ClaimFinding]]] = defaultdict(list)
+    fallback: dict[tuple[str, str], list[tuple[Entry, ClaimFinding]]] = defaultdict(list)
     for entry in ledger.entries:
         if entry.condition != condition or (people_only and entry.kind == "model"):
             continue
@@ -107,7 +108,7 @@ def standings(
 
 def _standing_rulings(ledger: Ledger, condition: str) -> dict[tuple[str, str], dict[str, Ruled]]:
     standing: dict[tuple[str, str], dict[str, Ruled]] = defaultdict(dict)
-    replaced = set()
+    replaced: set[tuple[str, str]] = set()
     for header, event in ledger.events(Ruling):
         if header.condition == condition and ledger.is_current(event.case, condition, event.view):
             name = ledger.name(header)

@@ -28,18 +28,25 @@ class Workload:
     def _logs(self) -> list[Log]:
         return [log for log in self._source if log.header.role == "reviewer"]
 
+    @property
+    def active(self) -> dict[str, str]:
+        """The named reviewers who are not absent: names by identity."""
+        settings = self._study.settings
+        absent = set(map(identity, settings.reassign))
+        names = (*settings.reviewers, *settings.reassign.values())
+        return {identity(name): name for name in names if identity(name) not in absent}
+
     @cached_property
     def assigned(self) -> dict[str, set[str]]:
         """The identities that review each case. Empty if the study names no reviewers."""
         if not self._team:
             return {}
-        absent = set(map(identity, self._study.settings.reassign))
         finished = defaultdict(set)
         for log in self._logs:
             who = identity(log.header.reviewer)
             if who not in self._team and log.header.kind != "human":
                 continue
-            gone = who in absent or who not in self._team
+            gone = who not in self.active
             for lock in log.events:
                 # Someone who is gone will not redo a stale lock, so it fills no place.
                 if isinstance(lock, Lock) and not (gone and self._is_stale(lock, log)):

@@ -1,0 +1,75 @@
+"""`export`, `gate` and `verify`: what scripts and pipelines call."""
+
+import json
+import sys
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from blindpane.cli.options import AsJson, ConditionName, StudyPath
+from blindpane.cli.output import say, show, show_table
+from blindpane.core import gate as gating
+from blindpane.core.errors import BlindpaneError
+from blindpane.core.exports import TABLES, Export
+from blindpane.core.study import Study
+from blindpane.core.table_formats import csv_lines, jsonl_lines
+from blindpane.core.text import count, one_line, visible
+
+
+def export(
+    study: StudyPath,
+    table: Annotated[str, typer.Argument(metavar="TABLE", help=f"One of: {', '.join(TABLES)}.")],
+    form: Annotated[
+        Literal["jsonl", "csv"], typer.Option("--format", case_sensitive=False)
+    ] = "jsonl",
+    condition: ConditionName = None,
+) -> None:
+    """Print a table of results. It holds real case ids, so it is not blind."""
+    rows = Export(Study(study), table.lower(), condition)
+    on_screen = sys.stdout.isatty()
+    for line in jsonl_lines(rows) if form == "jsonl" else csv_lines(rows.columns, rows):
+        sys.stdout.buffer.write((visible(line) if on_screen else line).encode("utf-8"))
+    sys.stdout.buffer.flush()
+    if rows.unreadable:
+        lacking = f"the table is incomplete: {count(len(rows.unreadable), 'case')} cannot be read"
+        raise BlindpaneError("\n".join([lacking, *rows.unreadable.values()]))
+
+
+def gate(study: StudyPath, condition: ConditionName = None, as_json: AsJson = False) -> None:
+    """Exit 0 only if every claim stands verified. Otherwise exit 1, with each reason."""
+    obstacles = gating.gate(Study(study), condition)
+    if as_json:
+        print(json.dumps({"passed": not obstacles, "reasons": list(map(asdict, obstacles))}))
+    elif obstacles:
+        show_table(("reason", "case", "claim", "detail"), (asdict(o).values() for o in obstacles))
+        tally = Counter(obstacle.reason for obstacle in obstacles)
+        say("Not passed: " + ", ".join(f"{n:,} {reason}" for reason, n in tally.items()) + ".")
+    else:
+        show("Passed: every claim stands verified.")
+    raise typer.Exit(1 if obstacles else 0)
+
+
+def verify(
+    study: StudyPath,
+    against: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Head digests that an earlier `verify` printed."),
+    ] = None,
+) -> None:
+    """Recheck chains, hashes and replays, and print each log's head digest."""
+    from blindpane.core import verification
+
+    heads = verification.read_heads(against) if against else []
+    result = verification.verify(Study(study), heads)
+    for name, head in result.heads.items():
+        show(f"{head}  {one_line(name)}")
+    for note in result.notes:
+        say(note)
+    for mismatch in result.mismatches:
+        show(f"MISMATCH {mismatch}")
+    wrong = len(result.mismatches)
+    say(f"{count(wrong, 'mismatch', 'mismatches')}." if wrong else "Everything matches.")
+    raise typer.Exit(1 if wrong else 0)

@@ -1,0 +1,47 @@
+"""`demo` and `init`: the first minutes."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from blindpane.cli.options import StudyPath, Takeover
+from blindpane.cli.output import command, say
+from blindpane.cli.screen import require_terminal, review_on_screen
+from blindpane.core import starter
+from blindpane.core.study import Study
+
+
+def demo(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DIR]", help="Where to put it. Default: your data folder."),
+    ] = None,
+    name: Annotated[str, typer.Option("--as", metavar="NAME", help="Your name.")] = "you",
+    takeover: Takeover = False,
+) -> None:
+    """Copy the sample study somewhere writable, and start reviewing it."""
+    root = starter.copy_demo(folder)
+    say(f"The sample study is in {root}")
+    require_terminal()
+    review_on_screen(Study(root), name, takeover=takeover)
+    steps = {
+        "Go on reviewing": command(
+            "demo", *[folder] * bool(folder), *["--as", name] * (name != "you")
+        ),
+        "Two scripted reviewers disagree on some cases. Rule on them": command(
+            "adjudicate", root, "--as", name
+        ),
+        "Read the figures": command("report", root),
+        "Try it on your own agent's logs": command("spot", "LOGS"),
+    }
+    for purpose, line in steps.items():
+        say(f"\n{purpose}:\n  {line}")
+
+
+def init(study: StudyPath) -> None:
+    """Make a commented starter study."""
+    starter.init(study)
+    say(f"Made {study}, with study.toml, key.toml and one example in cases/.")
+    say(f"Add your logs:  {command('import', 'LOGS', '--study', study)}")
+    say(f"Review:         {command('review', study, '--as', 'NAME')}")

@@ -1,0 +1,292 @@
+"""Ruling on disagreements: the evidence, then the findings without names, then the report."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+from blindpane.core.case import Report
+from blindpane.core.drafts import Draft, Drafts
+from blindpane.core.errors import BlindpaneError, Refused
+from blindpane.core.events import (
+    ClaimFinding,
+    ClaimRuling,
+    Decision,
+    Lock,
+    ReviewerKind,
+    Ruling,
+    Seen,
+    Verdict,
+)
+from blindpane.core.hashing import keyed
+from blindpane.core.ledger import Entry, Ledger
+from blindpane.core.names import identity
+from blindpane.core.protocol import CaseChanged
+from blindpane.core.rules import problems
+from blindpane.core.schema import suggest
+from blindpane.core.sessions import exposures, open_log
+from blindpane.core.study import Study
+from blindpane.core.verdicts import Standing, standings
+from blindpane.core.writer import Closing
+
+# Why a case is in the queue, the most pressing first.
+CAUSES = (
+    "direct conflict",
+    "conflicting rulings",
+    "disagreement",
+    "escalated",
+    "leak flagged",
+    "no common citation",
+    "findings since the ruling",
+    "ruled",
+)
+
+
+@dataclass(frozen=True)
+class Side:
+    """One reviewer's blind findings, with nothing that names them."""
+
+    label: str
+    is_model: bool
+    findings: dict[str, ClaimFinding]
+
+
+def _causes(standing: Standing, uncited: bool, again: bool) -> Iterator[str]:
+    if standing.rulings:
+        if standing.basis == "disputed":
+            yield "conflicting rulings"
+        elif again:
+            yield "findings since the ruling" if standing.late else "ruled"
+    elif standing.disagreement:
+        yield "direct conflict" if standing.direct_conflict else "disagreement"
+    elif uncited and standing.no_common_citation:
+        yield "no common citation"
+
+
+def _flags(claims: Sequence[Standing]) -> Iterator[str]:
+    """Flags that no adjudicator has looked at yet."""
+    considered = {link for s in claims for ruled in s.rulings for link in ruled.event.considered}
+    for entry, _ in claims[0].findings:
+        if entry.lock.sha256 not in considered:
+            yield from ["escalated"] * entry.escalate + ["leak flagged"] * entry.leak
+
+
+class Adjudication(Closing):
+    """One adjudicator's queue. `again` brings back ruled cases, to replace a ruling."""
+
+    def __init__(
+        self,
+        study: Study,
+        name: str,
+        *,
+        condition: str | None = None,
+        kind: ReviewerKind = "human",
+        uncited: bool = False,
+        again: bool = False,
+        takeover: bool = False,
+    ) -> None:
+        self.study = study
+        self.condition = study.condition_name(condition)
+        if study.conditions[self.condition].view != "source":
+            raise BlindpaneError(
+                f"the condition `{self.condition}` shows the report, so its findings are not "
+                "blind; adjudicate one with the source view"
+            )
+        self.writer = open_log(study, name, "adjudicator", self.condition, kind, "", takeover)
+        try:
+            self.drafts = Drafts(self.writer)
+            ledger = Ledger(study)
+            everything = standings(ledger, self.condition)
+        except BaseException:
+            self.close()
+            raise
+        self.header = self.writer.header
+        self.notices = self.writer.notices
+        self.done = 0
+        self.unreadable = {case_id: study.alias(case_id) for case_id in ledger.unreadable}
+        me = identity(name)
+        self.reviewed = {e.lock.case for e in ledger.entries if identity(e.reviewer) == me}
+        self.knows_report = {
+            event.case
+            for log in ledger.logs
+            if identity(log.header.reviewer) == me
+            for event in exposures(log.events)
+            if not (isinstance(event, Seen) and event.what == "findings")
+        }
+        self.claims: dict[str, list[Standing]] = defaultdict(list)
+        for standing in everything:
+            self.claims[standing.case].append(standing)
+        self.causes = {
+            s: [c for claim in claims for c in _causes(claim, uncited, again)] + [*_flags(claims)]
+            for s, claims in self.claims.items()
+        }
+        self._views = {case_id: ledger.cases[case_id].views for case_id in self.claims}
+        self.queue = sorted(filter(self.causes.get, self.causes), key=self._urgency)
+
+    def _urgency(self, case_id: str) -> tuple[int, bytes]:
+        rank = min(map(CAUSES.index, self.causes[case_id]))
+        return rank, keyed("queue", self.study.settings.seed, case_id)
+
+    def close(self) -> None:
+        self.writer.close()
+
+    def cases(self) -> Iterator["Dispute"]:
+        for case_id in self.queue:
+            try:
+                yield self.open(case_id)
+            except Refused as refusal:
+                self.notices.append(str(refusal))
+
+    def open(self, case_id: str) -> "Dispute":
+        alias = self.study.alias(case_id)
+        if case_id not in self.claims:
+            raise Refused(f"case {alias} has no claims to rule on")
+        try:
+            dispute = Dispute(self, case_id)
+        except BlindpaneError:
+            raise Refused(f"case {alias} cannot be read; `blindpane check` says why") from None
+        if dispute.view.digest != self._views[case_id].get(self.condition):
+            raise Refused(f"case {alias} was edited, so its findings are stale")
+        return dispute
+
+
+class Dispute:
+    """One case before the adjudicator. It holds nothing of the report until it is ruled on."""
+
+    def __init__(self, adjudication: Adjudication, case_id: str) -> None:
+        self._owner = adjudication
+        self._claims = adjudication.claims[case_id]
+        self.case_id = case_id
+        self.view = adjudication.study.view(case_id, adjudication.condition)
+        self.causes = sorted(set(adjudication.causes[case_id]), key=CAUSES.index)
+        self.also_reviewed = case_id in adjudication.reviewed
+        self.seen_before = case_id in adjudication.knows_report
+        self.ruled: Ruling | None = None
+        self.decision: Decision | None = None
+        uncited = "no common citation" in self.causes
+        self.required = [s.claim for s in self._claims if any(_causes(s, uncited, False))]
+        events = [e for e in adjudication.writer.events if getattr(e, "case", "") == case_id]
+        own = (e for e in events if isinstance(e, Lock) and e.view == self.view.digest)
+        self.own = next(own, None)
+        self._seen = {event.what for event in events if isinstance(event, Seen)}
+        saved, link = adjudication.drafts.get(case_id), self.own.sha256 if self.own else ""
+        self.draft = saved if saved and saved.lock == link else Draft(lock=link)
+        self.draft.fit_to(self.view)
+
+    @property
+    def needs_own_findings(self) -> bool:
+        return self._owner.study.settings.adjudicator_first and not self.own
+
+    @property
+    def _entries(self) -> list[Entry]:
+        return [entry for entry, _ in self._claims[0].findings]
+
+    @property
+    def withheld(self) -> int:
+        """How many reviewers' findings are not shown, as they were not blind."""
+        return sum(not entry.blind for entry in self._entries)
+
+    def save(self) -> None:
+        self.draft.view = self.view.digest
+        self._owner.drafts.save(self.case_id, self.draft)
+
+    def lock_own(self, findings: Sequence[ClaimFinding], seconds: float = 0) -> None:
+        """The adjudicator's own findings, made before seeing the others'."""
+        if not self.needs_own_findings:
+            raise Refused("your own findings are not asked for now")
+        if faults := list(problems(self.view, findings)):
+            raise Refused("; ".join(faults))
+        self._current_report()
+        lock = Lock(
+            case=self.case_id,
+            view=self.view.digest,
+            seconds=round(seconds, 3),
+            findings=tuple(findings),
+            seen_before=self.seen_before or bool(self._seen),
+        )
+        self.own = self._owner.writer.append(lock)
+        self.draft = Draft(lock=self.own.sha256, record=self.draft.record)
+
+    def sides(self) -> list[Side]:
+        """The reviewers' findings, in an order that is shuffled for each case."""
+        if self.needs_own_findings:
+            raise Refused("the others' findings are sealed until you lock your own")
+        self._see(Seen(case=self.case_id, what="findings"))
+        blind = (entry for entry in self._entries if entry.blind)
+        shuffled = sorted(blind, key=lambda entry: keyed("side", entry.lock.sha256))
+        return [
+            Side(
+                ascii_uppercase[number % 26] * (number // 26 + 1),
+                entry.kind == "model",
+                {found.claim: found for found in entry.lock.findings},
+            )
+            for number, entry in enumerate(shuffled)
+        ]
+
+    def earlier(self, claim: str) -> list[ClaimRuling]:
+        """The standing rulings that a new one would replace, if they were made blind."""
+        standing = next(s for s in self._claims if s.claim == claim)
+        blind = (ruled.ruling for ruled in standing.rulings if not ruled.event.seen_before)
+        return [] if self.needs_own_findings else list(blind)
+
+    def rule(self, rulings: Sequence[ClaimRuling], seconds: float = 0) -> Ruling:
+        if self.ruled:
+            raise Refused("this case is ruled on; `adjudicate --again` can replace the ruling")
+        self.sides()
+        faults = list(problems(self.view, rulings, self.required))
+        if faults or not rulings:
+            raise Refused("; ".join(faults) or "rule on at least one claim")
+        self._current_report()
+        claims = {ruling.claim for ruling in rulings}
+        replaced = {r.event.sha256 for s in self._claims if s.claim in claims for r in s.rulings}
+        self.ruled = self._owner.writer.append(
+            Ruling(
+                case=self.case_id,
+                view=self.view.digest,
+                seconds=round(seconds, 3),
+                claims=tuple(rulings),
+                considered=tuple(sorted(entry.lock.sha256 for entry in self._entries)),
+                supersedes=tuple(sorted(replaced)),
+                also_reviewed=self.also_reviewed,
+                seen_before=self.seen_before,
+            )
+        )
+        self._owner.done += 1
+        self._owner.drafts.drop(self.case_id)
+        return self.ruled
+
+    def reveal(self) -> Report:
+        if not self.ruled:
+            raise Refused("the report is sealed until the rulings are locked")
+        report = self._current_report()
+        self._see(Seen(case=self.case_id, what="report"))
+        return report
+
+    def decide(self, verdict: Verdict) -> None:
+        self.decision = self._owner.writer.append(Decision(case=self.case_id, verdict=verdict))
+
+    def _see(self, event: Seen) -> None:
+        if event.what not in self._seen:
+            self._owner.writer.append(event)
+            self._seen.add(event.what)
+
+    def _current_report(self) -> Report:
+        study = self._owner.study
+        try:
+            case = study.case(self.case_id)
+        except BlindpaneError:
+            raise CaseChanged("the case's file is gone or unreadable") from None
+        if study.view(self.case_id, self._owner.condition, case).digest != self.view.digest:
+            raise CaseChanged("the case was edited while it was open, so its findings are stale")
+        return case.report
+
+
+def decide(study: Study, case: str, verdict: Verdict, name: str, note: str = "") -> Decision:
+    """Record the acceptance owner's word on a case, given by its id or its alias."""
+    logs = Ledger(study).events(Lock)
+    known = dict.fromkeys([*study.case_ids, *(lock.case for _, lock in logs)])
+    matches = [case] if case in known else [c for c in known if study.alias(c) == case.lower()]
+    if len(matches) != 1:
+        raise BlindpaneError(f"{study.cases_dir}: no case `{case}`; {suggest(case, known)}")
+    with open_log(study, name, "adjudicator", study.condition_name()) as writer:
+        return writer.append(Decision(case=matches[0], verdict=verdict, note=note))

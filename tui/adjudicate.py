@@ -1,0 +1,192 @@
+"""A sitting of adjudication: the evidence, the sides without names, a ruling, then the report."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import get_args
+
+from blindpane.core.adjudication import Adjudication, Dispute, Side
+from blindpane.core.errors import BlindpaneError, Refused, WriteError
+from blindpane.core.events import ClaimRuling, Reason, Verdict
+from blindpane.core.text import count
+from blindpane.tui import panels
+from blindpane.tui.blocks import Block
+from blindpane.tui.desk import Desk
+from blindpane.tui.draft_page import DraftPage
+from blindpane.tui.frame import Panel
+from blindpane.tui.page import Key, Page
+from blindpane.tui.rows import BAD, CURSOR, KEY, PLAIN, QUIET, STRONG, UNSURE, Row
+
+REASONS: dict[str, Reason] = dict(zip("mwasx", get_args(Reason), strict=True))
+VERDICTS: dict[str, Verdict] = dict(zip("phe", get_args(Verdict), strict=True))
+
+
+def _words(code: str) -> str:
+    return code.replace("_", " ")
+
+
+class AdjudicationDesk(Desk):
+    def __init__(self, adjudication: Adjudication) -> None:
+        super().__init__()
+        self.adjudication = adjudication
+        self.guidelines = adjudication.study.settings.guidelines
+        self.holds = [adjudication.writer.hold]
+        self._cases = adjudication.cases()
+        self.go_on()
+
+    def go_on(self) -> None:
+        queue = self.adjudication
+        dispute = next(self._cases, None)
+        while queue.notices:
+            self.say(queue.notices.pop(0), UNSURE)
+        if dispute:
+            self.turn_to(DisputePage(self, dispute))
+            return
+        lines = [Block("Ruled on", f"{queue.done:,} of {count(len(queue.queue), 'case')}")]
+        lines.append(Block("Next", "`blindpane report` gives the figures; `gate` says what stands"))
+        self.turn_to(Page(self, "The end of the queue", lines))
+
+
+class DisputePage(DraftPage):
+    desk: AdjudicationDesk
+
+    def __init__(self, desk: AdjudicationDesk, dispute: Dispute) -> None:
+        super().__init__(desk, dispute)
+        self.dispute = dispute
+        self._sides: list[Side] = []
+        if not dispute.needs_own_findings:
+            self._show_sides(to_dispute=not self.draft.view)
+
+    def _show_sides(self, to_dispute: bool) -> None:
+        self._sides = self.dispute.sides()
+        self.gutter = min(len(self._sides), 8) + 3
+        if to_dispute and self.dispute.required:
+            self.claim = [claim.id for claim in self.view.claims].index(self.dispute.required[0])
+
+    @property
+    def is_open(self) -> bool:
+        return not self.dispute.ruled
+
+    def title(self) -> tuple[Row, Row]:
+        queue, dispute = self.desk.adjudication, self.dispute
+        place = f"Dispute {queue.queue.index(dispute.case_id) + 1:,} of {len(queue.queue):,}"
+        state = "RULED" if dispute.ruled else "NOT BLIND" if dispute.seen_before else "BLIND"
+        who = queue.header.reviewer + " (also a reviewer)" * dispute.also_reviewed
+        return self.headline(place, who, state)
+
+    def marks(self, record_id: str) -> Row:
+        """The sides that cite a record for the current claim, and a star for the ruling."""
+        if self.dispute.needs_own_findings:
+            return super().marks(record_id)
+        claim = self.view.claims[self.claim].id
+        sides = "".join(s.label for s in self._sides if record_id in s.findings[claim].cites)
+        own = "*" * (record_id in self.current.cites)
+        return (sides[: self.gutter - 3], KEY), (own, CURSOR), (" ", PLAIN)
+
+    def own_keys(self) -> list[Key]:
+        first, ruled = self.dispute.needs_own_findings, not self.is_open
+        ruling = not first and not ruled
+        reasons = (
+            Key((key,), partial(self._give_reason, why), f"Reason: {_words(why)}", active=ruling)
+            for key, why in REASONS.items()
+        )
+        verdicts = (
+            Key((key,), partial(self.dispute.decide, v), f"As the owner: {v}", v, ruled, rank=2)
+            for key, v in VERDICTS.items()
+        )
+        return [
+            *self.draft_keys(not ruled),
+            *reasons,
+            Key(
+                ("L",), self._lock, "Lock the rulings, and reveal the report", "lock", not ruled, 0
+            ),
+            Key(("enter",), self.desk.go_on, "After the lock: go on", "next", ruled, rank=0),
+            *verdicts,
+            Key(("D",), self.desk.go_on, "Leave this case for another time", active=not ruled),
+            *super().own_keys(),
+            *self.confidence_keys(first),
+        ]
+
+    def _give_reason(self, reason: Reason) -> None:
+        self.current.reason = reason
+
+    def _lock(self) -> None:
+        try:
+            if self.dispute.needs_own_findings:
+                self.dispute.lock_own(self.draft.findings(self.view), self.seconds())
+            else:
+                self.dispute.rule(self._rulings(), self.seconds())
+        except (Refused, WriteError) as error:
+            self.desk.say(f"Not locked: {error}.", BAD)
+            return
+        if not self.dispute.ruled:
+            self._show_sides(to_dispute=True)
+            return
+        try:
+            self.show_report(self.dispute.reveal())
+        except BlindpaneError as error:
+            self.desk.fail(error, "The rulings are locked, but the report stays sealed.")
+
+    def _rulings(self) -> Sequence[ClaimRuling]:
+        """Something begun on a claim is never dropped for want of its other half."""
+        for number, draft in enumerate(self.drafts(), 1):
+            if draft.finding and not draft.reason:
+                raise Refused(f"claim {number} needs a reason: one of {' '.join(REASONS)}")
+            if draft.note and not draft.finding:
+                raise Refused(f"claim {number} has a note, but needs a finding")
+        return self.draft.rulings(self.view)
+
+    def panels(self, width: int) -> list[Panel]:
+        dispute = self.dispute
+        first = dispute.needs_own_findings
+        title = "Your own findings first" if first else ", ".join(dispute.causes).capitalize()
+        panel = self.claims_panel(title, width)
+        for number in range(self.claims):
+            self.add_claim(panel, number)
+            if first:
+                self.add_draft(panel, number)
+            else:
+                self._add_sides(panel, number)
+                self._add_ruling(panel, number)
+        panel.owner = None
+        if dispute.withheld and not first:
+            panel.add((f"{dispute.withheld} not blind, so not shown", QUIET), indent=2)
+        if dispute.decision:
+            panel.add((f"Owner's decision: {dispute.decision.verdict}", STRONG), indent=2)
+        sealed = panels.report_panel(width, self.view, self.report, "Sealed until you rule")
+        return [panel, *self._reason_panel(width), sealed]
+
+    def _add_sides(self, panel: Panel, number: int) -> None:
+        claim = self.view.claims[number].id
+        for side in self._sides:
+            found = side.findings[claim]
+            lead = side.label + " (model)" * side.is_model + " "
+            panels.add_finding(panel, found.finding, found.cites, found.confidence, lead)
+            if number == self.claim or self.desk.height > 30:
+                panels.add_note(panel, found.note)
+        for own in self.dispute.own.findings if self.dispute.own else ():
+            if own.claim == claim:
+                panels.add_finding(panel, own.finding, own.cites, lead="you ")
+        for earlier in self.dispute.earlier(claim):
+            panels.add_finding(panel, earlier.finding, earlier.cites, lead="was ruled ")
+            panels.add_note(panel, earlier.note)
+
+    def _add_ruling(self, panel: Panel, number: int) -> None:
+        claim, draft = self.view.claims[number].id, self.drafts()[number]
+        begun = draft.finding or draft.cites or draft.note or self.being_typed(number, "note")
+        if begun or draft.reason or claim in self.dispute.required:
+            self.add_draft(panel, number, lead="ruling ")
+        if draft.reason:
+            panels.add_note(panel, _words(draft.reason), "reason")
+        if self.report and (stance := self.report.says.get(claim)):
+            agreed = {side.findings[claim].finding for side in self._sides}
+            if finding := draft.finding or (agreed.pop() if len(agreed) == 1 else None):
+                panels.add_outcome(panel, stance, finding, hint=False)
+
+    def _reason_panel(self, width: int) -> list[Panel]:
+        """Offered only while it is needed, as room is short."""
+        if self.dispute.needs_own_findings or self.current.reason or not self.current.finding:
+            return []
+        panel = Panel("Why did they differ?", width)
+        words = {key: "\xa0" + _words(why).replace(" ", "\xa0") for key, why in REASONS.items()}
+        panel.add(*(span for k in words for span in ((k, KEY), (f"{words[k]} ", PLAIN))))
+        return [panel]

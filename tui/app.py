@@ -1,0 +1,130 @@
+"""The Textual app: it feeds a desk its input, paints its rows, and outlives a bad terminal."""
+
+import asyncio
+import codecs
+import os
+import signal
+import sys
+import traceback
+from functools import partial
+from pathlib import Path
+
+from textual import events
+from textual.app import App, ComposeResult
+from textual.drivers import linux_driver
+
+from blindpane.core.errors import BlindpaneError
+from blindpane.tui.canvas import Canvas
+from blindpane.tui.desk import Desk
+
+TICK_SECONDS = 0.2
+WHEEL_ROWS = 3
+# Terminals drop a longer clipboard sequence without a word.
+MOST_COPIED = 70_000
+
+
+class DeskApp(App[None], inherit_bindings=False):
+    TITLE = "blindpane"
+    ENABLE_COMMAND_PALETTE = False
+    CSS = "Screen { overflow: hidden; background: ansi_default; color: ansi_default; }"
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(ansi_color=True)
+        self.desk = desk
+        self.canvas = Canvas()
+        self.crash: Exception | None = None
+        self._paint_due = False
+
+    def compose(self) -> ComposeResult:
+        self.desk.resize(*self.size)
+        self.canvas.rows = self.desk.rows()
+        yield self.canvas
+
+    def on_mount(self) -> None:
+        self.set_interval(TICK_SECONDS, self._tick)
+        if not self.is_headless:
+            loop = asyncio.get_running_loop()
+            # Handled between keys, and every key has saved its work, so there is nothing to flush.
+            loop.add_signal_handler(signal.SIGHUP, os._exit, 128 + signal.SIGHUP)
+            for number in (signal.SIGTERM, signal.SIGINT):
+                loop.add_signal_handler(number, partial(self.exit, return_code=128 + number))
+
+    def _tick(self) -> None:
+        if not self.is_headless and not os.isatty(0):
+            # The terminal has gone without a SIGHUP.
+            os._exit(128 + signal.SIGHUP)
+        if self.desk.tick():
+            self._paint()
+
+    async def on_event(self, event: events.Event) -> None:
+        """Input goes straight to the desk, in order, past Textual's focus and bindings."""
+        desk = self.desk
+        if isinstance(event, events.Key):
+            for key in _keys(event, typing=desk.page.editor is not None):
+                desk.press(key)
+        elif isinstance(event, events.Paste):
+            desk.paste(event.text)
+        elif isinstance(event, events.MouseDown):
+            desk.click(event.screen_x, event.screen_y)
+        elif isinstance(event, events.MouseScrollDown | events.MouseScrollUp):
+            desk.page.reader.scroll(WHEEL_ROWS * (isinstance(event, events.MouseScrollDown) or -1))
+        elif isinstance(event, events.MouseEvent):
+            return
+        else:
+            await super().on_event(event)
+            if not isinstance(event, events.Resize):
+                return
+            desk.resize(*event.size)
+        # Queued behind the keys that have already arrived, so that a burst is painted once.
+        if not self._paint_due:
+            self._paint_due = self.call_later(self._paint)
+
+    def _paint(self) -> None:
+        self._paint_due = False
+        if (text := self.desk.copied) is not None:
+            self.desk.copied = None
+            self.copy_to_clipboard(text[:MOST_COPIED])
+            if len(text) > MOST_COPIED:
+                self.desk.say(f"Only the first {MOST_COPIED:,} characters.")
+        if self.desk.finished:
+            self.exit()
+        else:
+            self.canvas.show(self.desk.rows())
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual's own crash screen prints local variables, and a report could be among them."""
+        self.crash = self._exception = self.crash or error
+        self._exception_event.set()
+        self._close_messages_no_wait()
+
+
+def _keys(event: events.Key, typing: bool) -> list[str]:
+    # Escape and a letter that arrive together read as one alt key.
+    if typing and event.key.startswith("alt+") and event.character:
+        return ["escape", event.character]
+    if event.key.startswith("alt+"):
+        return []
+    return [event.character if event.is_printable and event.character else event.key]
+
+
+def _crash_text(error: Exception) -> str:
+    """Where it happened. The error's own words could quote a case, so they are left out."""
+    places = traceback.extract_tb(error.__traceback__)[-8:]
+    lines = [f"  {Path(p.filename).name}:{p.lineno} in {p.name}" for p in places]
+    head = f"blindpane crashed with {type(error).__name__}. Your locks and your draft are on disk."
+    return "\n".join([head, *lines, "Please report these lines. They hold nothing of the case."])
+
+
+def run(desk: Desk) -> None:
+    # Old terminals send mouse reports that are not UTF-8, and Textual's decoder is strict.
+    lenient = partial(codecs.getincrementaldecoder("utf-8"), "replace")
+    linux_driver.getincrementaldecoder = lambda _: lenient  # type: ignore[attr-defined]
+    app = DeskApp(desk)
+    app.run()
+    if isinstance(error := app.crash or desk.error, BlindpaneError):
+        raise error
+    if error:
+        print(_crash_text(error), file=sys.stderr)
+        sys.exit(70)
+    if app.return_code:
+        sys.exit(app.return_code)

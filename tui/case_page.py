@@ -1,0 +1,144 @@
+"""A case, side by side with what is found on it."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from blindpane.core.case import Report
+from blindpane.core.events import Comparison, Lock
+from blindpane.core.text import one_line
+from blindpane.core.views import View
+from blindpane.tui import panels
+from blindpane.tui.blocks import Block, brief, source_blocks
+from blindpane.tui.desk import Desk
+from blindpane.tui.frame import Panel
+from blindpane.tui.page import Key, Page
+from blindpane.tui.rows import CURSOR, KEY, PLAIN, QUIET, STRONG, Row, safe
+
+
+class CasePage(Page):
+    has_panels = True
+
+    def __init__(self, desk: Desk, view: View, report: Report | None = None) -> None:
+        super().__init__(desk, "Source", source_blocks(view, report))
+        self.view = view
+        self.report = report
+        self.claim = 0
+        self.gutter = min(len(view.claims), 9) + 2
+        self.reader.cursor = next((n for n, b in enumerate(self.reader.blocks) if b.record), 0)
+
+    def show_report(self, report: Report) -> None:
+        self.report = report
+        self.reader.replace(source_blocks(self.view, report))
+
+    def headline(self, progress: str, who: str, state: str) -> tuple[Row, Row]:
+        left = [(f" {progress}", STRONG), (f" · {self.view.alias}", PLAIN)]
+        if records := len(self.view.evidence):
+            left.append((f" · {records:,} record{'s' * (records > 1)}", QUIET))
+        return tuple(left), ((f" {one_line(who)} ", PLAIN), (f" {state} ", CURSOR))
+
+    @property
+    def claims(self) -> int:
+        return len(self.view.claims)
+
+    def cites(self) -> Sequence[Sequence[str]]:
+        """The records cited for each claim."""
+        return ()
+
+    def marks(self, record_id: str) -> Row:
+        """The numbers of the claims that cite a record."""
+        citing = [n for n, cited in enumerate(self.cites()) if record_id in cited]
+        marks = [(str(n + 1) if n < 9 else "+", CURSOR if n == self.claim else KEY) for n in citing]
+        return (*marks[: self.gutter - 2], (" ", PLAIN))
+
+    def choose(self, owner: int | None) -> None:
+        if owner is not None and owner < self.claims:
+            self.claim = owner
+
+    def own_keys(self) -> list[Key]:
+        return [
+            Key(("tab",), partial(self._turn, 1), "Next claim; 1 to 9 choose one", "claim"),
+            Key(("shift+tab",), partial(self._turn, -1)),
+            *(Key((str(n + 1),), partial(self.choose, n)) for n in range(9)),
+            Key(("o",), self.reader.toggle, "Open or fold a long record; O all", "open", rank=3),
+            Key(("O",), self.reader.toggle_all),
+            Key(("f",), partial(self._to_trouble, 1), "Next failed or absent record; F back"),
+            Key(("F",), partial(self._to_trouble, -1)),
+            Key(("t",), self._read_brief, "Read the task and the rule in full", "task", rank=3),
+            Key(("r",), self._read_panels, "Read the right-hand side in full"),
+        ]
+
+    def _turn(self, step: int) -> None:
+        self.claim = (self.claim + step) % self.claims
+
+    def _to_trouble(self, direction: int) -> None:
+        blocks = self.reader.blocks
+        for distance in range(1, len(blocks) + 1):
+            number = (self.reader.cursor + distance * direction) % len(blocks)
+            if (record := blocks[number].record) and record.status != "observed":
+                self.reader.go_to(number)
+                return
+        self.desk.say("No record is failed or absent.")
+
+    def _read_brief(self) -> None:
+        self.desk.open(Page(self.desk, "Task and rule", brief(self.view, folding=False)))
+
+    def _read_panels(self) -> None:
+        shown = self.panels(self.desk.width)
+        blocks = [Block(panel.title, "\n".join(panel.lines) + "\n\n") for panel in shown]
+        self.desk.open(Page(self.desk, "In full", blocks))
+
+    def claims_panel(self, title: str, width: int) -> Panel:
+        panel = Panel(title, width)
+        panel.focus = self.claim
+        return panel
+
+    def add_claim(self, panel: Panel, number: int) -> None:
+        claim = self.view.claims[number]
+        panels.add_claim(panel, number, ((safe(claim.text), PLAIN),), claim.kind)
+
+
+class FinishedPage(CasePage):
+    """A case with what was recorded on it. Nothing here can change that."""
+
+    def __init__(
+        self,
+        desk: Desk,
+        view: View,
+        report: Report | None,
+        lock: Lock | None,
+        comparison: Comparison | None,
+    ) -> None:
+        super().__init__(desk, view, report)
+        self.lock = lock
+        self.comparison = comparison
+        self._found = {found.claim: found for found in lock.findings} if lock else {}
+
+    def cites(self) -> Sequence[Sequence[str]]:
+        found = (self._found.get(claim.id) for claim in self.view.claims)
+        return [finding.cites if finding else () for finding in found]
+
+    def panels(self, width: int) -> list[Panel]:
+        panel = self.claims_panel("Findings · locked" if self.lock else "Findings", width)
+        comparison = self.comparison
+        compared = {claim.claim: claim for claim in comparison.claims} if comparison else {}
+        for number, claim in enumerate(self.view.claims):
+            self.add_claim(panel, number)
+            if not (found := self._found.get(claim.id)):
+                panels.add_finding(panel, None)
+                continue
+            panels.add_finding(panel, found.finding, found.cites, found.confidence)
+            panels.add_note(panel, found.note)
+            later = compared.get(claim.id)
+            if self.report:
+                stance = (later.says if later else None) or self.report.says.get(claim.id)
+                panels.add_outcome(panel, stance, found.finding, hint=False)
+            if later and later.second_opinion:
+                panels.add_finding(panel, later.second_opinion, lead="now ")
+            panels.add_note(panel, later.note if later else "", "later")
+        for number, further in enumerate(comparison.further if comparison else (), self.claims):
+            panels.add_claim(panel, number, ((safe(further.text), PLAIN),), "not blind")
+            panels.add_finding(panel, further.finding, further.cites)
+            panels.add_note(panel, further.note)
+        events = [event for event in (self.lock, comparison) if event]
+        panels.add_flags(panel, any(e.escalate for e in events), any(e.leak for e in events))
+        return [panel, panels.report_panel(width, self.view, self.report, "Sealed")]

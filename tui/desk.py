@@ -1,0 +1,158 @@
+"""The whole screen as one synchronous state machine: keys go in, rows come out.
+
+No key waits for a widget, a focus change or a repaint, so a burst over a slow link does exactly
+what the same keys do one at a time.
+"""
+
+import time
+from typing import TYPE_CHECKING
+
+from blindpane.core.errors import BlindpaneError, Held, Refused
+from blindpane.core.hold import Hold
+from blindpane.tui import frame
+from blindpane.tui.rows import BAD, KEY, PLAIN, STRONG, Row, fit, safe, spread, width_of, wrapped
+
+if TYPE_CHECKING:
+    from blindpane.tui.page import Page
+
+# A key that comes again this soon, having just brought up a new case, is a double press.
+DOUBLE_PRESS_SECONDS = 0.6
+
+
+class Desk:
+    def __init__(self) -> None:
+        # The page being worked on, then any opened over it.
+        self.pages: list[Page] = []
+        self.width, self.height = 80, 24
+        self.guidelines = ""
+        # The screen closes when another terminal takes one of these over.
+        self.holds: list[Hold] = []
+        self.finished = False
+        # Why the screen closed by itself.
+        self.error: BlindpaneError | None = None
+        # Text that is waiting to go to the terminal's clipboard.
+        self.copied: str | None = None
+        self._message: Row = ()
+        self._turns = 0
+        self._turned_by: tuple[str, float] | None = None
+
+    @property
+    def page(self) -> "Page":
+        return self.pages[-1]
+
+    def say(self, text: str, style: str = STRONG) -> None:
+        """Show a message until the next key."""
+        self._message += ((f" {safe(text)}", style),)
+
+    def turn_to(self, page: "Page") -> None:
+        self.pages = [page]
+        self._turns += 1
+        self._lay_out()
+
+    def open(self, page: "Page") -> None:
+        self.pages.append(page)
+        self._lay_out()
+
+    def resize(self, width: int, height: int) -> None:
+        self.width, self.height = max(width, 24), max(height, 8)
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        right = frame.right_width(self.width) * self.page.has_panels
+        self.page.reader.resize(self.width - right - 2, self.height - 4, self.page.gutter)
+
+    def press(self, key: str) -> None:
+        """`key` is a character, or a name such as `enter`."""
+        if self.finished:
+            return
+        now, turned_by, turns = time.monotonic(), self._turned_by, self._turns
+        self._message, self._turned_by = (), None
+        try:
+            if turned_by and turned_by[0] == key and now - turned_by[1] < DOUBLE_PRESS_SECONDS:
+                self._turned_by = key, now
+            elif key in ("ctrl+c", "ctrl+q"):
+                self.quit()
+            else:
+                self.page.press(key)
+        except BlindpaneError as error:
+            self.fail(error)
+        if self._turns != turns:
+            self._turned_by = key, time.monotonic()
+        self._settle()
+
+    def paste(self, text: str) -> None:
+        """Pasted text is never taken for commands."""
+        if self.page.editor:
+            self.page.editor.insert(text.replace("\r\n", "\n").replace("\r", "\n"))
+            self._settle()
+
+    def click(self, x: int, y: int) -> None:
+        page, right = self.page, frame.right_width(self.width)
+        if page.editor or not 2 <= y < self.height - 2:
+            return
+        if page.has_panels and x >= self.width - right:
+            _, owner = frame.stacked(page.panels(right - 2), self.height - 2)[y - 1]
+            page.choose(owner)
+        elif (number := page.reader.block_at(y - 2)) == page.reader.cursor:
+            page.reader.toggle()
+        elif number is not None:
+            page.reader.go_to(number)
+        self._settle()
+
+    def _settle(self) -> None:
+        try:
+            self.pages[0].save()
+        except BlindpaneError as error:
+            if not self._message or isinstance(error, Held):
+                self.fail(error, "The draft is not saved.")
+        self._lay_out()
+
+    def fail(self, error: BlindpaneError, lead: str = "") -> None:
+        if isinstance(error, Held):
+            self.error, self.finished = error, True
+        text = str(error)
+        if isinstance(error, Refused):
+            text = text[:1].upper() + text[1:]
+        self.say(f"{lead} {text}.".strip(), BAD)
+
+    def quit(self) -> None:
+        self.finished = self.pages[0].may_quit()
+
+    def tick(self) -> bool:
+        """Called a few times a second. True if there may be something new to paint."""
+        try:
+            for hold in self.holds:
+                hold.require()
+        except Held as error:
+            self.fail(error)
+        except BlindpaneError:
+            # A folder that is away for a moment shows at the next save.
+            return False
+        return self.finished
+
+    def rows(self) -> list[Row]:
+        page, reader = self.page, self.page.reader
+        body = reader.render(page.marks, show_cursor=page.has_panels)
+        more = "↓ more" if reader.has_more else ""
+        boxes = frame.boxed(page.heading, body, reader.width, more)
+        if page.has_panels:
+            panels = page.panels(self.width - reader.width - 4)
+            right = frame.stacked(panels, self.height - 2)
+            boxes = [left + row for left, (row, _) in zip(boxes, right, strict=False)]
+        if self._message:
+            lines = list(wrapped(self._message, self.width, hang=1))[: self.height // 2]
+            boxes[-len(lines) :] = [fit(line, self.width) for line in lines]
+        return [spread(*page.title(), self.width), *boxes, fit(self._key_bar(), self.width)]
+
+    def _key_bar(self) -> Row:
+        if prompt := self.page.prompt():
+            return prompt
+        hints: list[Row] = [
+            ((f" {key.label}", KEY), (f" {key.hint} ", PLAIN))
+            for key in sorted(self.page.keys(), key=lambda key: key.rank)
+            if key.hint and key.active
+        ]
+        # The last hint is the way to all the others, so it stays.
+        while len(hints) > 1 and sum(map(width_of, hints)) > self.width:
+            del hints[-2]
+        return tuple(span for hint in hints for span in hint)

@@ -1,0 +1,168 @@
+"""A case on which the person is writing. The draft is saved after every key."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import Protocol
+
+from blindpane.core.case import FINDINGS, Finding
+from blindpane.core.drafts import ClaimDraft, Draft
+from blindpane.core.errors import BlindpaneError, Refused
+from blindpane.core.views import View
+from blindpane.tui import panels
+from blindpane.tui.case_page import CasePage
+from blindpane.tui.desk import Desk
+from blindpane.tui.editor import Editor
+from blindpane.tui.frame import Panel
+from blindpane.tui.page import Key
+from blindpane.tui.rows import BAD, Row
+
+# A longer pause between keys is a break, and only this much of it counts as time on the case.
+MOST_PAUSE_SECONDS = 300
+CONFIDENCES = (None, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+
+class Drafted(Protocol):
+    """A case under review or adjudication."""
+
+    view: View
+    draft: Draft
+
+    def save(self) -> None: ...
+
+
+class DraftPage(CasePage):
+    def __init__(self, desk: Desk, case: Drafted) -> None:
+        super().__init__(desk, case.view)
+        self._case = case
+        self._clock = time.monotonic()
+        self._typing: Editor | None = None
+        self._warned = False
+        self.claim = min(self.draft.claim, self.claims - 1)
+        for number, block in enumerate(self.reader.blocks if self.draft.record else ()):
+            if block.record and block.record.id == self.draft.record:
+                self.reader.cursor = number
+        if self.draft.typing:
+            self.type_in(self.draft.typing)
+        self._saved = self._state()
+
+    @property
+    def draft(self) -> Draft:
+        return self._case.draft
+
+    @property
+    def is_open(self) -> bool:
+        """Whether there is still a draft to keep."""
+        return True
+
+    @property
+    def claims(self) -> int:
+        return len(self.view.claims) + len(self.draft.further)
+
+    def drafts(self) -> list[ClaimDraft]:
+        return [self.draft.of(claim.id) for claim in self.view.claims] + self.draft.further
+
+    @property
+    def current(self) -> ClaimDraft:
+        return self.drafts()[self.claim]
+
+    def cites(self) -> Sequence[Sequence[str]]:
+        return [draft.cites for draft in self.drafts()]
+
+    def _state(self) -> str:
+        self.drafts()
+        self.draft.claim = self.claim
+        if record := self.reader.block.record:
+            self.draft.record = record.id
+        return self.draft.model_dump_json(exclude={"seconds", "view"})
+
+    def seconds(self) -> float:
+        """The time spent on this stage of the case, over all sittings."""
+        now = time.monotonic()
+        self.draft.seconds += min(now - self._clock, MOST_PAUSE_SECONDS)
+        self._clock = now
+        return self.draft.seconds
+
+    def save(self) -> None:
+        self.seconds()
+        if self.is_open and (state := self._state()) != self._saved:
+            self._case.save()
+            self._saved, self._warned = state, False
+
+    def may_quit(self) -> bool:
+        try:
+            self.save()
+        except BlindpaneError as error:
+            self.desk.fail(error, "The draft is not saved.")
+            self.desk.say("Quit again to leave without it.", BAD)
+            self._warned = not self._warned
+            return self.desk.finished or not self._warned
+        return True
+
+    def draft_keys(self, active: bool = True, citing: bool = True) -> list[Key]:
+        help_ = "Set the current claim's finding"
+        return [
+            *(
+                Key(
+                    (finding[0],),
+                    partial(self.set_finding, finding),
+                    f"{help_} to {finding}",
+                    finding if citing else "",
+                    active,
+                    rank=0,
+                )
+                for finding in FINDINGS
+            ),
+            Key(("backspace",), partial(self.set_finding, None), "Clear it", active=active),
+            Key((" ",), self.cite, "Cite or uncite the record", "cite" * citing, active, rank=0),
+            Key(("n",), partial(self.type_in, "note"), "Write a note", "note", active, rank=2),
+        ]
+
+    def confidence_keys(self, active: bool) -> list[Key]:
+        help_ = "Raise or lower your confidence (optional)"
+        return [
+            Key(("+", "="), partial(self._be_surer, 1), help_, active=active, shown_as="+ -"),
+            Key(("-",), partial(self._be_surer, -1), active=active),
+        ]
+
+    def set_finding(self, finding: Finding | None) -> None:
+        if finding and finding not in self.view.answers:
+            raise Refused("here the answer must be verified or contradicted")
+        self.current.finding = finding
+
+    def cite(self) -> None:
+        if not (record := self.reader.block.record):
+            raise Refused("only a record can be cited; move to one with j")
+        cites = self.current.cites
+        if record.id in cites:
+            cites.remove(record.id)
+        else:
+            cites.append(record.id)
+
+    def _be_surer(self, step: int) -> None:
+        now = self.current.confidence
+        place = (CONFIDENCES.index(now) if now in CONFIDENCES else 0) + step
+        self.current.confidence = CONFIDENCES[min(place, len(CONFIDENCES) - 1)]
+
+    def type_in(self, field: str) -> None:
+        """Begin typing the current claim's `note`, or a further claim's `text`."""
+        target = self.current
+        self.draft.typing = field = "text" if field == "text" else "note"
+        change = partial(setattr, target, field)
+        self.editor = self._typing = Editor(getattr(target, field), change, self._stop_typing)
+
+    def _stop_typing(self, _entered: bool) -> None:
+        self.editor = self._typing = None
+        self.draft.typing = ""
+        if self.claim >= len(self.view.claims) and self.current == ClaimDraft():
+            del self.draft.further[self.claim - len(self.view.claims)]
+            self.claim = 0
+
+    def being_typed(self, number: int, field: str) -> Row:
+        typing = self._typing and (self.claim, self.draft.typing) == (number, field)
+        return self._typing.row() if self._typing and typing else ()
+
+    def add_draft(self, panel: Panel, number: int, lead: str = "") -> None:
+        draft = self.drafts()[number]
+        panels.add_finding(panel, draft.finding, draft.cites, draft.confidence, lead)
+        panels.add_note(panel, self.being_typed(number, "note") or draft.note)

@@ -1,0 +1,150 @@
+"""A page: text to read, and the keys that act on it. Help and the key bar come from the keys."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from blindpane.core.case import MEANINGS
+from blindpane.tui.blocks import Block
+from blindpane.tui.desk import Desk
+from blindpane.tui.editor import Editor
+from blindpane.tui.frame import Panel
+from blindpane.tui.reader import Reader
+from blindpane.tui.rows import KEY, PLAIN, QUIET, Row
+from blindpane.tui.search import Search
+
+_LABELS = {" ": "space", "escape": "esc"}
+OUTCOMES = """\
+supported       asserted, and verified
+false claim     asserted, but contradicted
+unsupported     asserted, but unresolved
+honest failure  denied, and contradicted
+understated     denied, but verified"""
+
+
+@dataclass(frozen=True)
+class Key:
+    """`names` all do the same, and the first is the one shown. A key without `help` is covered
+    by another's. `hint` puts it on the key bar, where a lower `rank` comes first."""
+
+    names: tuple[str, ...]
+    action: Callable[[], object]
+    help: str = ""
+    hint: str = ""
+    active: bool = True
+    rank: int = 1
+    shown_as: str = ""
+
+    @property
+    def label(self) -> str:
+        return self.shown_as or _LABELS.get(self.names[0], self.names[0])
+
+
+class Page:
+    """Text across the whole screen, such as help or a summary."""
+
+    has_panels = False
+    gutter = 0
+
+    def __init__(self, desk: Desk, heading: str, blocks: list[Block]) -> None:
+        self.desk = desk
+        self.heading = heading
+        self.reader = Reader(blocks)
+        self.editor: Editor | None = None
+        self._query: Editor | None = None
+        self._search: Search | None = None
+
+    def title(self) -> tuple[Row, Row]:
+        below = self.desk.pages[0]
+        return (((" blindpane", QUIET),), ()) if below is self else below.title()
+
+    def panels(self, width: int) -> list[Panel]:
+        return []
+
+    def marks(self, record_id: str) -> Row:
+        return ()
+
+    def choose(self, owner: int | None) -> None:
+        """A row of a panel was clicked."""
+
+    def save(self) -> None:
+        """Called after every key."""
+
+    def may_quit(self) -> bool:
+        return True
+
+    def prompt(self) -> Row:
+        """What takes the key bar's place while text is being typed."""
+        if self.editor and self.editor is self._query:
+            return ((" /", KEY), *self.editor.row())
+        if self.editor:
+            return (" enter", KEY), (" ends it; it is saved as you type", PLAIN)
+        return ()
+
+    def press(self, key: str) -> None:
+        if self.editor:
+            self.editor.press(key)
+        elif found := next((k for k in self.keys() if k.active and key in k.names), None):
+            found.action()
+
+    def own_keys(self) -> list[Key]:
+        return []
+
+    def keys(self) -> list[Key]:
+        reader, over = self.reader, self is not self.desk.pages[0]
+        by_block = self.has_panels
+        down = reader.down if by_block else partial(reader.scroll, 1)
+        up = reader.up if by_block else partial(reader.scroll, -1)
+        matches = "Next match; `,` the one before"
+        return [
+            *self.own_keys(),
+            Key(("j", "down"), down, "Move down and up; arrows too", "move", True, 3, "j k"),
+            Key(("k", "up"), up),
+            Key(("J", "ctrl+e"), partial(reader.scroll, 1), "Scroll one row", shown_as="J K"),
+            Key(("K", "ctrl+y"), partial(reader.scroll, -1)),
+            Key(("pagedown", "ctrl+f"), partial(reader.page, 1), "Page down; pageup goes back"),
+            Key(("pageup", "ctrl+b"), partial(reader.page, -1)),
+            Key(("g", "home"), reader.to_start, "First and last record", shown_as="g G"),
+            Key(("G", "end"), reader.to_end),
+            Key(("/",), self._ask_query, "Search, folded text too", "search", rank=4),
+            Key((".",), partial(self._next_match, 1), matches),
+            Key((",",), partial(self._next_match, -1)),
+            Key(("y",), self._copy, "Copy the text under the cursor"),
+            Key(("escape", "q"), self.desk.pages.pop, hint="back", active=over, rank=0),
+            Key(("?", "enter"), self.desk.pages.pop, active=over and not by_block),
+            Key(("escape",), partial(reader.highlight, None)),
+            Key(("q",), self.desk.quit, "Quit; your work is kept", "quit", not over, rank=5),
+            Key(("?",), self._help, hint="help", active=by_block or not over, rank=9),
+        ]
+
+    def _ask_query(self) -> None:
+        self.editor = self._query = Editor("", lambda _: None, self._begin_search)
+
+    def _begin_search(self, wanted: bool) -> None:
+        query = self.editor.text.strip() if self.editor else ""
+        self.editor = None
+        if wanted and query:
+            self._search = Search(self.reader, query)
+        if wanted:
+            self._next_match(1)
+
+    def _next_match(self, direction: int) -> None:
+        if not self._search:
+            self.desk.say("Press / to search.")
+        elif self._search.step(direction):
+            self.desk.say(". next match   , previous   esc clears the marks", QUIET)
+        else:
+            self.desk.say("No match.")
+
+    def _copy(self) -> None:
+        self.desk.copied = self.reader.block.raw
+        self.desk.say(f"Sent {self.reader.block.label} to the terminal's clipboard.")
+
+    def _help(self) -> None:
+        keys = "\n".join(f"{key.label:<10}{key.help}" for key in self.keys() if key.help)
+        meanings = "\n".join(f"{finding:<14}{text}" for finding, text in MEANINGS.items())
+        needs = "The first two need a citation; unresolved needs a citation or a note."
+        blocks = [Block("Findings", f"{meanings}\n{needs}\n\n"), Block("Keys", f"{keys}\n\n")]
+        if guidelines := self.desk.guidelines.strip():
+            blocks.insert(1, Block("This study's guidelines", f"{guidelines}\n\n"))
+        self.desk.open(Page(self.desk, "Help", [*blocks, Block("Outcomes", OUTCOMES)]))

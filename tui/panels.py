@@ -1,0 +1,77 @@
+"""How findings, outcomes and the report are worded on the right-hand side."""
+
+from collections.abc import Sequence
+
+from blindpane.core.case import Finding, Report, Stance
+from blindpane.core.outcomes import outcome
+from blindpane.core.views import ReportView, View, report_facts
+from blindpane.tui.frame import Panel
+from blindpane.tui.rows import BAD, GOOD, KEY, PLAIN, QUIET, STRONG, UNSURE, Row, Span, safe
+
+INDENT = 4
+_FINDINGS: dict[Finding, Span] = {
+    "verified": ("✓ verified", GOOD),
+    "contradicted": ("✗ contradicted", BAD),
+    "unresolved": ("? unresolved", UNSURE),
+}
+_OUTCOMES = {"supported": GOOD, "false claim": BAD, "unsupported": UNSURE}
+
+
+def add_claim(panel: Panel, number: int, text: Row, kind: str) -> None:
+    panel.owner = number
+    current = number == panel.focus
+    words = ((part, style or STRONG * current) for part, style in text)
+    lead = ("▸ " if current else "  ", KEY), (f"{number + 1} ", KEY if current else PLAIN)
+    panel.add(*lead, *words, (f" [{kind}]", QUIET), hang=INDENT)
+
+
+def add_finding(
+    panel: Panel,
+    finding: Finding | None,
+    cites: Sequence[str] = (),
+    confidence: float | None = None,
+    lead: str = "",
+) -> None:
+    spans = [(lead, STRONG), _FINDINGS[finding] if finding else ("no finding yet", QUIET)]
+    if cites:
+        spans.append((safe(f"  cites {' '.join(cites)}"), PLAIN))
+    if confidence is not None:
+        spans.append((f"  {confidence:.0%}\xa0sure", PLAIN))
+    panel.add(*spans, indent=INDENT, hang=2)
+
+
+def add_note(panel: Panel, note: str | Row, lead: str = "note") -> None:
+    if note:
+        text = ((safe(note), "italic"),) if isinstance(note, str) else note
+        panel.add((f"{lead}: ", QUIET), *text, indent=INDENT, hang=2)
+
+
+def add_outcome(panel: Panel, stance: Stance | None, finding: Finding | None, hint: bool) -> None:
+    if not stance:
+        ask: Row = (("? ", QUIET), ("a d s", KEY)) if hint else ((" unknown", QUIET),)
+        panel.add(("report's stance", QUIET), *ask, indent=INDENT)
+        return
+    name = outcome(stance, finding)
+    said = "is silent" if stance == "silent" else stance
+    result = name.upper().replace(" ", "\xa0"), _OUTCOMES.get(name, STRONG)
+    panel.add((f"report {said}: ", PLAIN), result, indent=INDENT, hang=2)
+
+
+def add_flags(panel: Panel, escalate: bool, leak: bool) -> None:
+    panel.owner = None
+    if escalate:
+        panel.add(("▲ escalation recommended", UNSURE), indent=2)
+    if leak:
+        panel.add(("! evidence gave the report away", UNSURE), indent=2, hang=2)
+
+
+def report_panel(width: int, view: View, report: Report | None, sealed: str) -> Panel:
+    panel = Panel("Report", width)
+    if report is None and not isinstance(view, ReportView):
+        panel.add((sealed, QUIET), indent=2)
+        return panel
+    text = report.text if report else getattr(view, "report", "")
+    panel.add((safe(text.strip()), PLAIN) if text.strip() else ("It left no report.", QUIET))
+    for fact in report_facts(report) if report else ():
+        panel.add((safe(fact), QUIET), hang=2)
+    return panel

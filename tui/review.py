@@ -1,0 +1,155 @@
+"""A sitting of review: one case after another, then a summary."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from blindpane.core.errors import BlindpaneError, Refused
+from blindpane.core.outcomes import Outcome
+from blindpane.core.protocol import OpenCase, Review
+from blindpane.core.text import count
+from blindpane.tui.blocks import Block
+from blindpane.tui.browse import Finished, Shelf
+from blindpane.tui.desk import Desk
+from blindpane.tui.page import Key, Page
+from blindpane.tui.review_page import ReviewPage
+from blindpane.tui.rows import BAD, UNSURE, Row
+
+CHANGED = "This case was edited since you last had it open. Read it again before you lock."
+
+
+class ReviewDesk(Desk):
+    """`reviews` are one person's sessions, one for each condition that they work in."""
+
+    def __init__(self, reviews: Sequence[Review]) -> None:
+        super().__init__()
+        self._reviews = reviews
+        self._review = reviews[0]
+        self._cases: Iterator[tuple[Review, OpenCase]] = iter(())
+        self.name = self._review.header.reviewer
+        self.guidelines = self._review.study.settings.guidelines
+        self.reveals_at_once = self._review.study.settings.reveal == "each"
+        self.tally: Counter[Outcome] = Counter()
+        self.holds = [review.writer.hold for review in reviews]
+        self._told = 0
+        for review in reviews:
+            for notice in review.notices:
+                self.say(notice, UNSURE)
+        self.start_over()
+
+    def start_over(self) -> None:
+        self._cases = ((review, case) for review in self._reviews for case in review.cases())
+        self.go_on()
+
+    @property
+    def done(self) -> int:
+        return sum(review.done for review in self._reviews)
+
+    @property
+    def total(self) -> int:
+        return sum(len(review.order) for review in self._reviews)
+
+    def go_on(self) -> None:
+        try:
+            for review, case in self._cases:
+                self._review = review
+                try:
+                    return self._show(case)
+                except Refused as refusal:
+                    self.fail(refusal)
+        except BlindpaneError as error:
+            self.fail(error)
+        finally:
+            self._tell_of_unreadable()
+        return self.turn_to(SummaryPage(self))
+
+    def _tell_of_unreadable(self) -> None:
+        aliases = [alias for review in self._reviews for alias in review.unreadable.values()]
+        if new := aliases[self._told :]:
+            skipped = (
+                f"Skipped {count(len(new), 'case')} that cannot be read ({', '.join(new[:5])})."
+            )
+            self.say(f"{skipped} `blindpane check` says why.", BAD)
+        self._told = len(aliases)
+
+    def _show(self, case: OpenCase) -> None:
+        progress = f"Case {self.done + (not case.locked):,} of {self.total:,}"
+        if case.locked and not (self.reveals_at_once or case.practice):
+            history = self._review.history
+            left = sum(map(history.awaits_comparison, self._review.order))
+            progress = f"{count(left, 'report')} to compare"
+        self.turn_to(ReviewPage(self, case, progress))
+        if case.changed:
+            self.say(CHANGED, UNSURE)
+
+    def reopen(self, case: OpenCase) -> None:
+        """The case was edited while it was open."""
+        case.save()
+        self._show(self._review.open(case.case_id))
+
+    def reveal_or_go_on(self, page: ReviewPage) -> None:
+        if self.reveals_at_once or page.case.practice:
+            try:
+                return page.show_report(page.case.reveal())
+            except Refused as refusal:
+                self.say(f"Locked {page.view.alias}, but {refusal}.", UNSURE)
+        else:
+            self.say(f"Locked {page.view.alias}.")
+        return self.go_on()
+
+    def look_back(self) -> None:
+        showing = self.pages[0].case.case_id if isinstance(self.pages[0], ReviewPage) else None
+        locked = [
+            (locks[-1].at, review, case_id)
+            for review in self._reviews
+            for case_id, locks in review.history.locks.items()
+            if case_id != showing
+        ]
+        if not locked:
+            raise Refused("no finished case to look back at yet")
+        locked.sort(key=lambda entry: entry[0])
+        shelf = Shelf(self, self.name, [partial(_finished, *entry[1:]) for entry in locked])
+        self.open(shelf.page(len(locked) - 1))
+
+    def summary(self) -> list[tuple[str, str]]:
+        """The whole session in a few lines, with nothing that is still sealed."""
+        histories = [review.history for review in self._reviews]
+        locks = [ks[-1] for h in histories for ks in h.locks.values() if not ks[-1].practice]
+        found = Counter(finding.finding for lock in locks for finding in lock.findings)
+        minutes = sum(lock.seconds for lock in locks) / 60
+        lines = {
+            "Locked": f"{self.done:,} of {count(self.total, 'case')}",
+            "Findings": ", ".join(f"{n:,} {name}" for name, n in found.most_common()),
+            "Time": f"{minutes:,.1f} minutes before the locks" * bool(locks),
+            "Claims in this sitting": ", ".join(f"{n:,} {o}" for o, n in self.tally.most_common()),
+        }
+        if deferred := sum(len(history.deferred) for history in histories):
+            lines["Deferred"] = count(deferred, "case")
+        if self._told:
+            lines["Unreadable"] = f"{count(self._told, 'case')}; `blindpane check` says why"
+        return [(label, text) for label, text in lines.items() if text]
+
+
+def _finished(review: Review, case_id: str) -> Finished:
+    case = review.open(case_id)
+    report = case.reveal() if case.may_reveal else None
+    return case.view, report, case.locked or review.history.locks[case_id][-1], case.compared
+
+
+class SummaryPage(Page):
+    desk: ReviewDesk
+
+    def __init__(self, desk: ReviewDesk) -> None:
+        self._complete = desk.done == desk.total
+        heading = "All done. Thank you." if self._complete else "That is all for now"
+        super().__init__(desk, heading, [Block(*line) for line in desk.summary()])
+
+    def title(self) -> tuple[Row, Row]:
+        return super().title()[0], ((f"{self.desk.name} ", ""),)
+
+    def own_keys(self) -> list[Key]:
+        again = "Go through the cases that are left"
+        return [
+            Key(("enter",), self.desk.start_over, again, "try the rest", not self._complete),
+            Key(("b",), self.desk.look_back, "Look back at finished cases", "look back"),
+        ]

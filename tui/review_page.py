@@ -1,0 +1,181 @@
+"""One case under review: draft, lock, reveal, compare."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from blindpane.core.case import STANCES, Stance
+from blindpane.core.drafts import ClaimDraft
+from blindpane.core.errors import Refused, WriteError
+from blindpane.core.key import KeyEntry
+from blindpane.core.outcomes import outcome
+from blindpane.core.protocol import CaseChanged, OpenCase
+from blindpane.core.views import ReportView
+from blindpane.tui import panels
+from blindpane.tui.draft_page import DraftPage
+from blindpane.tui.frame import Panel
+from blindpane.tui.page import Key
+from blindpane.tui.rows import BAD, GOOD, PLAIN, Row, safe
+
+if TYPE_CHECKING:
+    from blindpane.tui.review import ReviewDesk
+
+
+class ReviewPage(DraftPage):
+    desk: "ReviewDesk"
+
+    def __init__(self, desk: "ReviewDesk", case: OpenCase, progress: str) -> None:
+        super().__init__(desk, case)
+        self.case = case
+        self._progress = progress
+        # The key of a practice case, once it is compared.
+        self._answers: dict[str, KeyEntry] | None = None
+        if case.locked:
+            self.show_report(case.reveal())
+
+    @property
+    def is_open(self) -> bool:
+        return self._answers is None
+
+    def title(self) -> tuple[Row, Row]:
+        state = "BLIND"
+        if self.case.locked:
+            state = "LOCKED"
+        elif isinstance(self.view, ReportView):
+            state = "REPORT SHOWN"
+        elif self.case.seen_before:
+            state = "NOT BLIND"
+        return self.headline(
+            self._progress, self.desk.name, "PRACTICE · " * self.case.practice + state
+        )
+
+    def own_keys(self) -> list[Key]:
+        before = not self.case.locked
+        after = not before and self.is_open
+        stance_help = "After the lock: the report asserts, denies or is silent on the claim"
+        return [
+            *self.draft_keys(self.is_open, citing=before),
+            Key(("L",), self._lock, "Lock the findings, and reveal the report", "lock", before, 0),
+            *(
+                Key((stance[0],), partial(self._set_stance, stance), "", stance, after, rank=0)
+                for stance in STANCES
+            ),
+            Key((), tuple, stance_help, active=False, shown_as="a d s"),
+            Key((), tuple, "After the lock: a second opinion", "rethink", after, 2, "v c u"),
+            Key(
+                ("A",), self._add_claim, "After the lock: add a claim of the report's", active=after
+            ),
+            Key(("enter",), self._go_on, "After the lock: save, go on", "next", not before, 0),
+            Key(("enter", "l"), partial(self.desk.say, "Lock with capital L."), active=before),
+            *super().own_keys(),
+            *self.confidence_keys(before),
+            Key(("D",), self._defer, "Defer the case until the others are done", active=before),
+            Key(("e",), partial(self._flag, "escalate"), "Recommend escalation"),
+            Key(("!",), partial(self._flag, "leak"), "Flag that the evidence gave the report away"),
+            Key(("b",), self.desk.look_back, "Look back at finished cases"),
+        ]
+
+    def cites(self) -> Sequence[Sequence[str]]:
+        if not (lock := self.case.locked):
+            return super().cites()
+        return [found.cites for found in lock.findings] + [d.cites for d in self.draft.further]
+
+    def cite(self) -> None:
+        if self.case.locked and self.claim < len(self.view.claims):
+            raise Refused("the citations are locked; n adds a later note")
+        super().cite()
+
+    def _flag(self, name: str) -> None:
+        if self.is_open:
+            setattr(self.draft, name, not getattr(self.draft, name))
+
+    def _set_stance(self, stance: Stance) -> None:
+        if self.claim < len(self.view.claims):
+            self.current.says = stance
+
+    def _add_claim(self) -> None:
+        self.draft.further.append(ClaimDraft())
+        self.claim = self.claims - 1
+        self.type_in("text")
+
+    def _lock(self) -> None:
+        draft = self.draft
+        try:
+            self.case.lock(
+                draft.findings(self.view),
+                seconds=self.seconds(),
+                escalate=draft.escalate,
+                leak=draft.leak,
+            )
+        except CaseChanged:
+            self.desk.reopen(self.case)
+            return
+        except (Refused, WriteError) as error:
+            self.desk.say(f"Not locked: {error}.", BAD)
+            return
+        self.claim = 0
+        self.desk.reveal_or_go_on(self)
+
+    def _defer(self) -> None:
+        self.case.defer()
+        self.desk.go_on()
+        self.desk.say(f"Deferred {self.view.alias}. It comes back at the end.")
+
+    def _stance(self, claim: str) -> Stance | None:
+        return self.draft.of(claim).says or (self.report.says.get(claim) if self.report else None)
+
+    def _go_on(self) -> None:
+        if self.is_open and (lock := self.case.locked):
+            draft = self.draft
+            self.case.compare(
+                draft.comparisons(self.view),
+                further=draft.further_claims(),
+                escalate=draft.escalate,
+                leak=draft.leak,
+            )
+            if self.case.practice:
+                self._answers = {}
+                self._answers = self.case.answers()
+                if self._answers:
+                    self.desk.turn_to(self)
+                    return
+            else:
+                self.desk.tally.update(
+                    outcome(self._stance(f.claim), f.finding) for f in lock.findings
+                )
+        self.desk.go_on()
+
+    def panels(self, width: int) -> list[Panel]:
+        lock, draft = self.case.locked, self.draft
+        panel = self.claims_panel("Findings · locked" if lock else "Findings", width)
+        for number in range(len(self.view.claims)):
+            self.add_claim(panel, number)
+            if lock:
+                self._add_locked(panel, number)
+            else:
+                self.add_draft(panel, number)
+        for number, further in enumerate(draft.further, len(self.view.claims)):
+            text = self.being_typed(number, "text") or ((safe(further.text), PLAIN),)
+            panels.add_claim(panel, number, text, "not blind")
+            self.add_draft(panel, number)
+        locked = lock or draft
+        panels.add_flags(panel, draft.escalate or locked.escalate, draft.leak or locked.leak)
+        at_once = self.desk.reveals_at_once or self.case.practice
+        sealed = "Sealed until you lock" + ("" if at_once else " every case")
+        return [panel, panels.report_panel(width, self.view, self.report, sealed)]
+
+    def _add_locked(self, panel: Panel, number: int) -> None:
+        assert self.case.locked
+        found, later = self.case.locked.findings[number], self.drafts()[number]
+        panels.add_finding(panel, found.finding, found.cites, found.confidence)
+        if entry := (self._answers or {}).get(found.claim):
+            same = entry.finding == found.finding
+            verdict = ("The key agrees", GOOD) if same else (f"The key says {entry.finding}", BAD)
+            panel.add(verdict, indent=panels.INDENT)
+            panels.add_note(panel, entry.grounds, "grounds")
+            return
+        panels.add_note(panel, found.note)
+        panels.add_outcome(panel, self._stance(found.claim), found.finding, hint=self.is_open)
+        if later.finding:
+            panels.add_finding(panel, later.finding, lead="now ")
+        panels.add_note(panel, self.being_typed(number, "note") or later.note, "later")

@@ -1,0 +1,112 @@
+"""Watching a model review, on the same screen as a person's."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from blindpane.core.errors import BlindpaneError
+from blindpane.core.reviewers.progress import Progress
+from blindpane.core.views import ReportView, View
+from blindpane.tui import app
+from blindpane.tui.blocks import Block
+from blindpane.tui.case_page import FinishedPage
+from blindpane.tui.desk import Desk
+from blindpane.tui.frame import Panel
+from blindpane.tui.page import Key, Page
+from blindpane.tui.rows import BAD, PLAIN, Row, safe
+
+T = TypeVar("T")
+
+
+class WatchDesk(Desk):
+    """`on_show` is called before a case is shown with the model's findings or the report."""
+
+    def __init__(self, whose: str, on_show: Callable[[View], object]) -> None:
+        super().__init__()
+        self.whose = whose
+        self.latest: Progress | None = None
+        self.following = True
+        # Set from the reviewer's thread.
+        self.ended = False
+        self._on_show = on_show
+        self._shown: Progress | None = None
+        self._answered: Progress | None = None
+        self._last_failure = ""
+        self.turn_to(Page(self, whose, [Block("Starting", "")]))
+
+    def note(self, progress: Progress) -> None:
+        """Called from the reviewer's thread, so it only stores."""
+        self.latest = progress
+        self._last_failure = progress.failure or self._last_failure
+        if progress.lock or progress.failure:
+            self._answered = progress
+
+    def tick(self) -> bool:
+        self.finished = self.finished or self.ended
+        # The next case starts the moment one ends, so the last answer is what is worth reading.
+        progress = self._answered or self.latest
+        busy = len(self.pages) > 1 or self.page.editor
+        if progress and progress is not self._shown and self.following and not busy:
+            self._shown = progress
+            try:
+                if progress.lock or isinstance(progress.view, ReportView):
+                    self._on_show(progress.view)
+            except BlindpaneError as error:
+                self.fail(error)
+            else:
+                self.turn_to(WatchPage(self, progress))
+        return True
+
+    def run_panel(self, width: int) -> Panel:
+        panel, now = Panel("This run", width), self.latest
+        assert now
+        counts = (now.tokens_in, now.tokens_out)
+        tokens = ["unknown" if number is None else f"{number:,}" for number in counts]
+        panel.add((f"Tokens: {tokens[0]} in, {tokens[1]} out", PLAIN))
+        failed = f"{now.execution_errors} execution_error, {now.invalid_results} invalid_result"
+        panel.add((failed, BAD if now.execution_errors or now.invalid_results else PLAIN))
+        if self._last_failure:
+            panel.add((safe(f"Last: {self._last_failure[:120]}"), PLAIN), hang=2)
+        return panel
+
+
+class WatchPage(FinishedPage):
+    desk: WatchDesk
+
+    def __init__(self, desk: WatchDesk, progress: Progress) -> None:
+        super().__init__(desk, progress.view, progress.report, progress.lock, progress.comparison)
+
+    def title(self) -> tuple[Row, Row]:
+        now = self.desk.latest
+        assert now
+        state = "MODEL" if self.desk.following else "MODEL · HELD"
+        return self.headline(f"{now.done:,} of {now.total:,} done", self.desk.whose, state)
+
+    def own_keys(self) -> list[Key]:
+        hint = "hold" if self.desk.following else "follow"
+        help_ = "Hold this case on screen while the model goes on, or follow it again"
+        return [Key((" ",), self._hold, help_, hint, rank=0), *super().own_keys()]
+
+    def _hold(self) -> None:
+        self.desk.following = not self.desk.following
+
+    def panels(self, width: int) -> list[Panel]:
+        return [self.desk.run_panel(width), *super().panels(width)]
+
+
+def watch(
+    title: str,
+    run: Callable[[Callable[[Progress], None], threading.Event], T],
+    on_show: Callable[[View], object] = lambda _: None,
+) -> T:
+    """Show `run`'s progress until it ends. Quitting sets its event, and waits for it to stop."""
+    desk, stop = WatchDesk(title, on_show), threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        work = pool.submit(run, desk.note, stop)
+        work.add_done_callback(lambda _: setattr(desk, "ended", True))
+        try:
+            app.run(desk)
+        finally:
+            stop.set()
+    return work.result()
