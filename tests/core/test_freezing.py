@@ -87,7 +87,7 @@ def test_no_freeze_of_an_unreadable_case(root):
         ("key.toml", "grounds =", "grinds =", "key.toml"),
         ("study.toml", "Judge", "Weigh", "guidelines"),
         ("study.toml", '["submission"]', '["system"]', "conditions"),
-        ("study.toml", '"accuracy"', '"false_rejection"', "comparisons"),
+        ("study.toml", '"excerpt-norm-two"', '"full-norm-two"', "comparisons"),
         ("study.toml", 'seed = "1"', 'seed = "2"', "seed"),
     ],
 )
