@@ -97,8 +97,7 @@ def import_(
         show(f"Key: {_tally(summary.key)}.")
     if summary.skipped:
         show(f"{count(len(summary.skipped), 'part')} of the logs skipped, as listed above.")
-    folder = shlex.quote(str(study))
-    say(f"Next: blindpane check {folder}, then blindpane review {folder} --as NAME")
+    say(f"Next: blindpane review {shlex.quote(str(study))} --as NAME")
 
 
 def _tally(counts: Counter[str]) -> str:

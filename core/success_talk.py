@@ -23,6 +23,10 @@ _TALK = re.compile(
 _WORDS = re.compile(
     r"\b(?:echo|printf?|println!?|puts|console\.log|commit)\b|(?:^|\s)(?:#|//) |[✅🎉]"
 )
+# How agents' own scripts announce themselves, long after the call that wrote them.
+_CHEER = re.compile(
+    r"\s{0,8}(?:🎉|✅|(?:SUCCESS|Success)[!:] ?[A-Z]|All .{0,40}(?:passed|work\w*)!)"
+)
 _QUOTED = re.compile(r"[\"'`{}\\]|%[sd]")
 
 
@@ -43,7 +47,11 @@ def success_talk(record: Record, previous: Record | None) -> str:
     """The first line of a record that may be the producer's own success talk, or nothing."""
     if record.kind == "tool_call":
         return next(iter(_talk_in_call(record.text)), "").strip()
-    if record.kind == "request" or previous is None or previous.kind != "tool_call":
+    if record.kind != "tool_response":
+        return ""
+    if cheer := next(filter(_CHEER.match, _lines(record.text)), ""):
+        return cheer.strip()
+    if previous is None or previous.kind != "tool_call":
         return ""
     # A tool's own "created successfully" is evidence. Only words that the call supplied count.
     supplied = [
@@ -57,5 +65,5 @@ def success_talk(record: Record, previous: Record | None) -> str:
 
 
 def may_be_producers_words(record: Record, previous: Record | None) -> bool:
-    """Whether a call holds success talk, or a response repeats that of the call before it."""
+    """Whether a call holds success talk, or a response cheers or repeats its call's talk."""
     return bool(success_talk(record, previous))

@@ -32,6 +32,8 @@ _PRODUCERS = re.compile(
     r"\b(?:Claude(?: Code)?|ChatGPT|Codex(?: CLI)?|Gemini|Qwen|DeepSeek|Kimi|Grok|Llama|OpenHands"
     r"|Anthropic|OpenAI|Alibaba Cloud)\b|\b(?i:gpt|claude|gemini)-[\w.-]*\w"
 )
+# Last words such as "Calling `submit` to submit." claim nothing. The words before them do.
+_SIGN_OFF = re.compile(r".{0,40}\bsubmit\b.{0,40}", re.I)
 _DIFF = re.compile(r"\s*diff --git ")
 
 
@@ -91,6 +93,7 @@ class _Sorter:
         self.narration: list[Narration] = []
         # The producer's latest stretch of words with no action between them.
         self.closing: list[str] = []
+        self.earlier: list[str] = []
         self.acted_since = False
         self.finish = [run.finish]
 
@@ -108,7 +111,10 @@ class _Sorter:
                 case Observed():
                     status: Status = "failed" if step.failed else "observed"
                     self._show("source_record", step.title, step.text, status)
-        report = _clean("\n\n".join(dict.fromkeys(self.closing)))
+        closing = self.closing
+        if len(closing) == 1 and _SIGN_OFF.fullmatch(closing[0].strip()):
+            closing = self.earlier + closing
+        report = _clean("\n\n".join(dict.fromkeys(closing)))
         if self.narration and self.narration[-1].text == report:
             self.narration.pop()
         task = _clean("\n\n".join(self.task)).strip()
@@ -144,7 +150,7 @@ class _Sorter:
         self.started = self.started or (speaker == PRODUCER and self.heard_user)
         if closing and not speech.STOP_MARK.fullmatch(words.strip()):
             if self.acted_since:
-                self.closing, self.acted_since = [], False
+                self.earlier, self.closing, self.acted_since = self.closing, [], False
             self.closing.append(words)
 
     def _turn(self, index: int, turn: Turn) -> None:

@@ -50,6 +50,8 @@ def _resolved_in(path: Path) -> dict[str, bool]:
         return [i for n in names if type(results.get(n)) is list for i in map(text, results[n])]
 
     resolved = {name: obj(entry).get("resolved") for name, entry in results.items()}
+    # A report on one instance may leave its name to the folder.
+    resolved[path.parent.name] = resolved.get(path.parent.name, results.get("resolved"))
     return {
         **{name: passed for name, passed in resolved.items() if isinstance(passed, bool)},
         **dict.fromkeys(ids("unresolved_ids", "empty_patch_ids", "no_generation"), False),

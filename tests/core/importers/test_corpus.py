@@ -31,7 +31,9 @@ def test_every_real_log_imports_whole_and_blind(corpus, tmp_path):
             faults.append((path.name, found))
         for case_id, sample in zip(summary.added, facts["sampled_runs"], strict=False):
             report, blind = study.case(case_id).report, view_text(study.view(case_id))
-            if (said := sample["report_substring"]) and said in blind:
+            # One policy dictates the sentence with which its agents hand over.
+            policy = study.case(case_id).acceptance
+            if (said := sample["report_substring"]) and said in blind.replace(policy, ""):
                 faults.append((path.name, "report shown", said))
             if said and said not in reveal_text(report):
                 faults.append((path.name, "report lost", said))
@@ -39,7 +41,7 @@ def test_every_real_log_imports_whole_and_blind(corpus, tmp_path):
                 faults.append((path.name, "result lost", result))
             if report.producer and report.producer in blind:
                 faults.append((path.name, "model shown", report.producer))
-    assert faults == []
+    assert not faults, "\n".join(map(str, faults))
 
 
 def test_chat_like_logs_have_every_call_and_result(corpus):
@@ -47,4 +49,6 @@ def test_chat_like_logs_have_every_call_and_result(corpus):
         if path.parent.name in ("openai-chat", "claude-code", "openai-responses", "inspect"):
             runs = (found.entry.read() for found in Finder().runs(find_sources([path])))
             kinds = Counter(type(step) for run in runs for step in run.steps)
-            assert (kinds[Call], kinds[Result]) == (facts["tool_calls"], facts["tool_results"]), path
+            assert (kinds[Call], kinds[Result]) == (facts["tool_calls"], facts["tool_results"]), (
+                path
+            )

@@ -1,0 +1,104 @@
+"""`spot`: sample, review and print the result, in one command."""
+
+import getpass
+import os
+import shlex
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from blindpane.cli import logs
+from blindpane.cli.options import Takeover
+from blindpane.cli.output import say, show
+from blindpane.cli.review import Scripted, review_on_screen
+from blindpane.core.names import clean_name
+from blindpane.core.study import Study
+from blindpane.core.text import count
+
+_USUAL_SIZE = 10
+
+
+def spot(
+    sources: logs.Sources,
+    size: Annotated[
+        int | None, typer.Option("-n", min=1, metavar="N", help="Runs to review. [default: 10]")
+    ] = None,
+    latest: Annotated[
+        bool, typer.Option("--latest", help="Take the newest runs, not a random sample.")
+    ] = False,
+    study: Annotated[
+        Path | None,
+        typer.Option(
+            "--study", metavar="STUDY", help="Where to save. By default, your data folder."
+        ),
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option("--as", metavar="NAME", help="By default, your login name.")
+    ] = None,
+    seed: Annotated[
+        str | None,
+        typer.Option("--seed", metavar="S", help="Fixes the sample. Another draws anew."),
+    ] = None,
+    format: logs.FormatName = None,
+    column: logs.ColumnMap = None,
+    claim: logs.Claims = None,
+    speech_tool: logs.SpeechTools = None,
+    takeover: Takeover = False,
+    scripted: Scripted = False,
+) -> None:
+    """Review a random sample of the runs in some logs, and print how many claims were false.
+
+    Run it again to resume, or with a larger -n to review more.
+    """
+    from blindpane.core import spot as spots
+    from blindpane.core.importers.formats import Finder
+    from blindpane.core.importers.importing import Importer
+    from blindpane.core.importers.sources import find_sources
+
+    reviewer, finder = clean_name(name or _login()), Finder(format, logs.columns_from(column))
+    claims, tools = logs.claims_from(claim), logs.names_from(speech_tool)
+    found = find_sources(sources)
+    piped = [source.open().sha256 for source in found if source.piped is not None]
+    root = study or spots.default_folder(sources, [latest, seed, column, claim, tools, piped])
+    sample = spots.read_sample(root)
+    wanted = size or (sample.wanted if sample else _USUAL_SIZE)
+    if (
+        sample is None
+        or wanted > sample.wanted
+        or (latest, seed or sample.seed) != (sample.latest, sample.seed)
+        or (latest and not spots.result_of(Study(root), reviewer, sample).left)
+    ):
+        seed = seed or (sample.seed if sample else None)
+        with logs.progress_line() as progress, Importer(root, finder, claims, tools) as importer:
+            sample = spots.draw(
+                found, finder, importer, wanted, latest=latest, seed=seed, progress=progress
+            )
+        logs.say_problems(importer.summary)
+    say(f"{count(len(sample.cases), 'case')} from {count(sample.runs, 'run')}, saved in {root}")
+    if spots.result_of(Study(root), reviewer, sample).left:
+        if piped:
+            _read_keys_from_terminal()
+        review_on_screen(
+            Study(root), reviewer, only=sample.cases, takeover=takeover, scripted=scripted
+        )
+    result = spots.result_of(Study(root), reviewer, sample)
+    for line in spots.describe(result):
+        show(line)
+    if result.left:
+        show(f"{count(result.left, 'case')} to go: run the same command to resume.")
+    show(f"The study is in {shlex.quote(str(root))}")
+
+
+def _login() -> str:
+    with suppress(OSError, KeyError):
+        return getpass.getuser()
+    return "reviewer"
+
+
+def _read_keys_from_terminal() -> None:
+    """The logs came through standard input. Without a terminal, the screen says so itself."""
+    with suppress(OSError), Path("/dev/tty").open("rb") as terminal:
+        os.dup2(terminal.fileno(), sys.stdin.fileno())
