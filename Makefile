@@ -2,13 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check bench
+.PHONY: demo test test-model check bench
 
 demo: .venv/.runs
 	$(BIN)/blindpane demo
 
 test: .venv/.develops
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+# Needs llama.cpp and a model file: see docs/models.md.
+test-model: .venv/.develops
+	BLINDPANE_TEST_MODEL=1 $(BIN)/pytest tests/core/reviewers/test_real_model.py
 
 check: test
 	$(BIN)/ruff check .
