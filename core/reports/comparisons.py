@@ -45,7 +45,7 @@ def comparison_figures(
             baseline, treatment, measure = question
             arms = sheets.get((reviewer, baseline)), sheets.get((reviewer, treatment))
             if question in declared or all(arms):
-                row = {
+                row: Figures = {
                     "reviewer": shown,
                     "baseline": names[baseline],
                     "treatment": names[treatment],

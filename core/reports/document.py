@@ -29,7 +29,7 @@ class Table:
     unit: Unit = "number"
     # Counts with right answers on the diagonal.
     matrix: bool = False
-    # Too much for a terminal. Markdown has it, and HTML folds it away if it is long.
+    # Too much for a terminal. Markdown has it, and HTML folds it away.
     detail: bool = False
 
 

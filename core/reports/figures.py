@@ -1,9 +1,12 @@
 """A report's figures as plain data. Every other form of the report is drawn from these."""
 
+import gc
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+from blindpane.core.case import FINDINGS
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.files import reading
 from blindpane.core.hashing import digest
@@ -32,9 +35,22 @@ def report(
     if is_study and (columns or labels):
         raise BlindpaneError(f"{path}: is a study; --column and --labels are for a CSV of labels")
     head = {"format": FORMAT, "source": "study" if is_study else "labels", "name": name}
-    if is_study:
-        return head | study_figures(source if isinstance(source, Study) else Study(path))
-    return head | _label_figures(path, columns or {}, labels)
+    with _without_collection():
+        if is_study:
+            return head | study_figures(source if isinstance(source, Study) else Study(path))
+        return head | _label_figures(path, columns or {}, labels)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A large study is millions of live objects. Searching them for cycles doubles the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _label_figures(path: Path, columns: Columns, labels: Sequence[str]) -> Figures:
@@ -45,6 +61,7 @@ def _label_figures(path: Path, columns: Columns, labels: Sequence[str]) -> Figur
         "cases": len({row.case for row in rows}),
         "claims": len({(row.case, row.claim) for row in rows}),
         "clusters": len({row.cluster for row in rows}),
+        "warnings": [] if labels else _strays(file.labels),
         "conditions": {
             name: {
                 "agreement": agreement_figures(given, file.labels),
@@ -56,6 +73,17 @@ def _label_figures(path: Path, columns: Columns, labels: Sequence[str]) -> Figur
         "left_out": [{"reason": why, "count": n} for why, n in sorted(file.left_out.items())],
         "inputs": {"digest": digest(content)},
     }
+
+
+def _strays(labels: Sequence[str]) -> list[str]:
+    """Among blindpane's own findings, any other label may be a slip of the finger."""
+    strays = [f"`{label}`" for label in labels if label not in FINDINGS]
+    if not strays or len(labels) - len(strays) < 2:
+        return []
+    return [
+        f"Besides the usual findings, these count as labels of their own: {', '.join(strays)}. "
+        "Mend any that is mistyped, or list every label with --labels."
+    ]
 
 
 def _label_counts(given: Sequence[Label], labels: Sequence[str]) -> Figures:

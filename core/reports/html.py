@@ -7,7 +7,6 @@ from markupsafe import Markup
 
 from blindpane.core.case import Case
 from blindpane.core.reports.document import (
-    MOST_ROWS,
     TICKS,
     Disagreements,
     Figure,
@@ -63,7 +62,6 @@ def to_html(
         number=number,
         place=_place,
         TICKS=TICKS,
-        MOST_ROWS=MOST_ROWS,
         MOST_LISTED=MOST_LISTED,
         MOST_OPENED=MOST_OPENED,
         MOST_RECORDS=MOST_RECORDS,

@@ -102,7 +102,11 @@ def comparisons(outline: Outline) -> Iterator[Block]:
     listed = outline.figures["comparisons"]
     if not listed:
         return
-    yield "Each difference is treatment minus baseline in percentage points, for one reviewer."
+    yield (
+        "Each difference is treatment minus baseline in percentage points, for one reviewer. The "
+        "interval weighs how far clusters moved and the sign test's p only which way, so the two "
+        "can disagree."
+    )
     if not all(row["paired"] for row in listed):
         yield (
             "Unpaired: the reviewer met different cases in the two conditions, as a person does, "
@@ -235,11 +239,11 @@ def sway(outline: Outline) -> Iterator[Block]:
         differing = [(labels, part["of_differing"]) for labels, part in rows]
         yield estimates(caption, heads, differing, detail=outline.several)
     elif outline.findings:
-        differed = count(sum(part["of_differing"]["n"] for _, part in rows), "blind finding")
+        differed = sum(part["of_differing"]["n"] for _, part in rows)
         yield (
             "This is undefined: nobody gave a second opinion on a claim that the report asserts or "
-            f"denies. {differed} differed from the report."
-        )
+            "denies."
+        ) + f" The report differed from {count(differed, 'blind finding')}." * bool(differed)
 
 
 def pace(outline: Outline) -> Iterator[Block]:

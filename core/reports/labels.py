@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -45,7 +46,7 @@ def read_labels(path: Path, columns: Columns, declared: Sequence[str] = ()) -> L
     with reading(path):
         if path.stat().st_size > MOST_BYTES:
             raise BlindpaneError(f"{path}: over the limit of 2 GiB; split it")
-        text = path.read_text(encoding="utf-8-sig")
+        text = unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
     rows, header, places = _find_header(path, text, _wanted(columns))
     allowed = {_plain(label): label.strip() for label in declared if label.strip()}
     plain, who = cache(_plain), cache(identity)
@@ -53,6 +54,7 @@ def read_labels(path: Path, columns: Columns, declared: Sequence[str] = ()) -> L
     left_out: Counter[str] = Counter()
     first: dict[tuple[object, ...], _Row] = {}
     conflicts = []
+    line, row = 0, list[str]()
     for line, row in rows:
         if not any(row):
             continue
@@ -65,6 +67,8 @@ def read_labels(path: Path, columns: Columns, declared: Sequence[str] = ()) -> L
         cells = {role: _joined([row[at] for at in found]) for role, found in places.items()}
         label = plain(cells["finding"])
         if label == plain(header[places["finding"][0]]) and list(map(who, row)) == heads:
+            continue
+        if not label and not cells["reviewer"]:
             continue
         if label in MISSING and label not in allowed:
             left_out[f"no label ({label.upper() or 'empty'})"] += 1
@@ -85,6 +89,8 @@ def read_labels(path: Path, columns: Columns, declared: Sequence[str] = ()) -> L
             left_out["repeats an earlier row"] += 1
         else:
             conflicts.append((first[key], (line, row, cells)))
+    if row:
+        raise BlindpaneError(f"{path}: line {line} opens a quote that is never closed; close it")
     if conflicts:
         raise BlindpaneError(_explain_conflicts(path, conflicts, header, places))
     if not first:
@@ -130,8 +136,8 @@ def _label_file(
 
 
 def _plain(label: str) -> str:
-    """One spelling for `Yes` and `yes`, and for `3` and `3.0`."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", identity(label))
+    """One spelling for `Yes.` and `yes`, and for `3` and `3.0`."""
+    return re.sub(r"^(-?\d+)[.,]0+$|(?<=\w)\.$", r"\1", identity(label))
 
 
 def _joined(cells: list[str]) -> str:
@@ -160,10 +166,10 @@ def _wanted(columns: Columns) -> dict[str, list[str]]:
 
 
 def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row's first line and its cells."""
+    """Each row's first line and its cells. The last row is empty, unless a quote swallowed it."""
     # The default of 128 KiB would refuse files that carry a transcript in a column.
     csv.field_size_limit(MOST_BYTES - 1)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(f"{text}\n\n"), delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for row in reader:

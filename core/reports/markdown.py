@@ -8,10 +8,10 @@ from blindpane.core.text import one_line
 
 # An underscore inside a word is never emphasis. `://`, `www.` and `@` would start a link.
 _SYNTAX = re.compile(
-    r"[\\`*\[\]<>|~$&@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[#+=-](?![\d.])|#$"
-    r"|(?<=^\d)[.)](?= )",
+    r"[\\`*\[\]<>|~$&@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[#+-](?![\d.])|#$",
     re.IGNORECASE,
 )
+_NUMBERING = re.compile(r"^(\d+)(?=[.)](?: |$))")
 
 
 def to_markdown(title: str, sections: Sequence[Section]) -> str:
@@ -42,4 +42,4 @@ def _table(table: Table) -> Iterator[str]:
 
 def _text(text: str) -> str:
     """Any text, as one line that Markdown shows as it is."""
-    return _SYNTAX.sub(r"\\\g<0>", one_line(text))
+    return _NUMBERING.sub(r"\1\\", _SYNTAX.sub(r"\\\g<0>", one_line(text)))

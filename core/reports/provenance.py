@@ -90,7 +90,7 @@ def warnings(material: Material, frozen: Frozen | None, replayed: Replay) -> lis
         if not ledger.is_current(ruling.case, header.condition, ruling.view)
     ]
     leaks = sorted({e.lock.case for e in ledger.entries if e.leak and not e.left_out})
-    torn = [log.path.name for log in ledger.logs if log.torn]
+    torn = ["(masked)" if material.masked else log.path.name for log in ledger.logs if log.torn]
     for what, items in {
         "Cases that cannot be read, and are left out": list(ledger.unreadable.values()),
         "Mismatches in the replay": replayed.problems,

@@ -72,6 +72,7 @@ def sections(figures: Figures) -> list[Section]:
 
 
 def _label_overview(outline: Outline) -> Iterator[Block]:
+    yield from map(Alert, outline.figures["warnings"])
     yield f"{outline.extent()}, with {count(outline.findings, 'label')}."
     for name, condition in outline.conditions.items():
         labels, reviewers = condition["agreement"]["labels"], condition["reviewers"]
@@ -219,8 +220,8 @@ def _agreement(outline: Outline) -> Iterator[Block]:
 
 def _agreement_details(outline: Outline, name: str, agreement: Figures) -> Iterator[Block]:
     detail = outline.several
-    counts = [[label, f"{n:,}"] for label, n in agreement["labels"].items()]
-    yield Table(outline.caption("Label counts", name), ["Label", "Count"], counts, detail=detail)
+    counts = ", ".join(f"{label} {n:,}" for label, n in agreement["labels"].items())
+    yield outline.about(name, f"Labels given: {counts}.")
     if len(agreement["by_claim"]) > 1:
         rows = [
             row for c, part in agreement["by_claim"].items() for row in _coefficients([c], part)
@@ -248,7 +249,7 @@ def _disagreements(outline: Outline) -> Iterator[Block]:
             f"Reviewers differ on {len(listed):,} of {count(agreement['pairable_claims'], 'claim')}"
             " with two or more findings."
         )
-        if listed and "ruling" in listed[0]:
+        if any(claim.get("ruling") for claim in listed):
             text += f" Rulings settle {sum(bool(claim['ruling']) for claim in listed):,} of those."
         yield outline.about(name, text)
         worst = sorted(agreement["by_claim"].items(), key=lambda pair: -pair[1]["disagreements"])
