@@ -52,6 +52,20 @@ def logs_of(study: Study, name: str, but: Path | None = None) -> list[Log]:
     return [log for path in paths if path != but and (log := read_log(path))]
 
 
+def first_spelling(study: Study, name: str, kind: ReviewerKind, model: str) -> str:
+    """The name as the study knows it. One that another kind of reviewer has is refused."""
+    for path, known in headers(study).items():
+        if identity(known.reviewer) != identity(name) or known.role == "study":
+            continue
+        name = known.reviewer
+        if (known.kind, known.model) != (kind, model):
+            raise BlindpaneError(
+                f"{path}: the name {name} belongs to a {known.kind} reviewer"
+                f"{f' ({known.model})' if known.model else ''}; use another name"
+            )
+    return name
+
+
 def open_log(
     study: Study,
     name: str,
@@ -63,15 +77,8 @@ def open_log(
 ) -> Writer:
     """Become the writer of this person's log, under the spelling that they first used."""
     name = clean_name(name)
-    for path, known in headers(study).items():
-        if identity(known.reviewer) != identity(name) or "study" in (role, known.role):
-            continue
-        name = known.reviewer
-        if (known.kind, known.model) != (kind, model):
-            raise BlindpaneError(
-                f"{path}: the name {name} belongs to a {known.kind} reviewer"
-                f"{f' ({known.model})' if known.model else ''}; use another name"
-            )
+    if role != "study":
+        name = first_spelling(study, name, kind, model)
     header = Header(
         format=FORMAT,
         reviewer=name,
