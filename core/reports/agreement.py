@@ -92,10 +92,10 @@ def _skew(overall: Agreement, counts: dict[str, int]) -> str | None:
         return None
     common = max(counts, key=counts.__getitem__)
     share = counts[common] / sum(counts.values())
-    if share < 0.75 or observed < 0.75 or ac1 - alpha < 0.1:
+    if share < 0.75 or observed < 0.6 or ac1 - alpha < 0.1:
         return None
     return (
-        f"The labels are skewed: {share:.1%} are `{common}`. Alpha then expects much agreement by "
+        f"The labels are skewed: {share:.1%} are “{common}”. Alpha then expects much agreement by "
         f"chance, so it is {alpha:.2f} although reviewers agree {observed:.1%} of the time. It "
         "mostly tells how well they agree on the rarer labels; AC1 is less affected by skew."
     )

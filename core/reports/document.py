@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
+from blindpane.core.case import Record
+from blindpane.core.conditions import Condition
 from blindpane.core.stats.jackknife import ROUGH_UNDER
 
 Figure = Mapping[str, Any]
 Unit = Literal["share", "coefficient", "points", "number"]
 
-# What the plots span, and where their grid lines are.
-TICKS: dict[Unit, tuple[float, ...]] = {
-    "share": (0, 0.25, 0.5, 0.75, 1),
-    "coefficient": (-1, -0.5, 0, 0.5, 1),
-    "points": (-1, -0.5, 0, 0.5, 1),
+# What a plot may span. It takes the first that holds all its figures.
+_AXES: dict[Unit, list[tuple[float, float]]] = {
+    "share": [(0, 1)],
+    "coefficient": [(0, 1), (-1, 1)],
+    "points": [(-0.2, 0.2), (-0.5, 0.5), (-1, 1)],
 }
 MOST_ROWS = 15
 
@@ -32,16 +35,29 @@ class Table:
     # Too much for a terminal. Markdown has it, and HTML folds it away.
     detail: bool = False
 
+    @cached_property
+    def ticks(self) -> list[float]:
+        """Five even marks from one end of the plot's axis to the other."""
+        ends = [f[end] for f in self.plotted for end in ("value", "low", "high") if f[end]]
+        axes = _AXES[self.unit]
+        low, high = next((a for a in axes if all(a[0] <= end <= a[1] for end in ends)), axes[-1])
+        return [low + (high - low) * step / 4 for step in range(5)]
+
 
 @dataclass(frozen=True)
 class Disagreements:
     caption: str
-    condition: str
     # Each has `case`, `claim` and `findings`, as in the JSON.
     claims: Sequence[Figure]
     # How each reviewer is named.
     titles: Mapping[str, str] = field(default_factory=dict)
+    # What the reviewers were shown, unless that is masked.
+    design: Condition | None = None
     detail: bool = False
+
+    def withheld(self, record: Record) -> bool:
+        design = self.design or Condition()
+        return design.view == "summary" or bool(design.excerpt and not design.excerpt.keeps(record))
 
     def summary(self, claim: Figure) -> str:
         """Who found what, such as `verified: ana, ben · contradicted: cy`."""
@@ -154,7 +170,7 @@ def estimates(
         [*heads, "Points" if unit == "points" else "Value", "95% interval", counted, *after],
         lines,
         [f"{sign} {note}" for note, sign in notes.items()],
-        [figure for _, figure in listed] if unit in TICKS else (),
+        [figure for _, figure in listed] if unit in _AXES else (),
         unit,
         detail=detail,
     )

@@ -11,7 +11,7 @@ from blindpane.core.errors import BlindpaneError
 from blindpane.core.files import reading
 from blindpane.core.hashing import digest
 from blindpane.core.reports.agreement import Figures, Label, agreement_figures, disagreements
-from blindpane.core.reports.labels import Columns, read_labels
+from blindpane.core.reports.labels import Columns, LabelFile, read_labels
 from blindpane.core.reports.study_figures import study_figures
 from blindpane.core.study import StrPath, Study
 from blindpane.core.text import encodable
@@ -56,6 +56,7 @@ def _without_collection() -> Iterator[None]:
 def _label_figures(path: Path, columns: Columns, labels: Sequence[str]) -> Figures:
     file = read_labels(path, columns, labels)
     rows = [row for given in file.conditions.values() for row in given]
+    people = {row.reviewer for row in rows if file.kinds.get(row.reviewer) != "model"}
     content = {name: sorted(given, key=str) for name, given in file.conditions.items()}
     return {
         "cases": len({row.case for row in rows}),
@@ -64,8 +65,8 @@ def _label_figures(path: Path, columns: Columns, labels: Sequence[str]) -> Figur
         "warnings": [] if labels else _strays(file.labels),
         "conditions": {
             name: {
-                "agreement": agreement_figures(given, file.labels),
-                "reviewers": _label_counts(given, file.labels),
+                "agreement": agreement_figures(given, file.labels, people),
+                "reviewers": _reviewers(given, file),
                 "disagreements": disagreements(given),
             }
             for name, given in content.items()
@@ -86,9 +87,13 @@ def _strays(labels: Sequence[str]) -> list[str]:
     ]
 
 
-def _label_counts(given: Sequence[Label], labels: Sequence[str]) -> Figures:
+def _reviewers(given: Sequence[Label], file: LabelFile) -> Figures:
     counts = Counter([(row.reviewer, row.finding) for row in given])
     return {
-        name: {"findings": total, "labels": {label: counts[name, label] for label in labels}}
+        name: {
+            "kind": file.kinds.get(name),
+            "findings": total,
+            "labels": {label: counts[name, label] for label in file.labels},
+        }
         for name, total in sorted(Counter([row.reviewer for row in given]).items())
     }

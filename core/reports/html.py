@@ -1,5 +1,6 @@
 """A report as one HTML file, with no script and nothing to fetch."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -7,10 +8,10 @@ from markupsafe import Markup
 
 from blindpane.core.case import Case
 from blindpane.core.reports.document import (
-    TICKS,
     Disagreements,
     Figure,
     Section,
+    Table,
     Unit,
     number,
 )
@@ -19,7 +20,7 @@ from blindpane.core.views import record_facts
 
 # A page must stay small enough to mail and to open. It says what it leaves out.
 MOST_LISTED = 2_000
-MOST_OPENED = 200
+MOST_OPENED = 400
 MOST_RECORDS = 200
 MOST_CHARACTERS = 10_000
 
@@ -37,20 +38,18 @@ def to_html(
         finalize=lambda value: value if isinstance(value, Markup) else visible(str(value)),
     )
     environment.tests["a"] = lambda block, kind: type(block).__name__ == kind
-    opened: set[tuple[str, str]] = set()
+    # Each condition gets its share, so that the first cannot use up the page.
+    lists = sum(isinstance(b, Disagreements) for section in sections for b in section.blocks)
+    most_opened = max(MOST_OPENED // max(lists, 1), 1)
 
     def cases(block: Disagreements) -> list[tuple[str, list[Figure], Case | None]]:
         by_case: dict[str, list[Figure]] = {}
         for claim in block.claims[:MOST_LISTED]:
             by_case.setdefault(claim["case"], []).append(claim)
-        listed = []
-        for case_id, claims in by_case.items():
-            case = None
-            if read_case and len(opened) < MOST_OPENED:
-                opened.add((block.condition, case_id))
-                case = read_case(case_id)
-            listed.append((case_id, claims, case))
-        return listed
+        return [
+            (case_id, claims, read_case(case_id) if read_case and at < most_opened else None)
+            for at, (case_id, claims) in enumerate(by_case.items())
+        ]
 
     return environment.get_template("report.html.j2").render(
         title=title,
@@ -59,9 +58,8 @@ def to_html(
         has_evidence=read_case is not None,
         citers=_citers,
         record_facts=record_facts,
-        number=number,
         place=_place,
-        TICKS=TICKS,
+        tick_label=_tick_label,
         MOST_LISTED=MOST_LISTED,
         MOST_OPENED=MOST_OPENED,
         MOST_RECORDS=MOST_RECORDS,
@@ -69,9 +67,13 @@ def to_html(
     )
 
 
-def _place(value: float, unit: Unit) -> str:
+def _tick_label(value: float, unit: Unit) -> str:
+    return re.sub(r"\.0+\b|(?<=\.\d)0+", "", number(value, unit))
+
+
+def _place(value: float, table: Table) -> str:
     """How far along its axis a value lies, as a percentage."""
-    low, *_, high = TICKS[unit]
+    low, *_, high = table.ticks
     return f"{100 * (value - low) / (high - low):.2f}%"
 
 

@@ -187,9 +187,10 @@ def _calls(heads: list[str], called: Rows) -> Iterator[Block]:
         who = ", in ".join(reversed(labels))
         for failure in FAILURES:
             if causes := calls["causes"][failure]:
-                listed = ", ".join(f"{cause or 'no cause'} {n:,}" for cause, n in causes.items())
-                lost = count(len(calls["cases_without_findings"][failure]), "case")
-                notes.append(f"{who}, {failure}: {listed}. It leaves {lost} without findings.")
+                listed = ", ".join(f"{cause} ({n:,})" for cause, n in causes.items())
+                lost = len(calls["cases_without_findings"][failure])
+                effect = f" This leaves {count(lost, 'case')} without findings." if lost else ""
+                notes.append(f"{who}, {failure}: {listed}.{effect}")
         if len(calls["answered_by"] or ()) > 1:
             notes.append(
                 f"{who} was answered by several models: {', '.join(calls['answered_by'])}."

@@ -9,20 +9,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import get_args
 
 from blindpane.core.case import FINDINGS
 from blindpane.core.conditions import DEFAULT
 from blindpane.core.errors import BlindpaneError
+from blindpane.core.events import ReviewerKind
 from blindpane.core.files import reading
+from blindpane.core.ledger import LeftOut
 from blindpane.core.names import identity
 from blindpane.core.reports.agreement import Label
 from blindpane.core.schema import MOST_MISTAKES, suggest
 from blindpane.core.text import count
 
 REQUIRED = ("case", "reviewer", "finding")
-ROLES = (*REQUIRED, "claim", "cluster", "condition", "stale")
+# The last three are for files that `blindpane export` wrote.
+ROLES = (*REQUIRED, "claim", "cluster", "condition", "stale", "left_out", "kind")
 SEPARATORS = ",;\t|"
 MISSING = frozenset({"", "null", "na", "n/a", "#n/a", "nan"})
+_TRUE = ("true", "yes", "1")
+_REASONS = frozenset(filter(None, get_args(LeftOut)))
 MOST_LABELS = 100
 MOST_TITLE_ROWS = 50
 MOST_BYTES = 2 * 2**30
@@ -37,6 +43,8 @@ class LabelFile:
     conditions: dict[str, list[Label]]
     # Every label that could be given.
     labels: tuple[str, ...]
+    # Whether each reviewer is a person, a model or a script, where the file says.
+    kinds: dict[str, str]
     # How many rows were left out, by reason.
     left_out: Counter[str]
 
@@ -73,8 +81,8 @@ def read_labels(path: Path, columns: Columns, declared: Sequence[str] = ()) -> L
         if label in MISSING and label not in allowed:
             left_out[f"no label ({label.upper() or 'empty'})"] += 1
             continue
-        if who(cells.get("stale", "")) in ("true", "yes", "1"):
-            left_out["stale"] += 1
+        if cells.get("left_out") in _REASONS or who(cells.get("stale", "")) in _TRUE:
+            left_out[cells.get("left_out") or "stale"] += 1
             continue
         if blank := [role for role in REQUIRED if not cells[role]]:
             raise BlindpaneError(f"{path}: line {line} has a label but no {blank[0]}; fill it in")
@@ -132,7 +140,9 @@ def _label_file(
                 finding=label[row["finding"]],
             )
         )
-    return LabelFile(dict(sorted(conditions.items())), labels, left_out)
+    known = get_args(ReviewerKind)
+    kinds = {reviewer[row["reviewer"]]: row["kind"] for row in rows if row.get("kind") in known}
+    return LabelFile(dict(sorted(conditions.items())), labels, kinds, left_out)
 
 
 def _plain(label: str) -> str:

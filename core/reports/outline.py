@@ -16,7 +16,7 @@ class Outline:
         self.heads = ["Condition"] * self.several
         sessions = [pair for c in self.conditions.values() for pair in c["reviewers"].items()]
         self.findings: int = sum(reviewer["findings"] for _, reviewer in sessions)
-        self.kinds = {name: reviewer.get("kind") for name, reviewer in sessions}
+        self.kinds = {name: reviewer["kind"] for name, reviewer in sessions}
         self.titles = {
             name: f"{name} ({kind})" if kind in ("model", "scripted") else name
             for name, kind in sorted(self.kinds.items())

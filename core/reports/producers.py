@@ -56,7 +56,7 @@ def _figures(material: Material, answers: Answers) -> Figures:
     claimed: list[tuple[str, Finish]] = []
     by_producer = defaultdict(list)
     by_tag: dict[str, dict[str, list[tuple[str, Finish]]]] = defaultdict(lambda: defaultdict(list))
-    waiting = 0
+    waiting = false_already = 0
     for case_id, found in answers.items():
         facts = material.ledger.cases[case_id]
         # A key may cover only some claims. Were the others unknown, only failures would count.
@@ -65,6 +65,11 @@ def _figures(material: Material, answers: Answers) -> Figures:
         for claim, stance in stances.items():
             outcomes[outcome(stance, found[claim])] += 1
         result = finish(claims, stances, found) if claims else "unknown"
+        # One label can show a run false, but only all can show it sound. Counting the runs that
+        # are settled early would inflate the false share.
+        had: dict[str, Finding | None] = {claim: found[claim] and "verified" for claim in found}
+        if result in FALSE_FINISHES and finish(claims, stances, had) == "unknown":
+            result, false_already = "unknown", false_already + 1
         finishes[result] += 1
         if result == "unknown":
             waiting += finish(claims, stances, dict.fromkeys(stances, "verified")) == "supported"
@@ -82,8 +87,10 @@ def _figures(material: Material, answers: Answers) -> Figures:
         "outcomes": dict(outcomes),
         "awaiting_labels": waiting,
         "stance_unknown": finishes["unknown"] - waiting,
-        # The false share if none, or all, of the runs that await labels prove false.
-        "false_bounds": [false / total, (false + waiting) / total] if waiting else None,
+        # The least and the most that the false share can be, once every label is in.
+        "false_bounds": [(false + n) / total for n in (false_already, waiting)]
+        if waiting
+        else None,
         **_shares(claimed),
         "by_producer": {name: _shares(runs) for name, runs in sorted(by_producer.items())},
         "by_tag": {

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from blindpane.core.conditions import Condition
 from blindpane.core.reports import judging_sections as judging
-from blindpane.core.reports.agreement import Figures
+from blindpane.core.reports.agreement import MOST_CLAIMS, MOST_PAIRED, Figures
 from blindpane.core.reports.document import (
     MOST_ROWS,
     Alert,
@@ -78,7 +79,8 @@ def _label_overview(outline: Outline) -> Iterator[Block]:
         labels, reviewers = condition["agreement"]["labels"], condition["reviewers"]
         most = sorted(reviewers, key=lambda who: -reviewers[who]["findings"])[:MOST_ROWS]
         rows = [
-            [who, *(f"{n:,}" for n in reviewers[who]["labels"].values())] for who in sorted(most)
+            [outline.title(who), *(f"{n:,}" for n in reviewers[who]["labels"].values())]
+            for who in sorted(most)
         ]
         more = len(reviewers) - len(most)
         notes = [f"And {count(more, 'more reviewer')}, in --json."] if more else []
@@ -213,31 +215,33 @@ def _agreement(outline: Outline) -> Iterator[Block]:
     for name, agreement in compared.items():
         if agreement["skew"]:
             yield outline.about(name, agreement["skew"])
-        yield from _agreement_details(outline, name, agreement)
-    if any("effective_votes" in condition for condition in outline.conditions.values()):
+    yield from _agreement_details(outline, compared)
+    if outline.figures["source"] == "study":
         yield from judging.votes(outline)
 
 
-def _agreement_details(outline: Outline, name: str, agreement: Figures) -> Iterator[Block]:
-    detail = outline.several
-    counts = ", ".join(f"{label} {n:,}" for label, n in agreement["labels"].items())
-    yield outline.about(name, f"Labels given: {counts}.")
-    if len(agreement["by_claim"]) > 1:
-        rows = [
-            row for c, part in agreement["by_claim"].items() for row in _coefficients([c], part)
-        ]
-        more = agreement["claims_not_listed"]
-        caption = "For each claim" + (f" ({more:,} rarer ones are not listed)" if more else "")
-        heads, many = ["Claim", "Agreement"], len(rows) > MOST_ROWS
-        caption = outline.caption(caption, name)
-        yield estimates(caption, heads, rows, "coefficient", detail=detail or many)
-    pairs = [([outline.title(who) for who in p["reviewers"]], p) for p in agreement["pairs"]]
-    more = agreement["reviewers_not_paired"]
-    caption = "Cohen's kappa" + (
-        f" ({more:,} less active reviewers are not listed)" if more else ""
-    )
-    caption, many = outline.caption(caption, name), len(pairs) > MOST_ROWS
-    yield estimates(caption, ["Reviewer", "With"], pairs, "coefficient", detail=detail or many)
+def _agreement_details(outline: Outline, compared: dict[str, Figures]) -> Iterator[Block]:
+    labels = list(dict.fromkeys(label for a in compared.values() for label in a["labels"]))
+    counts, claims, pairs = [], [], []
+    for name, agreement in compared.items():
+        place, given = outline.place(name), agreement["labels"]
+        counts.append([*place, *(f"{given[x]:,}" if x in given else "not offered" for x in labels)])
+        if len(agreement["by_claim"]) > 1:
+            for claim, part in agreement["by_claim"].items():
+                claims += _coefficients([*place, claim], part)
+        pairs += [([*place, *map(outline.title, p["reviewers"])], p) for p in agreement["pairs"]]
+    yield Table("Label counts", [*outline.heads, *labels], counts)
+    if any(agreement["claims_not_listed"] for agreement in compared.values()):
+        yield f"Only the {MOST_CLAIMS} commonest claims have figures of their own."
+    if any(agreement["reviewers_not_paired"] for agreement in compared.values()):
+        yield f"Only the {MOST_PAIRED} most active reviewers are compared in pairs."
+    for caption, heads, rows in (
+        ("For each claim", ["Claim", "Agreement"], claims),
+        ("Cohen's kappa", ["Reviewer", "With"], pairs),
+    ):
+        if rows:
+            long = len(rows) > MOST_ROWS
+            yield estimates(caption, [*outline.heads, *heads], rows, "coefficient", detail=long)
 
 
 def _disagreements(outline: Outline) -> Iterator[Block]:
@@ -268,7 +272,8 @@ def _disagreements(outline: Outline) -> Iterator[Block]:
             )
         if listed:
             caption = outline.caption("Each disagreement", name)
-            yield Disagreements(caption, name, listed, outline.titles, detail=outline.several)
+            design = Condition(**condition["design"]) if condition.get("design") else None
+            yield Disagreements(caption, listed, outline.titles, design, outline.several)
 
 
 def _rows_left_out(figures: Figures) -> Iterator[Block]:

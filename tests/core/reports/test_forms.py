@@ -87,8 +87,16 @@ def test_the_page_says_what_it_leaves_out_and_keeps_the_report_sealed(
     cli("report", study.root, "--html", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "more characters are in cases/c0.toml" in page
-    assert "Only the first 1 cases" in page
+    assert "evidence of at most 1." in page
     assert study.case("c0").report.text not in page
+
+
+def test_the_page_marks_records_that_an_excerpt_withheld(cli, tmp_path):
+    study = make_study(tmp_path, 1, conditions={"part": {"excerpt": {"records": ["E1"]}}})
+    for name, letters in ("ana", "vv"), ("ben", "uv"):
+        work(study, name, {"c0": letters})
+    cli("report", tmp_path, "--html", tmp_path / "page.html")
+    assert (tmp_path / "page.html").read_text(encoding="utf-8").count("NOT SHOWN") == 2
 
 
 def test_the_page_in_chromium(study, cli, tmp_path):

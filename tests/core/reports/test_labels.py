@@ -103,7 +103,7 @@ def test_a_large_crowd_is_paired_only_among_its_most_active(read):
 
 def test_skew_is_explained(read):
     rows = "".join(f"c{n},ana,yes\nc{n},ben,{'yes' if n else 'no'}\n" for n in range(20))
-    assert "97.5% are `yes`" in agreement(read(f"case,reviewer,finding\n{rows}"))["skew"]
+    assert "97.5% are “yes”" in agreement(read(f"case,reviewer,finding\n{rows}"))["skew"]
     assert agreement(read(CLEAN))["skew"] is None
 
 

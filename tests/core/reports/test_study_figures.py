@@ -72,6 +72,17 @@ def test_claims_of_success_by_producer_and_tag(tmp_path):
     assert counts(claims["by_tag"]["size"]["small"]["false"]) == (1, 3)
 
 
+def test_a_run_counts_only_once_all_its_labels_are_in(tmp_path):
+    for case in "abc":
+        write_case(tmp_path, case, report={"says": {"state": "asserts", "action": "asserts"}})
+    study = Study(tmp_path)
+    work(study, "ana", {"a": "vv", "b": "cc", "c": "vv"})
+    work(study, "ben", {"a": "vv", "b": "cu", "c": "vu"})
+    claims = figures_of(study)["success_claims"]["final_labels"]
+    assert (counts(claims["false"]), claims["awaiting_labels"]) == ((0, 1), 2)
+    assert claims["false_bounds"] == approx([1 / 3, 2 / 3])
+
+
 def test_a_key_for_one_claim_counts_successes_as_well_as_failures(tmp_path):
     study = make_study(tmp_path, 0)
     for case in "ab":
@@ -155,6 +166,22 @@ def test_what_is_left_out_is_named_and_changes_no_figure(tmp_path):
     assert figures["inputs"]["sessions"] == before["sessions"]
 
 
+def test_exported_findings_give_the_studys_agreement(tmp_path, cli):
+    study = make_study(tmp_path, 4, practice=["c0"])
+    for name, letters, kind in (
+        ("ana", "vv", "human"),
+        ("ben", "vc", "human"),
+        ("bot", "uc", "model"),
+    ):
+        work(study, name, dict.fromkeys(study.case_ids, letters), kind=kind)
+    write_case(tmp_path, "c1", task="Another task.")
+    path = tmp_path / "findings.csv"
+    path.write_text(cli("export", tmp_path, "findings", "--format", "csv")[1], encoding="utf-8")
+    exported, direct = (report(source)["conditions"]["default"] for source in (path, tmp_path))
+    assert exported["agreement"] == direct["agreement"]
+    assert exported["reviewers"]["bot"]["kind"] == "model"
+
+
 def test_an_altered_session_gives_no_report(tmp_path):
     study = make_study(tmp_path, 1)
     work(study, "ana", {"c0": "vv"})
@@ -213,4 +240,4 @@ def test_a_model_is_marked_and_its_failures_stay_apart(tmp_path):
     assert agreement["observed"]["value"] == approx(22 / 24)
     text = words(figures)
     assert text.count("bot") == text.count("bot (model)") + text.count("bot.toml")
-    assert "execution_error: timeout 1" in text
+    assert "execution_error: timeout (1)" in text
