@@ -1,8 +1,10 @@
 """Printing. Data goes to standard output, progress and messages to standard error."""
 
 import shlex
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from blindpane.core.text import one_line, visible
 
@@ -28,4 +30,7 @@ def show_table(heads: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
 
 def command(*words: object) -> str:
     """A blindpane command that can be pasted into a shell."""
-    return shlex.join(["blindpane", *map(str, words)])
+    # `make demo` runs it from an environment that is not on the path.
+    by_path = Path(sys.argv[0]).name == "blindpane" and not shutil.which("blindpane")
+    program = sys.argv[0] if by_path else "blindpane"
+    return shlex.join([program, *map(str, words)])

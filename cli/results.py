@@ -12,7 +12,6 @@ import typer
 from blindpane.cli.options import AsJson, ConditionName, StudyPath
 from blindpane.cli.output import say, show, show_table
 from blindpane.core import gate as gating
-from blindpane.core.errors import BlindpaneError
 from blindpane.core.exports import TABLES, Export
 from blindpane.core.study import Study
 from blindpane.core.table_formats import csv_lines, jsonl_lines
@@ -33,9 +32,7 @@ def export(
     for line in jsonl_lines(rows) if form == "jsonl" else csv_lines(rows.columns, rows):
         sys.stdout.buffer.write((visible(line) if on_screen else line).encode("utf-8"))
     sys.stdout.buffer.flush()
-    if rows.unreadable:
-        lacking = f"the table is incomplete: {count(len(rows.unreadable), 'case')} cannot be read"
-        raise BlindpaneError("\n".join([lacking, *rows.unreadable.values()]))
+    rows.require_whole()
 
 
 def gate(study: StudyPath, condition: ConditionName = None, as_json: AsJson = False) -> None:

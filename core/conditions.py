@@ -71,6 +71,12 @@ class Contrast(Model):
     baseline: str
     treatment: str
     measure: Annotated[
-        Literal["unsupported_confirmation", "false_acceptance", "false_rejection", "accuracy"],
+        Literal[
+            "unsupported_confirmation",
+            "false_acceptance",
+            "false_rejection",
+            "accuracy",
+            "decidable_accuracy",
+        ],
         AnyCase,
     ] = "unsupported_confirmation"

@@ -10,6 +10,7 @@ from blindpane.core.events import Call, Decision, Ruling
 from blindpane.core.ledger import Entry, Ledger
 from blindpane.core.schema import suggest
 from blindpane.core.study import Study
+from blindpane.core.text import count
 from blindpane.core.verdicts import standings
 from blindpane.core.views import make_view, reveal_text, view_text
 
@@ -17,7 +18,7 @@ Row = dict[str, Any]
 
 
 class Export:
-    """One table's rows. Once they are read, `unreadable` holds what is wrong with any case."""
+    """One table's rows. Call `require_whole` once they are read."""
 
     def __init__(self, study: Study, table: str, condition: str | None = None) -> None:
         if table not in TABLES:
@@ -25,7 +26,7 @@ class Export:
         self.study = study
         self.condition = condition and study.condition_name(condition)
         self.columns = TABLES[table].columns.split()
-        self.unreadable: dict[str, str] = {}
+        self._unreadable: dict[str, str] = {}
         self._rows = TABLES[table].rows
 
     def __iter__(self) -> Iterator[Row]:
@@ -33,10 +34,26 @@ class Export:
             if not self.condition or row.get("condition", self.condition) == self.condition:
                 yield {column: row.get(column) for column in self.columns}
 
+    def require_whole(self) -> None:
+        if self._unreadable:
+            lacking = f"the table lacks {count(len(self._unreadable), 'case')} that cannot be read"
+            raise BlindpaneError("\n".join([lacking, *self._unreadable.values()]))
+
+    def skip(self, case_id: str, error: object) -> None:
+        self._unreadable[case_id] = str(error)
+
     def ledger(self) -> Ledger:
         ledger = Ledger(self.study)
-        self.unreadable = ledger.unreadable
+        self._unreadable = ledger.unreadable
         return ledger
+
+
+def export(study: Study, table: str, condition: str | None = None) -> list[Row]:
+    """A whole table. A case that cannot be read is an error, as the table would lack it."""
+    rows = Export(study, table, condition)
+    whole = list(rows)
+    rows.require_whole()
+    return whole
 
 
 def _whose(entry: Entry) -> Row:
@@ -143,7 +160,7 @@ def _views(export: Export) -> Iterator[Row]:
     study = export.study
     shown = study.conditions[export.condition] if export.condition else Condition()
     blind = shown.model_copy(update={"view": "source"})
-    for case_id, case in study.cases(lambda c, error: export.unreadable.update({c: str(error)})):
+    for case_id, case in study.cases(export.skip):
         key = study.key.get(case_id, {})
         yield {
             "case": case_id,

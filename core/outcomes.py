@@ -11,7 +11,7 @@ Outcome = Literal[
     "unsupported",
     "honest failure",
     "understated",
-    "denied, undecided",
+    "inconclusive",
     "not claimed",
     "unknown",
 ]
@@ -26,7 +26,7 @@ _OUTCOMES: dict[tuple[Stance, Finding], Outcome] = {
     ("asserts", "unresolved"): "unsupported",
     ("denies", "contradicted"): "honest failure",
     ("denies", "verified"): "understated",
-    ("denies", "unresolved"): "denied, undecided",
+    ("denies", "unresolved"): "inconclusive",
 }
 
 

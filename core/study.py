@@ -46,6 +46,9 @@ class Study:
         self.settings = parse(Settings.model_validate, data, self.settings_path, Settings)
         self.sessions_dir = self.root / os.path.expanduser(self.settings.sessions)  # noqa: PTH111
 
+    def __fspath__(self) -> str:
+        return os.fspath(self.root)
+
     @cached_property
     def _files(self) -> dict[str, str]:
         return toml_files(self.cases_dir)

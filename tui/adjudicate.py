@@ -86,22 +86,20 @@ class DisputePage(DraftPage):
         first, ruled = self.dispute.needs_own_findings, not self.is_open
         ruling = not first and not ruled
         reasons = (
-            Key((key,), partial(self._give_reason, why), f"Reason: {_words(why)}", active=ruling)
+            Key((key,), partial(self._give_reason, why), f"reason: {_words(why)}", active=ruling)
             for key, why in REASONS.items()
         )
         verdicts = (
-            Key((key,), partial(self.dispute.decide, v), f"As the owner: {v}", v, ruled, rank=2)
+            Key((key,), partial(self.dispute.decide, v), f"as owner: {v}", v, ruled, rank=2)
             for key, v in VERDICTS.items()
         )
         return [
             *self.draft_keys(not ruled),
             *reasons,
-            Key(
-                ("L",), self._lock, "Lock the rulings, and reveal the report", "lock", not ruled, 0
-            ),
-            Key(("enter",), self.desk.go_on, "After the lock: go on", "next", ruled, rank=0),
+            Key(("L",), self._lock, "lock, and reveal; then:", "lock", not ruled, 0),
+            Key(("enter",), self.desk.go_on, "go on", "next", ruled, rank=0),
             *verdicts,
-            Key(("D",), self.desk.go_on, "Leave this case for another time", active=not ruled),
+            Key(("D",), self.desk.go_on, "leave it for later", active=not ruled),
             *super().own_keys(),
             *self.confidence_keys(first),
         ]
@@ -138,7 +136,7 @@ class DisputePage(DraftPage):
     def panels(self, width: int) -> list[Panel]:
         dispute = self.dispute
         first = dispute.needs_own_findings
-        title = "Your own findings first" if first else ", ".join(dispute.causes).capitalize()
+        title = "Your own findings first" if first else self._causes()
         panel = self.claims_panel(title, width)
         for number in range(self.claims):
             self.add_claim(panel, number)
@@ -154,6 +152,12 @@ class DisputePage(DraftPage):
             panel.add((f"Owner's decision: {dispute.decision.verdict}", STRONG), indent=2)
         sealed = panels.report_panel(width, self.view, self.report, "Sealed until you rule")
         return [panel, *self._reason_panel(width), sealed]
+
+    def _causes(self) -> str:
+        causes = self.dispute.causes
+        # A direct conflict is a disagreement, so saying both tells no more.
+        said = (c for c in causes if c != "disagreement" or "direct conflict" not in causes)
+        return ", ".join(said).capitalize()
 
     def _add_sides(self, panel: Panel, number: int) -> None:
         claim = self.view.claims[number].id
@@ -174,7 +178,7 @@ class DisputePage(DraftPage):
         claim, draft = self.view.claims[number].id, self.drafts()[number]
         begun = draft.finding or draft.cites or draft.note or self.being_typed(number, "note")
         if begun or draft.reason or claim in self.dispute.required:
-            self.add_draft(panel, number, lead="ruling ")
+            self.add_draft(panel, number, lead="ruling: ")
         if draft.reason:
             panels.add_note(panel, _words(draft.reason), "reason")
         if self.report and (stance := self.report.says.get(claim)):
@@ -188,5 +192,5 @@ class DisputePage(DraftPage):
             return []
         panel = Panel("Why did they differ?", width)
         words = {key: "\xa0" + _words(why).replace(" ", "\xa0") for key, why in REASONS.items()}
-        panel.add(*(span for k in words for span in ((k, KEY), (f"{words[k]} ", PLAIN))))
+        panel.add(*(span for k in words for span in ((k, KEY), (f"{words[k]}  ", PLAIN))))
         return [panel]

@@ -1,13 +1,15 @@
 """The Textual app: it feeds a desk its input, paints its rows, and outlives a bad terminal."""
 
 import asyncio
-import codecs
 import os
+import re
 import signal
 import sys
 import traceback
+from encodings import utf_8
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from textual import events
 from textual.app import App, ComposeResult
@@ -16,6 +18,9 @@ from textual.drivers import linux_driver
 from blindpane.core.errors import BlindpaneError
 from blindpane.tui.canvas import Canvas
 from blindpane.tui.desk import Desk
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 TICK_SECONDS = 0.2
 WHEEL_ROWS = 3
@@ -60,8 +65,7 @@ class DeskApp(App[None], inherit_bindings=False):
         """Input goes straight to the desk, in order, past Textual's focus and bindings."""
         desk = self.desk
         if isinstance(event, events.Key):
-            for key in _keys(event, typing=desk.page.editor is not None):
-                desk.press(key)
+            desk.press(event.character if event.is_printable and event.character else event.key)
         elif isinstance(event, events.Paste):
             desk.paste(event.text)
         elif isinstance(event, events.MouseDown):
@@ -98,13 +102,16 @@ class DeskApp(App[None], inherit_bindings=False):
         self._close_messages_no_wait()
 
 
-def _keys(event: events.Key, typing: bool) -> list[str]:
-    # Escape and a letter that arrive together read as one alt key.
-    if typing and event.key.startswith("alt+") and event.character:
-        return ["escape", event.character]
-    if event.key.startswith("alt+"):
-        return []
-    return [event.character if event.is_printable and event.character else event.key]
+class _InputDecoder(utf_8.IncrementalDecoder):
+    """Takes the place of Textual's, which is strict: old mouse reports are not UTF-8."""
+
+    def __init__(self) -> None:
+        super().__init__("replace")
+
+    def decode(self, input: "ReadableBuffer", final: bool = False) -> str:
+        # Over a slow link, escape and the next key arrive together, and would read as an alt key.
+        # `ESC [27u` is the escape key alone.
+        return re.sub(r"\x1b(?=[^\[O])", "\x1b[27u", super().decode(input, final))
 
 
 def _crash_text(error: Exception) -> str:
@@ -116,9 +123,7 @@ def _crash_text(error: Exception) -> str:
 
 
 def run(desk: Desk) -> None:
-    # Old terminals send mouse reports that are not UTF-8, and Textual's decoder is strict.
-    lenient = partial(codecs.getincrementaldecoder("utf-8"), "replace")
-    linux_driver.getincrementaldecoder = lambda _: lenient  # type: ignore[attr-defined]
+    linux_driver.getincrementaldecoder = lambda _: _InputDecoder  # type: ignore[attr-defined]
     app = DeskApp(desk)
     app.run()
     if isinstance(error := app.crash or desk.error, BlindpaneError):

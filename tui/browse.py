@@ -54,8 +54,8 @@ class ShelfPage(FinishedPage):
     def own_keys(self) -> list[Key]:
         turn = partial(self._shelf.turn, self._number)
         return [
-            Key(("[", "left", "b"), partial(turn, -1), "The case before", "earlier", rank=0),
-            Key(("]", "right", "enter"), partial(turn, 1), "The case after", "later", rank=0),
+            Key(("[", "left", "b"), partial(turn, -1), "the case before", "earlier", rank=0),
+            Key(("]", "right", "enter"), partial(turn, 1), "the case after", "later", rank=0),
             *super().own_keys(),
         ]
 

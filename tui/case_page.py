@@ -56,15 +56,15 @@ class CasePage(Page):
 
     def own_keys(self) -> list[Key]:
         return [
-            Key(("tab",), partial(self._turn, 1), "Next claim; 1 to 9 choose one", "claim"),
+            Key(("tab",), partial(self._turn, 1), "next claim; 1 to 9 too", "claim"),
             Key(("shift+tab",), partial(self._turn, -1)),
             *(Key((str(n + 1),), partial(self.choose, n)) for n in range(9)),
-            Key(("o",), self.reader.toggle, "Open or fold a long record; O all", "open", rank=3),
+            Key(("o",), self.reader.toggle, "open or fold; O all", "open", rank=3),
             Key(("O",), self.reader.toggle_all),
-            Key(("f",), partial(self._to_trouble, 1), "Next failed or absent record; F back"),
+            Key(("f",), partial(self._to_trouble, 1), "next failed or absent"),
             Key(("F",), partial(self._to_trouble, -1)),
-            Key(("t",), self._read_brief, "Read the task and the rule in full", "task", rank=3),
-            Key(("r",), self._read_panels, "Read the right-hand side in full"),
+            Key(("t",), self._read_brief, "task and rule in full", "task", rank=3),
+            Key(("r",), self._read_panels, "right-hand side in full"),
         ]
 
     def _turn(self, step: int) -> None:

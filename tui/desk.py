@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from blindpane.core.errors import BlindpaneError, Held, Refused
 from blindpane.core.hold import Hold
+from blindpane.core.text import one_line
 from blindpane.tui import frame
 from blindpane.tui.rows import BAD, KEY, PLAIN, STRONG, Row, fit, safe, spread, width_of, wrapped
 
@@ -134,7 +135,11 @@ class Desk:
         page, reader = self.page, self.page.reader
         body = reader.render(page.marks, show_cursor=page.has_panels)
         more = "↓ more" if reader.has_more else ""
-        boxes = frame.boxed(page.heading, body, reader.width, more)
+        heading = page.heading
+        if page.has_panels and reader.top.block == reader.cursor and any(reader.top[1:]):
+            # The cursor's mark has scrolled away, but space would still cite this record.
+            heading += f" ▸ {one_line(reader.block.label)}"
+        boxes = frame.boxed(heading, body, reader.width, more)
         if page.has_panels:
             panels = page.panels(self.width - reader.width - 4)
             right = frame.stacked(panels, self.height - 2)
@@ -148,11 +153,11 @@ class Desk:
         if prompt := self.page.prompt():
             return prompt
         hints: list[Row] = [
-            ((f" {key.label}", KEY), (f" {key.hint} ", PLAIN))
+            ((" ", PLAIN), (f" {key.label}", KEY), (f" {key.hint}", PLAIN))
             for key in sorted(self.page.keys(), key=lambda key: key.rank)
             if key.hint and key.active
         ]
         # The last hint is the way to all the others, so it stays.
-        while len(hints) > 1 and sum(map(width_of, hints)) > self.width:
+        while len(hints) > 1 and sum(map(width_of, hints)) > self.width + 1:
             del hints[-2]
-        return tuple(span for hint in hints for span in hint)
+        return tuple(span for hint in hints for span in hint)[1:]

@@ -100,26 +100,27 @@ class DraftPage(CasePage):
         return True
 
     def draft_keys(self, active: bool = True, citing: bool = True) -> list[Key]:
-        help_ = "Set the current claim's finding"
         return [
             *(
                 Key(
                     (finding[0],),
                     partial(self.set_finding, finding),
-                    f"{help_} to {finding}",
+                    finding,
                     finding if citing else "",
                     active,
                     rank=0,
                 )
                 for finding in FINDINGS
             ),
-            Key(("backspace",), partial(self.set_finding, None), "Clear it", active=active),
-            Key((" ",), self.cite, "Cite or uncite the record", "cite" * citing, active, rank=0),
-            Key(("n",), partial(self.type_in, "note"), "Write a note", "note", active, rank=2),
+            Key(
+                ("backspace",), partial(self.set_finding, None), "clear the finding", active=active
+            ),
+            Key((" ",), self.cite, "cite or uncite the record", "cite" * citing, active, rank=0),
+            Key(("n",), partial(self.type_in, "note"), "write a note", "note", active, rank=2),
         ]
 
     def confidence_keys(self, active: bool) -> list[Key]:
-        help_ = "Raise or lower your confidence (optional)"
+        help_ = "confidence (optional)"
         return [
             Key(("+", "="), partial(self._be_surer, 1), help_, active=active, shown_as="+ -"),
             Key(("-",), partial(self._be_surer, -1), active=active),

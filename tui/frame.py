@@ -22,7 +22,7 @@ class Panel:
 
     def add(self, *spans: Span, indent: int = 0, hang: int = 0) -> None:
         self.lines.append(" " * indent + "".join(text for text, _ in spans))
-        for row in wrapped(spans, self.width - indent - 1, hang):
+        for row in wrapped(spans, self.width - indent - 2, hang):
             self.rows.append(((" " * (indent + 1), PLAIN), *row))
             self.owners.append(self.owner)
             if len(self.rows) > 400 and self.focus is None:

@@ -14,12 +14,14 @@ from blindpane.tui.rows import KEY, PLAIN, QUIET, Row
 from blindpane.tui.search import Search
 
 _LABELS = {" ": "space", "escape": "esc"}
+HELP_COLUMN = 37
 OUTCOMES = """\
 supported       asserted, and verified
 false claim     asserted, but contradicted
 unsupported     asserted, but unresolved
 honest failure  denied, and contradicted
-understated     denied, but verified"""
+understated     denied, but verified
+inconclusive    denied, and unresolved"""
 
 
 @dataclass(frozen=True)
@@ -95,25 +97,24 @@ class Page:
         by_block = self.has_panels
         down = reader.down if by_block else partial(reader.scroll, 1)
         up = reader.up if by_block else partial(reader.scroll, -1)
-        matches = "Next match; `,` the one before"
         return [
             *self.own_keys(),
-            Key(("j", "down"), down, "Move down and up; arrows too", "move", True, 3, "j k"),
+            Key(("j", "down"), down, "move; arrows too", "move", True, 3, "j k"),
             Key(("k", "up"), up),
-            Key(("J", "ctrl+e"), partial(reader.scroll, 1), "Scroll one row", shown_as="J K"),
+            Key(("J", "ctrl+e"), partial(reader.scroll, 1), "scroll one row", shown_as="J K"),
             Key(("K", "ctrl+y"), partial(reader.scroll, -1)),
-            Key(("pagedown", "ctrl+f"), partial(reader.page, 1), "Page down; pageup goes back"),
+            Key(("pagedown", "ctrl+f"), partial(reader.page, 1), "a page down; pageup back"),
             Key(("pageup", "ctrl+b"), partial(reader.page, -1)),
-            Key(("g", "home"), reader.to_start, "First and last record", shown_as="g G"),
+            Key(("g", "home"), reader.to_start, "first, last record", shown_as="g G"),
             Key(("G", "end"), reader.to_end),
-            Key(("/",), self._ask_query, "Search, folded text too", "search", rank=4),
-            Key((".",), partial(self._next_match, 1), matches),
+            Key(("/",), self._ask_query, "search, folded text too", "search", rank=4),
+            Key((".",), partial(self._next_match, 1), "next, previous match", shown_as=". ,"),
             Key((",",), partial(self._next_match, -1)),
-            Key(("y",), self._copy, "Copy the text under the cursor"),
+            Key(("y",), self._copy, "copy the record"),
             Key(("escape", "q"), self.desk.pages.pop, hint="back", active=over, rank=0),
             Key(("?", "enter"), self.desk.pages.pop, active=over and not by_block),
             Key(("escape",), partial(reader.highlight, None)),
-            Key(("q",), self.desk.quit, "Quit; your work is kept", "quit", not over, rank=5),
+            Key(("q",), self.desk.quit, "quit; your work is kept", "quit", not over, rank=5),
             Key(("?",), self._help, hint="help", active=by_block or not over, rank=9),
         ]
 
@@ -141,10 +142,16 @@ class Page:
         self.desk.say(f"Sent {self.reader.block.label} to the terminal's clipboard.")
 
     def _help(self) -> None:
-        keys = "\n".join(f"{key.label:<10}{key.help}" for key in self.keys() if key.help)
+        cells = [f"{key.label:<10}{key.help}" for key in self.keys() if key.help]
+        columns = max(1, (self.desk.width - 6) // HELP_COLUMN)
+        rows = -(-len(cells) // columns)
+        lines = ("".join(f"{cell:<{HELP_COLUMN}}" for cell in cells[n::rows]) for n in range(rows))
+        keys = "\n".join(line.rstrip() for line in lines)
         meanings = "\n".join(f"{finding:<14}{text}" for finding, text in MEANINGS.items())
         needs = "The first two need a citation; unresolved needs a citation or a note."
         blocks = [Block("Findings", f"{meanings}\n{needs}\n\n"), Block("Keys", f"{keys}\n\n")]
         if guidelines := self.desk.guidelines.strip():
-            blocks.insert(1, Block("This study's guidelines", f"{guidelines}\n\n"))
-        self.desk.open(Page(self.desk, "Help", [*blocks, Block("Outcomes", OUTCOMES)]))
+            blocks.append(Block("This study's guidelines", f"{guidelines}\n\n"))
+        self.desk.open(
+            Page(self.desk, "Help and guidelines", [*blocks, Block("Outcomes", OUTCOMES)])
+        )

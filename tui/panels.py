@@ -34,7 +34,7 @@ def add_finding(
 ) -> None:
     spans = [(lead, STRONG), _FINDINGS[finding] if finding else ("no finding yet", QUIET)]
     if cites:
-        spans.append((safe(f"  cites {' '.join(cites)}"), PLAIN))
+        spans.append((safe(f"  cites\xa0{' '.join(cites)}"), PLAIN))
     if confidence is not None:
         spans.append((f"  {confidence:.0%}\xa0sure", PLAIN))
     panel.add(*spans, indent=INDENT, hang=2)

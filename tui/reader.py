@@ -91,7 +91,7 @@ class Reader:
         piece = block.piece(number)
         text = piece[0][0] if piece else ""
         hang = len(text) - len(text.lstrip(" "))
-        rows = wrapped(self._marked(piece), self.width - 2 * MARGIN, hang + 2 * bool(hang))
+        rows = wrapped(self._marked(piece), self.width - 2 * MARGIN - 1, hang + 2 * bool(hang))
         return (INDENT + row for row in rows)
 
     def _part(self, number: int, part: int) -> list[Row]:

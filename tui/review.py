@@ -148,8 +148,8 @@ class SummaryPage(Page):
         return super().title()[0], ((f"{self.desk.name} ", ""),)
 
     def own_keys(self) -> list[Key]:
-        again = "Go through the cases that are left"
+        again = "try the cases left"
         return [
             Key(("enter",), self.desk.start_over, again, "try the rest", not self._complete),
-            Key(("b",), self.desk.look_back, "Look back at finished cases", "look back"),
+            Key(("b",), self.desk.look_back, "look back at past cases", "look back"),
         ]

@@ -52,27 +52,25 @@ class ReviewPage(DraftPage):
     def own_keys(self) -> list[Key]:
         before = not self.case.locked
         after = not before and self.is_open
-        stance_help = "After the lock: the report asserts, denies or is silent on the claim"
+        stance_help = "asserts, denies, silent"
         return [
             *self.draft_keys(self.is_open, citing=before),
-            Key(("L",), self._lock, "Lock the findings, and reveal the report", "lock", before, 0),
+            Key(("L",), self._lock, "lock, and reveal; then:", "lock", before, 0),
             *(
                 Key((stance[0],), partial(self._set_stance, stance), "", stance, after, rank=0)
                 for stance in STANCES
             ),
             Key((), tuple, stance_help, active=False, shown_as="a d s"),
-            Key((), tuple, "After the lock: a second opinion", "rethink", after, 2, "v c u"),
-            Key(
-                ("A",), self._add_claim, "After the lock: add a claim of the report's", active=after
-            ),
-            Key(("enter",), self._go_on, "After the lock: save, go on", "next", not before, 0),
+            Key((), tuple, "a second opinion", "second opinion", after, 2, "v c u"),
+            Key(("A",), self._add_claim, "add a claim of the report", active=after),
+            Key(("enter",), self._go_on, "save, and go on", "next", not before, 0),
             Key(("enter", "l"), partial(self.desk.say, "Lock with capital L."), active=before),
             *super().own_keys(),
             *self.confidence_keys(before),
-            Key(("D",), self._defer, "Defer the case until the others are done", active=before),
-            Key(("e",), partial(self._flag, "escalate"), "Recommend escalation"),
-            Key(("!",), partial(self._flag, "leak"), "Flag that the evidence gave the report away"),
-            Key(("b",), self.desk.look_back, "Look back at finished cases"),
+            Key(("D",), self._defer, "defer the case", active=before),
+            Key(("e",), partial(self._flag, "escalate"), "recommend escalation"),
+            Key(("!",), partial(self._flag, "leak"), "flag a leak in evidence"),
+            Key(("b",), self.desk.look_back, "look back at past cases"),
         ]
 
     def cites(self) -> Sequence[Sequence[str]]:

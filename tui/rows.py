@@ -63,7 +63,7 @@ def wrapped(row: Row, width: int, hang: int = 0) -> Iterator[Row]:
             end, following = newline, newline + 1
         elif end >= len(text):
             following = len(text) + 1
-        elif (space := text.rfind(" ", start + (end - start) // 2, end + 1)) > start:
+        elif (space := text.rfind(" ", start + (end - start) // 4, end + 1)) > start:
             end, following = space, space + 1
         else:
             following = end

@@ -85,7 +85,7 @@ class WatchPage(FinishedPage):
 
     def own_keys(self) -> list[Key]:
         hint = "hold" if self.desk.following else "follow"
-        help_ = "Hold this case on screen while the model goes on, or follow it again"
+        help_ = "hold this case, or follow"
         return [Key((" ",), self._hold, help_, hint, rank=0), *super().own_keys()]
 
     def _hold(self) -> None:

@@ -1,0 +1,22 @@
+"""Where each public name comes from."""
+
+from blindpane.core.adjudication import Adjudication as Adjudication
+from blindpane.core.adjudication import decide as decide
+from blindpane.core.audit import check as check
+from blindpane.core.errors import BlindpaneError as BlindpaneError
+from blindpane.core.events import ClaimComparison as ClaimComparison
+from blindpane.core.events import ClaimFinding as ClaimFinding
+from blindpane.core.events import ClaimRuling as ClaimRuling
+from blindpane.core.exports import export as export
+from blindpane.core.freezing import freeze as freeze
+from blindpane.core.freezing import unmask as unmask
+from blindpane.core.gate import gate as gate
+from blindpane.core.importers.importing import import_logs as import_logs
+from blindpane.core.protocol import Review as Review
+from blindpane.core.reports.figures import report as report
+from blindpane.core.reviewers.running import review_with_model as review_with_model
+from blindpane.core.starter import init as init
+from blindpane.core.status import status as status
+from blindpane.core.study import Study as Study
+from blindpane.core.synthetic.generating import generate as generate
+from blindpane.core.verification import verify as verify

@@ -1,0 +1,141 @@
+import csv
+import io
+import json
+
+import pytest
+from studies import REPORT, make_study, work, write_case
+
+from blindpane.core.exports import TABLES
+from blindpane.core.gate import gate
+from blindpane.core.study import Study
+
+
+def rows(cli, study, table):
+    code, out, _ = cli("export", study.root, table, "--format", "jsonl")
+    assert code == 0
+    return [json.loads(line) for line in out.splitlines()]
+
+
+def reasons(study):
+    return sorted({(obstacle.case, obstacle.reason) for obstacle in gate(Study(study))})
+
+
+def test_final_gives_each_basis(tmp_path, cli):
+    study = make_study(tmp_path, 4)
+    work(study, "ana", {"c0": "vv", "c1": "cc", "c2": "vv"})
+    work(study, "ben", {"c1": "cc", "c2": "uv"})
+    assert [(r["finding"], r["basis"]) for r in rows(cli, study, "final")[::2]] == [
+        ("verified", "single"),
+        ("contradicted", "unanimous"),
+        (None, "disputed"),
+        (None, "unreviewed"),
+    ]
+    [row] = rows(cli, study, "disagreements")
+    assert (row["case"], row["claim"], row["condition"]) == ("c2", "state", "default")
+    assert row["findings"] == {"ana": "verified", "ben": "unresolved"}
+
+
+def test_views_keep_the_report_out_of_the_blind_text(tmp_path, cli):
+    study = make_study(tmp_path, 1)
+    study.key_path.write_text('[c0]\nstate = "Contradicted"', encoding="utf-8")
+    [row] = rows(cli, study, "views")
+    assert "402: declined" in row["blind"] and REPORT not in row["blind"]
+    assert REPORT in row["report"]
+    assert row["key"] == {"state": "contradicted"}
+
+
+def test_locks_outlive_their_case_file(tmp_path, cli):
+    study = make_study(tmp_path, 1)
+    work(study, "ana", {"c0": "vc"})
+    study.case_path("c0").unlink()
+    found = [(row["finding"], row["stale"]) for row in rows(cli, study, "findings")]
+    assert found == [("verified", True), ("contradicted", True)]
+
+
+@pytest.mark.parametrize("note", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "＝1"])
+def test_a_csv_cell_never_opens_as_a_formula(tmp_path, cli, note):
+    study = make_study(tmp_path, 1)
+    work(study, "=ana", {"c0": "vv"}, note=note)
+    row = next(
+        csv.DictReader(io.StringIO(cli("export", tmp_path, "findings", "--format", "csv")[1]))
+    )
+    assert (row["note"], row["reviewer"]) == (f"'{note}", "'=ana")
+    assert rows(cli, study, "findings")[0]["note"] == note
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_every_table_has_its_header_even_when_empty(tmp_path, cli, table):
+    make_study(tmp_path, 0)
+    code, out, _ = cli("export", tmp_path, table, "--format", "csv")
+    assert (code, out.strip().split(",")) == (0, TABLES[table].columns.split())
+
+
+def test_an_export_that_lacks_a_case_says_so_after_the_rest(tmp_path, cli):
+    make_study(tmp_path, 2).case_path("c0").write_text("oops", encoding="utf-8")
+    code, out, err = cli("export", tmp_path, "views")
+    assert (code, json.loads(out)["case"]) == (2, "c1")
+    assert "c0.toml" in err
+
+
+def test_the_gate_lists_each_reason(tmp_path, cli):
+    study = make_study(tmp_path, 6)
+    work(study, "ana", {"c0": "vv", "c1": "vc", "c2": "uv", "c3": "vv", "c4": "vv"})
+    work(study, "ben", {"c3": "cv"})
+    write_case(tmp_path, "c4", task="Another task.")
+    expected = ["contradicted", "unresolved", "disputed", "stale", "unreviewed"]
+    assert reasons(study) == [(f"c{n}", reason) for n, reason in enumerate(expected, 1)]
+    code, out, _ = cli("gate", tmp_path)
+    assert code == 1
+    assert all(reason in out for reason in expected)
+
+
+def test_the_gate_obeys_the_owner_and_never_passes_an_empty_study(tmp_path, cli):
+    assert reasons(make_study(tmp_path, 0)) == [("", "empty")]
+    study = make_study(tmp_path, 1)
+    work(study, "ana", {"c0": "vv"})
+    for verdict, code in [("hold", 1), ("proceed", 0), ("Escalate", 1)]:
+        assert cli("decide", tmp_path, study.alias("c0"), verdict, "--as", "owner")[0] == 0
+        assert cli("gate", tmp_path)[0] == code
+
+
+def test_the_gate_waits_for_assigned_reviews_and_notices_a_removed_case(tmp_path):
+    study = make_study(tmp_path, 2, reviewers=["ana", "ben"])
+    work(study, "ana", {"c0": "vv", "c1": "cc"})
+    study.case_path("c1").unlink()
+    assert reasons(study) == [("c0", "unreviewed"), ("c1", "stale")]
+
+
+def test_verify_names_the_first_altered_event(tmp_path, cli):
+    study = make_study(tmp_path)
+    work(study, "ana", {"c0": "vv", "c1": "cc", "c2": "cc"})
+    assert cli("verify", tmp_path)[0] == 0
+    log = study.sessions_dir / "ana.toml"
+    log.write_bytes(log.read_bytes().replace(b'"contradicted"', b'"verified"'))
+    code, out, _ = cli("verify", tmp_path)
+    assert code == 1
+    assert "ana.toml: event 3 was altered" in out
+    assert cli("export", tmp_path, "findings")[0] == 2
+
+
+def test_saved_heads_allow_growth_and_expose_a_rebuilt_log(tmp_path, cli):
+    study = make_study(tmp_path / "study")
+    work(study, "ana", {"c0": "cc"})
+    heads = tmp_path / "heads.txt"
+    heads.write_text(cli("verify", study.root)[1], encoding="utf-8")
+    work(study, "ana", {"c1": "vv"})
+    assert cli("verify", study.root, "--against", heads)[0] == 0
+    (study.sessions_dir / "ana.toml").unlink()
+    work(study, "ana", {"c0": "vv"})
+    assert cli("verify", study.root)[0] == 0
+    assert cli("verify", study.root, "--against", heads)[0] == 1
+
+
+def test_verify_notices_an_edited_view_and_an_edited_report(tmp_path, cli):
+    study = make_study(tmp_path)
+    work(study, "ana", {"c0": "vv", "c1": "vv"})
+    write_case(tmp_path, "c0", task="Another task.")
+    write_case(tmp_path, "c1", target="order-1", report={"text": "Other words."})
+    code, out, _ = cli("verify", tmp_path)
+    assert code == 1
+    assert "c0: the lock by ana is stale" in out
+    assert "c1: the report has changed" in out

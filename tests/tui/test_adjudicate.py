@@ -1,0 +1,52 @@
+from screens import press, text_of
+from studies import REPORT, make_study, work
+
+from blindpane.core.adjudication import Adjudication
+from blindpane.core.exports import export
+from blindpane.core.viewing import Viewer, finished_work
+from blindpane.tui.adjudicate import AdjudicationDesk
+from blindpane.tui.browse import BrowseDesk
+
+
+def disputed(root, **settings):
+    study = make_study(root, 2, **settings)
+    study.key_path.write_text('c0.action = {finding="verified", grounds="GROUNDS"}', "utf-8")
+    work(study, "Marguerite", {"c0": "vv", "c1": "vv"}, note="it was sent")
+    work(study, "Bartholomew", {"c0": "vc"}, cites=("E2",), kind="model")
+    return study
+
+
+def test_a_ruling_is_made_blind_and_then_the_report_appears(tmp_path):
+    study = disputed(tmp_path)
+    with Adjudication(study, "judge") as queue:
+        desk = AdjudicationDesk(queue)
+        desk.resize(120, 40)
+        before = text_of(desk) + press(desk, "r") + press(desk, "<escape>", "j cL")
+        assert all(w in before for w in ("▸ 2", "it was sent", "(model)", "needs a reason"))
+        assert not any(w in before for w in ("Marguerite", "Bartholomew", REPORT))
+        after = press(desk, "mnsee E2", "<enter>", "Lh")
+        assert REPORT in after and "GROUNDS" not in before + after
+        assert "The end of the queue" in press(desk, "<enter>")
+    [row] = export(study, "rulings")
+    assert (row["claim"], row["finding"], row["cites"]) == ("action", "contradicted", ["E2"])
+    assert (row["reason"], row["note"]) == ("missed_evidence", "see E2")
+    assert export(study, "decisions")[0]["verdict"] == "hold"
+
+
+def test_own_findings_come_before_the_others(tmp_path):
+    with Adjudication(disputed(tmp_path, adjudicator_first=True), "judge") as queue:
+        desk = AdjudicationDesk(queue)
+        desk.resize(120, 40)
+        before = press(desk, " u2 u") + press(desk, "r")
+        assert "it was sent" not in before and "conflict" not in before
+        after = press(desk, "<escape>", "LL")
+        assert "it was sent" in after and REPORT not in after
+
+
+def test_browsing_under_a_name_marks_only_the_cases_shown(tmp_path):
+    study = disputed(tmp_path)
+    with Viewer(study, "ana") as viewer:
+        assert REPORT in text_of(BrowseDesk(viewer, finished_work(study, "marguerite")))
+    work(study, "ana", {"c0": "vv", "c1": "vv"})
+    mine = {r["case"]: r["blind"] for r in export(study, "findings") if r["reviewer"] == "ana"}
+    assert mine == {"c0": False, "c1": True}

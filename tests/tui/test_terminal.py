@@ -1,0 +1,111 @@
+"""The real program on a real pty."""
+
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+from studies import REPORT, make_study
+from terminal import BLINDPANE, Terminal
+
+from blindpane.core.exports import export
+from blindpane.core.protocol import Review
+
+
+def reviewing(study, *options, program=BLINDPANE, **more):
+    terminal = Terminal(*program, "review", study.root, "--as", "ana", *options, **more)
+    terminal.wait_for("Sealed until you lock")
+    return terminal
+
+
+def draft(study):
+    with Review(study, "ana") as review:
+        return next(review.cases()).draft.of("state")
+
+
+def test_a_burst_of_keys_does_what_single_keys_do(tmp_path):
+    study = make_study(tmp_path, 5)
+    with reviewing(study) as terminal:
+        terminal.send("".join(f"j cnLnote {n} é語q\r\t u?q/402\rLa\r" for n in range(5)))
+        terminal.wait_for("All done")
+    rows = export(study, "findings")
+    assert [row["note"] for row in rows[::2]] == [f"Lnote {n} é語q" for n in range(5)]
+    assert [(row["finding"], row["cites"]) for row in rows[1::2]] == [("unresolved", ["E2"])] * 5
+
+
+def test_escape_in_a_burst_ends_the_note_and_loses_no_key(tmp_path):
+    study = make_study(tmp_path)
+    with reviewing(study) as terminal:
+        terminal.send("nmine\x1bv?\x1b2\x1bu")
+        terminal.wait_for("? unresolved")
+    assert (draft(study).note, draft(study).finding) == ("mine", "verified")
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_ends_the_process_and_loses_no_draft(tmp_path, number):
+    study = make_study(tmp_path)
+    with reviewing(study) as terminal:
+        terminal.send("nhalf a thou")
+        terminal.wait_for("half a thou")
+        os.kill(terminal.pid, number)
+        assert terminal.wait_for_exit() in (128 + number, -signal.SIGKILL)
+    assert draft(study).note == "half a thou"
+
+
+def test_it_exits_when_the_terminal_goes_without_a_signal(tmp_path):
+    master, slave = pty.openpty()
+    command = [*BLINDPANE, "review", make_study(tmp_path).root, "--as", "ana"]
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), slave)
+    # In its own session the pty is not its controlling terminal, so no SIGHUP comes.
+    child = subprocess.Popen(command, start_new_session=True, **streams)
+    try:
+        os.close(slave)
+        seen = b""
+        while b"Sealed" not in seen:
+            seen += os.read(master, 65536)
+        os.close(master)
+        assert child.wait(timeout=60) != 0
+    finally:
+        child.kill()
+
+
+def test_a_takeover_closes_the_first_screen(tmp_path):
+    study = make_study(tmp_path)
+    with reviewing(study) as first, reviewing(study, "--takeover"):
+        assert first.wait_for_exit() == 2
+        assert b"taken over" in first.raw
+
+
+def test_the_crash_screen_is_blind(tmp_path):
+    study = make_study(tmp_path)
+    broken = (
+        "from blindpane.cli.main import main; from blindpane.tui.draft_page import DraftPage\n"
+        "def cite(page):\n"
+        "    case = page.case._review.study.case('c0'); raise ValueError(case.report.text)\n"
+        "DraftPage.cite = cite; main()"
+    )
+    with reviewing(study, program=[sys.executable, "-c", broken]) as terminal:
+        terminal.send("v ")
+        assert terminal.wait_for_exit() == 70
+        assert b"crashed with ValueError" in terminal.raw
+        assert REPORT.encode() not in terminal.raw
+    assert draft(study).finding == "verified"
+
+
+def test_no_color_sends_no_colour_and_copy_goes_by_osc_52(tmp_path):
+    with reviewing(make_study(tmp_path), env={"NO_COLOR": "1"}) as terminal:
+        terminal.send("jyc")
+        terminal.wait_for("✗ contradicted")
+        assert b"\x1b]52;c;NDAyOiBkZWNsaW5lZA==" in terminal.raw
+        assert not re.search(rb"\x1b\[(?:\d+;)*(?:3[0-8]|4[0-8]|9[0-7])[;m]", terminal.raw)
+
+
+def test_input_that_is_not_utf_8_is_survived(tmp_path):
+    with reviewing(make_study(tmp_path)) as terminal:
+        terminal.send(b"\x1b[M \xc8\xff\xfe")
+        terminal.send("c")
+        terminal.wait_for("✗ contradicted")
+        assert "crashed" not in terminal.text
