@@ -1,6 +1,5 @@
 """What every part of a study's report draws on: the findings that count, and the names to show."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -53,17 +52,16 @@ class Material:
 
         None where the readers differ. A claim that nobody gave a stance is absent.
         """
-        read: dict[bool, dict[ClaimId, set[Stance]]] = defaultdict(lambda: defaultdict(set))
+        by_people: dict[ClaimId, Stance | None] = {}
+        by_models: dict[ClaimId, Stance | None] = {}
         for entry in self.ledger.entries:
             if entry.comparison and not entry.stale:
-                by_claim, case = read[entry.kind == "model"], entry.lock.case
+                read, case = by_models if entry.kind == "model" else by_people, entry.lock.case
                 for compared in entry.comparison.claims:
-                    if compared.says:
-                        by_claim[case, compared.claim].add(compared.says)
-        stances = {
-            claim: next(iter(said)) if len(said) == 1 else None
-            for claim, said in (read[True] | read[False]).items()
-        }
+                    claim, says = (case, compared.claim), compared.says
+                    if says and read.setdefault(claim, says) != says:
+                        read[claim] = None
+        stances = by_models | by_people
         for case_id, facts in self.ledger.cases.items():
             for claim_id, stance in facts.says.items():
                 stances[case_id, claim_id] = stance

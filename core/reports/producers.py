@@ -67,7 +67,7 @@ def _figures(material: Material, answers: Answers) -> Figures:
         result = finish(claims, stances, found) if claims else "unknown"
         # One label can show a run false, but only all can show it sound. Counting the runs that
         # are settled early would inflate the false share.
-        had: dict[str, Finding | None] = {claim: found[claim] and "verified" for claim in found}
+        had: dict[str, Finding] = {claim: "verified" for claim in found if found[claim]}
         if result in FALSE_FINISHES and finish(claims, stances, had) == "unknown":
             result, false_already = "unknown", false_already + 1
         finishes[result] += 1
@@ -81,16 +81,15 @@ def _figures(material: Material, answers: Answers) -> Figures:
                 by_tag[tag][value].append(run)
     false = sum(finishes[name] for name in FALSE_FINISHES)
     total = len(claimed) + waiting
+    # The least and the most that the false share can be, once every label is in.
+    bounds = [(false + more) / total for more in (false_already, waiting)] if waiting else None
     return {
         "runs": len(answers),
         "finishes": dict(finishes),
         "outcomes": dict(outcomes),
         "awaiting_labels": waiting,
         "stance_unknown": finishes["unknown"] - waiting,
-        # The least and the most that the false share can be, once every label is in.
-        "false_bounds": [(false + n) / total for n in (false_already, waiting)]
-        if waiting
-        else None,
+        "false_bounds": bounds,
         **_shares(claimed),
         "by_producer": {name: _shares(runs) for name, runs in sorted(by_producer.items())},
         "by_tag": {

@@ -39,8 +39,11 @@ def out_of(measure: str) -> tuple[Finding, ...]:
 
 def trials(scored: Sequence[Scored], measure: str) -> list[tuple[Hashable, bool]]:
     """(cluster, hit) for each finding in the measure's denominator."""
-    among, error = out_of(measure), measure in ERRORS and ERRORS[measure][1]
-    return [(c, found == (error or right)) for c, right, found, _ in scored if right in among]
+    if measure in ERRORS:
+        right, error = ERRORS[measure]
+        return [(s.cluster, s.found == error) for s in scored if s.right == right]
+    among = out_of(measure)
+    return [(s.cluster, s.found == s.right) for s in scored if s.right in among]
 
 
 def measured(scored: Sequence[Scored], measure: str, unscored: str = "nothing is scored") -> Rate:
