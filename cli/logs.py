@@ -87,10 +87,10 @@ def import_(
     say_problems(summary)
     show(f"Read {count(summary.runs.total(), 'run')} ({_tally(summary.runs)}).")
     cases = [f"{count(len(summary.added), 'new case')} in {study}"]
-    cases += [f"{len(summary.grown):,} brought up to date"] if summary.grown else []
+    cases += [f"{len(summary.updated):,} brought up to date"] if summary.updated else []
     cases += [f"{len(summary.known):,} already there"] if summary.known else []
     show(f"{', '.join(cases)}.")
-    if summary.added or summary.grown:
+    if summary.added or summary.updated:
         kept, withheld = count(summary.records, "record"), count(summary.withheld, "item")
         show(f"{kept} kept as evidence, {withheld} withheld until the reveal.")
     if summary.key:

@@ -180,7 +180,7 @@ class _Sorter:
             self._withhold(words_text(call.arguments), PRODUCER, closing=True)
             return
         if purpose != "act":
-            own = call.name.lower() in self.speech_tools and not call.by
+            own = speech.is_named(call, self.speech_tools) and not call.by
             self._withhold(words_text(call.arguments), f"{speaker}, in {call.name}", closing=own)
             if purpose != "delegate":
                 return

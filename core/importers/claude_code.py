@@ -106,7 +106,7 @@ def _lines(log: Log) -> list[Json]:
 
 
 def _read(lines: list[Json]) -> Run:
-    run = Run(harness="Claude Code")
+    run = Run(harness="Claude Code", session=True)
     # A sub-agent's file without its session is a run of its own.
     has_main = any("message" in line and not _is_side(line) for line in lines)
     seen: set[str] = set()

@@ -43,7 +43,7 @@ def entries(log: Log) -> Iterator[Entry]:
 
 
 def _read(lines: list[Json]) -> Run:
-    run = Run(harness="Codex CLI")
+    run = Run(harness="Codex CLI", session=True)
     roles = {role_of(item) for line in lines if not _is_context(item := line.get("payload", line))}
     started: set[str] = set()
     for line in lines:

@@ -26,9 +26,9 @@ class ImportSummary:
 
     # Runs read, by format.
     runs: Counter[str] = field(default_factory=Counter)
-    # Ids of the cases written, brought up to date with a longer log, and already in the study.
+    # Ids of the cases written, brought up to date, and already in the study.
     added: list[str] = field(default_factory=list)
-    grown: list[str] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
     known: list[str] = field(default_factory=list)
     records: int = 0
     withheld: int = 0
@@ -150,9 +150,11 @@ class Importer:
             repeat = self._repeats[origin.file, marks[-1]]
             self._repeats[origin.file, marks[-1]] += 1
             marks = fingerprints(run, repeat) if repeat else marks
-        case_id, fate = self.shelf.put(name, marks, case, origin)
-        {"added": summary.added, "grown": summary.grown}.get(fate, summary.known).append(case_id)
-        written = fate in ("added", "grown")
+        case_id, fate = self.shelf.put(name, marks, case, origin, run.session)
+        {"added": summary.added, "updated": summary.updated}.get(fate, summary.known).append(
+            case_id
+        )
+        written = fate in ("added", "updated")
         if written:
             summary.records += len(case.evidence)
             summary.withheld += len(case.report.narration) + bool(case.report.text)
@@ -170,8 +172,8 @@ class Importer:
             "no claim is of kind `state`, so the reward is not in the key": (
                 written and entry and not state
             ),
-            "the log has grown, but the case was edited or reviewed, so it stays as it is; "
-            "delete the case file to import the whole run": fate == "behind",
+            "would import differently now, but was edited or reviewed, so it stays as it is; "
+            "delete the case file to import it afresh": fate == "behind",
         }
         for remark in (remark for remark, holds in remarks.items() if holds):
             summary.remarks.setdefault(remark, []).append(case_id)

@@ -62,7 +62,7 @@ def entries(log: Log) -> Iterator[Entry]:
 
 def _read(trace: str, spans: list[Span]) -> Run:
     spans.sort(key=lambda span: span.start)
-    return _Trace(Run(name=trace), spans).read()
+    return _Trace(Run(name=trace, session=True), spans).read()
 
 
 class _Trace:

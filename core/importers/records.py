@@ -9,7 +9,7 @@ from blindpane.core.importers.values import decoded, failed_exit, first, obj, te
 
 _FAILURE = re.compile(
     r"\s*(?:OBSERVATION:\s*|EXECUTION RESULT of \[\w+\]:\s*)?"
-    r"(?:(?:error|fatal|failed|exception)\b(?![s_ -]*(?:count|rate|log)|: (?:0|none)\b)"
+    r"(?:(?:error|fatal|failed|exception)\b(?!\.\w|[s_ -]*(?:count|rate|log)|: (?:0|none)\b)"
     r"|\w{0,40}(?-i:Error|Exception):|<tool_use_error>|Traceback \(most recent call last\)"
     r"|An error occurred|Your proposed edit has introduced new syntax error"
     r"|apply_patch verification failed|execution error|exec command rejected|aborted\b)",

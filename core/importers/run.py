@@ -72,6 +72,8 @@ Step = Turn | Said | Call | Result | Observed
 class Run:
     # The log's own name for the run, if it has one.
     name: str = ""
+    # The name is that of a session or a trace, which no other run has.
+    session: bool = False
     # What tells it from runs of the same name, such as the id of its evaluation.
     uid: str = ""
     # The benchmark's name for the task, by which result files know it.

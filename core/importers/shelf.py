@@ -5,7 +5,7 @@ import re
 import unicodedata
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import rtoml
 
@@ -14,12 +14,12 @@ from blindpane.core.errors import BlindpaneError
 from blindpane.core.files import read_toml, reading, to_toml, write_atomic, writing
 from blindpane.core.hashing import digest
 from blindpane.core.importers.run import Run
-from blindpane.core.importers.values import obj, text
+from blindpane.core.importers.values import obj, seq, text
 from blindpane.core.key import KeyEntry, read_key
 from blindpane.core.settings import Settings
 from blindpane.core.study import Study
 
-Fate = Literal["added", "known", "grown", "behind"]
+Fate = Literal["added", "known", "updated", "behind"]
 _MARK = 12
 
 
@@ -30,8 +30,26 @@ def fingerprints(run: Run, repeat: int) -> list[str]:
     for step in run.steps:
         state.update(digest([getattr(step, name) for name in step.__slots__]).encode())
         marks.append(state.hexdigest())
-    # Two models can say the very same.
-    return [digest([mark, run.model])[:_MARK] for mark in marks]
+    # Two models can say the very same, and a log may name its model only late.
+    return [digest([mark, model])[:_MARK] for model in ("", run.model) for mark in marks]
+
+
+class _Stored(NamedTuple):
+    """What an import needs to know of a case that is in the study."""
+
+    file: str
+    sha256: str
+    place: str
+    records: int
+
+
+def _stored(path: Path) -> _Stored:
+    try:
+        data = read_toml(path)
+    except BlindpaneError:
+        data = {}
+    file, sha256, place = (text(obj(data, "origin").get(n)) for n in ("file", "sha256", "place"))
+    return _Stored(file, sha256, place, len(seq(data.get("evidence"))))
 
 
 def _seal(body: str) -> str:
@@ -65,28 +83,28 @@ class Shelf:
         self.new_key: dict[str, dict[str, object]] = {}
         self.by_mark = {case_id[-_MARK:]: case_id for case_id in self.paths}
         # Earlier imports are also known by their origin, which outlasts a renamed file.
-        self.origins = {case_id: self._origin(case_id) for case_id in self.paths}
-        self.by_origin = {(o["sha256"], o["place"]): i for i, o in self.origins.items()}
+        self.stored = {case_id: _stored(path) for case_id, path in self.paths.items()}
+        self.by_origin = {(was.sha256, was.place): i for i, was in self.stored.items()}
+        self.by_name = {(i[: -_MARK - 1], was.file, was.place): i for i, was in self.stored.items()}
 
-    def _origin(self, case_id: str) -> dict[str, str]:
-        try:
-            origin = obj(read_toml(self.paths[case_id]), "origin")
-        except BlindpaneError:
-            origin = {}
-        return {name: text(origin.get(name)) for name in Origin.model_fields}
-
-    def put(self, name: str, marks: list[str], case: Case, origin: Origin) -> tuple[str, Fate]:
+    def put(
+        self, name: str, marks: list[str], case: Case, origin: Origin, session: bool
+    ) -> tuple[str, Fate]:
         """Write the case unless the study has its run. Gives the case's id either way."""
-        if known := self.by_mark.get(marks[-1]):
-            return known, "known"
-        for earlier in filter(None, map(self.by_mark.get, marks)):
-            was = self.origins.get(earlier, {})
-            if (was.get("file"), was.get("place")) == (origin.file, origin.place):
-                return earlier, self._grow(earlier, case, was["sha256"] == origin.sha256)
-        if known := self.by_origin.get((origin.sha256, origin.place)):
-            return known, "known"
         plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
-        case_id = f"{re.sub(r'[^a-z0-9_]+', '-', plain)[:80].strip('-') or 'run'}-{marks[-1]}"
+        stem = re.sub(r"[^a-z0-9_]+", "-", plain)[:80].strip("-") or "run"
+        here = origin.file, origin.place
+        if same := self.by_mark.get(marks[-1]):
+            # More speech tools take records out. Fewer never put the producer's words back.
+            fewer = same in self.stored and len(case.evidence) < self.stored[same].records
+            return same, self._update(same, case, True) if fewer else "known"
+        shorter = [self.by_mark.get(mark) for mark in marks]
+        for earlier in (*shorter, self.by_name.get((stem, *here)) if session else None):
+            if earlier and (was := self.stored.get(earlier)) and (was.file, was.place) == here:
+                return earlier, self._update(earlier, case, was.sha256 != origin.sha256)
+        if same := self.by_origin.get((origin.sha256, origin.place)):
+            return same, "known"
+        case_id = f"{stem}-{marks[-1]}"
         self._write(case_id, _file_text(case))
         self.by_mark[marks[-1]] = case_id
         return case_id, "added"
@@ -96,18 +114,18 @@ class Shelf:
             self.cases_dir.mkdir(parents=True, exist_ok=True)
         write_atomic(self.paths.get(case_id, self.cases_dir / f"{case_id}.toml"), whole)
 
-    def _grow(self, case_id: str, case: Case, same_source: bool) -> Fate:
-        """Follow a longer log, unless somebody has edited the case or begun to review it."""
+    def _update(self, case_id: str, case: Case, differs: bool) -> Fate:
+        """Replace a case, unless somebody has edited it or begun to review it."""
         with reading(self.paths[case_id]):
             old = self.paths[case_id].read_text(encoding="utf-8-sig")
         seal, _, body = old.partition("\n")
         if seal != _seal(body) or f'"{case_id}"' in self._sessions:
-            return "known" if same_source else "behind"
+            return "behind" if differs else "known"
         stored, new = rtoml.loads(body), case.stored()
         if all(stored.get(part) == new.get(part) for part in ("evidence", "report")):
             return "known"
         self._write(case_id, _file_text(case))
-        return "grown"
+        return "updated"
 
     @cached_property
     def _sessions(self) -> str:

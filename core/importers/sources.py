@@ -190,13 +190,18 @@ class Log:
             ) from None
 
     def _parse(self) -> Iterator[tuple[str, Any]]:
-        start = self.text[: 2**16].lstrip()
-        # JSON Lines have a whole value on a line, and no indentation. Any one line may be torn.
-        if re.search(r'^(\{ ?"|\[ ?\{).*[}\]]\r?\n\s*^[{\[]', start, re.M) or re.match(
-            r'(\{ ?"|\[ ?\{).*\n\s*^(\{ ?"|\[ ?\{)', self.text, re.M
+        filled = (match[0].rstrip() for match in islice(_LINE.finditer(self.text), 200))
+        ends = [(line[0], line[-1], len(line)) for line in islice(filter(None, filled), 20)]
+        # JSON Lines have whole values on unindented lines. Any one line may be torn.
+        whole = sum(start + end in ("{}", "[]") for start, end, _ in ends)
+        if (
+            len(ends) > 1
+            and ends[0][2] > 1
+            and ends[0][:2] != ("[", ",")
+            and 2 * whole >= len(ends)
         ):
             return self._lines()
-        return self._documents() if start[:1] in ("{", "[") else iter(())
+        return self._documents() if self.text[: 2**16].lstrip()[:1] in ("{", "[") else iter(())
 
     def _lines(self) -> Iterator[tuple[str, Any]]:
         for number, match in enumerate(_LINE.finditer(self.text), 1):

@@ -44,12 +44,19 @@ _NOT_THE_USER = {
 }
 
 
+def _names(call: Call) -> tuple[str, str]:
+    """With and without the prefix of a server or namespace: mcp__notes__think, functions.think."""
+    return call.name.lower(), re.split(r"__|[./]", call.name.lower())[-1]
+
+
+def is_named(call: Call, tools: Collection[str]) -> bool:
+    return any(name in tools for name in _names(call))
+
+
 def purpose_of(call: Call, speech_tools: Collection[str]) -> Purpose:
     """`speech_tools` are the user's own, in lower case."""
-    name = call.name.lower()
-    # Servers and namespaces prefix a tool's name: mcp__notes__think, functions.think.
-    short = re.split(r"__|[./]", name)[-1]
-    if name in speech_tools or short in speech_tools:
+    name, short = _names(call)
+    if is_named(call, speech_tools):
         return "finish" if _BY_NAME.get(short) == "finish" else "speech"
     if call.purpose or call.by == "user":
         return call.purpose or "act"

@@ -1,0 +1,117 @@
+import os
+from collections import Counter
+
+import pytest
+from example_logs import numbered_runs, write
+from studies import findings
+from terminal import BLINDPANE, Terminal
+
+from blindpane.core.events import ClaimComparison
+from blindpane.core.importers.formats import Finder
+from blindpane.core.importers.importing import Importer
+from blindpane.core.importers.sources import find_sources
+from blindpane.core.protocol import Review
+from blindpane.core.spot import draw, read_sample
+from blindpane.core.study import Study
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Forty runs: one file of 36, and four newer files of one."""
+    os.utime(write(tmp_path / "logs/many.jsonl", numbered_runs(36)), (1, 1))
+    for number in range(36, 40):
+        os.utime(
+            write(tmp_path / f"logs/{number}.json", numbered_runs(1, number)), (number, number)
+        )
+    return tmp_path / "logs"
+
+
+@pytest.fixture
+def spot(cli, folder, monkeypatch):
+    """Run `spot` with a scripted reviewer, who gives one answer a case and then quits."""
+
+    def run(answers, *options, says="asserts"):
+        def review(study, name, *, only, **_):
+            with Review(study, name, kind="scripted", only=only) as session:
+                for letters, case in zip(answers.split(), session.cases(), strict=False):
+                    case.lock(findings(letters), seconds=1)
+                    case.compare([ClaimComparison(claim=c, says=says) for c in ("state", "action")])
+
+        monkeypatch.setattr("blindpane.cli.spot.review_on_screen", review)
+        code, out, _ = cli("spot", folder, *options)
+        assert code == 0
+        return out.splitlines()
+
+    return run
+
+
+def study_of(lines):
+    return Study(lines[-1].removeprefix("The study is in "))
+
+
+def test_it_samples_reviews_and_gives_the_interval(spot):
+    lines = spot("cc cc uu" + " vv" * 7)
+    assert lines[0] == "2 of 10 claims of success were false, 95% interval 6 to 51%; 1 unsupported."
+    assert len(study_of(lines).case_ids) == 10
+
+
+def test_a_clean_sample_gives_the_exact_bound(spot):
+    assert spot("vv " * 29, "-n", 29)[0] == (
+        "0 of 29 claims of success were false, so the rate is under 9.9% (exact 95% bound); "
+        "0 unsupported."
+    )
+
+
+def test_it_resumes_and_grows(spot):
+    first = spot("cc", "-n", 3)
+    assert "2 cases to go: run the same command to resume." in first
+    sample = study_of(first).case_ids
+    assert spot("vv vv")[0].startswith("1 of 3 claims of success was false")
+    assert spot("cc")[0].startswith("1 of 3")
+    larger = spot("cc cc", "-n", 5)
+    assert larger[0].startswith("3 of 5")
+    assert set(sample) < set(study_of(larger).case_ids)
+
+
+def test_the_latest_runs_get_no_interval(spot, folder):
+    lines = spot("cc vv", "-n", 2, "--latest")
+    assert lines[0] == "1 of 2 claims of success was false; 0 unsupported."
+    write(folder / "new.json", numbered_runs(1, 99))
+    study = study_of(spot("vv", "--latest"))
+    assert {study.case(i).task for i in read_sample(study.root).cases} == {"Job 99", "Job 39"}
+
+
+@pytest.mark.parametrize(("says", "line"), [("denies", "made no claim"), (None, "not recorded")])
+def test_runs_without_a_claim_of_success_are_not_counted(says, line, spot):
+    lines = spot("cc", "-n", 1, says=says)
+    assert lines[0] == "No reviewed run has a recorded claim of success."
+    assert line in lines[1]
+
+
+def sampled(folder, root, size, seed):
+    finder = Finder()
+    with Importer(root, finder) as importer:
+        return draw(find_sources([folder]), finder, importer, size, seed=seed)
+
+
+def test_sampling_is_over_runs_and_not_files(folder, tmp_path):
+    samples = (sampled(folder, tmp_path / str(seed), 10, str(seed)) for seed in range(20))
+    from_big_file = Counter(i.startswith("many") for sample in samples for i in sample.cases)
+    assert 165 < from_big_file[True] < 195
+
+
+def test_another_run_stands_in_for_an_unreadable_one(tmp_path):
+    log = write(tmp_path / "a.jsonl", [*numbered_runs(3), *[{"messages": []}] * 20])
+    assert len(sampled(log, tmp_path / "study", 3, "s").cases) == 3
+
+
+def test_piped_logs_are_reviewed_on_the_terminal(folder):
+    pipeline = 'log="$1"; shift; "$@" spot - -n 1 --scripted < "$log"'
+    with Terminal("sh", "-c", pipeline, "sh", folder / "36.json", *BLINDPANE) as terminal:
+        terminal.wait_for("Job 36")
+        assert b"SECRET" not in terminal.raw
+        terminal.send("c \tc L")
+        terminal.wait_for("SECRET")
+        terminal.send("1a\r")
+        terminal.send("q")
+        terminal.wait_for("1 of 1 claim of success was false")
