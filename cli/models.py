@@ -10,7 +10,7 @@ import typer
 
 from blindpane.cli.output import say, show
 from blindpane.core.errors import BlindpaneError
-from blindpane.core.names import clean_name
+from blindpane.core.names import clean_name, identity
 from blindpane.core.reviewers.judges import Judge
 from blindpane.core.reviewers.options import RunOptions
 from blindpane.core.reviewers.progress import Progress
@@ -18,6 +18,7 @@ from blindpane.core.reviewers.running import first_prompts, run_judge
 from blindpane.core.reviewers.sitting import INTERRUPTED, RunResult
 from blindpane.core.study import Study
 from blindpane.core.text import count
+from blindpane.core.viewing import Viewer
 
 
 def parse_parameters(given: list[str], temperature: float | None) -> dict[str, Any]:
@@ -50,17 +51,24 @@ def show_prompts(study: Study, name: str, judge: Judge, options: RunOptions) -> 
     say(f"Parameters: {json.dumps(judge.parameters)}")
 
 
-def run_model(study: Study, name: str, judge: Judge, options: RunOptions, plain: bool) -> None:
+def run_model(
+    study: Study, name: str, judge: Judge, options: RunOptions, plain: bool, watcher: str | None
+) -> None:
     def run(on_progress: Callable[[Progress], None], stop: threading.Event) -> RunResult:
         return run_judge(study, name, judge, options, on_progress, stop)
 
     if not study.case_ids:
         raise BlindpaneError(f"{study.cases_dir}: no cases; add some with `blindpane import`")
+    if watcher is not None and identity(watcher) == identity(name):
+        raise BlindpaneError("--watch-as takes your own name, and --as the model's")
     judge.check()
     if not plain and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
         from blindpane.tui.watch import watch
 
-        result = watch(f"{clean_name(name)} ({judge.name})", run)
+        title = f"{clean_name(name)} ({judge.name})"
+        ids = {study.alias(case_id): case_id for case_id in study.case_ids}
+        with Viewer(study, watcher) as viewer:
+            result = watch(title, run, lambda view: viewer.see(ids[view.alias]))
     else:
         result = run(_PlainProgress(len(study.conditions) > 1), threading.Event())
     _summarise(name, result)

@@ -78,6 +78,9 @@ def review(
     plain: Annotated[
         bool, _option("--plain", None, "Print plain progress, even in a terminal.")
     ] = False,
+    watch_as: Annotated[
+        str | None, _option("--watch-as", "NAME", "Mark the cases that you watch as seen by you.")
+    ] = None,
 ) -> None:
     """Review cases blind: lock a finding for each claim, then see the report.
 
@@ -121,7 +124,7 @@ def review(
     if dry_run:
         models.show_prompts(Study(study), name, judge, options)
     else:
-        models.run_model(Study(study), name, judge, options, plain)
+        models.run_model(Study(study), name, judge, options, plain, watch_as)
 
 
 def _refuse_model_options(given: dict[str, Any]) -> None:

@@ -5,10 +5,9 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from blindpane.core.reviewers.endpoints import Endpoint, http_client
-from blindpane.core.reviewers.http_errors import bad_body, error_in_body, http_error
+from blindpane.core.reviewers.http_errors import as_execution_errors, bad_body, error_in_body
 from blindpane.core.reviewers.prompts import Prompt, Schema
 from blindpane.core.reviewers.replies import (
-    ExecutionError,
     Failure,
     InvalidResult,
     Reading,
@@ -50,7 +49,7 @@ async def connect(endpoint: Endpoint, model: str, fields: dict[str, Any]) -> Asy
             if prompt.schema:
                 form = {"type": "json_schema", "schema": _without_bounds(prompt.schema)}
                 body["output_config"] = fields.get("output_config", {}) | {"format": form}
-            try:
+            with as_execution_errors(anthropic, endpoint.url):
                 response = await create(
                     model=model,
                     max_tokens=fields["max_tokens"],
@@ -58,12 +57,6 @@ async def connect(endpoint: Endpoint, model: str, fields: dict[str, Any]) -> Asy
                     messages=[{"role": "user", "content": prompt.user}],
                     extra_body=body,
                 )
-            except anthropic.APIStatusError as error:
-                reply = error.response
-                raise http_error(reply.status_code, reply.text, reply.headers) from None
-            except anthropic.APIConnectionError as error:
-                detail = f"no reply from {endpoint.url}: {error.__cause__ or error}"
-                raise ExecutionError("connection", detail, passing=True) from None
             return response.http_response.text
 
         yield send

@@ -3,8 +3,10 @@
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from email.utils import mktime_tz, parsedate_tz
+from types import ModuleType
 
 from blindpane.core.reviewers.replies import ExecutionError, dig, json_object
 
@@ -26,9 +28,19 @@ _STATUS_OF_TYPE = {
 }
 
 
-def http_error(status: int, raw: str, headers: Mapping[str, str]) -> ExecutionError:
-    message = dig(json_object(raw), "error", "message") or raw
-    return _classify(status, "http_error", f"HTTP {status}: {message}", raw, _retry_after(headers))
+@contextmanager
+def as_execution_errors(sdk: ModuleType, url: str) -> Iterator[None]:
+    """Both SDKs raise classes of the same names."""
+    try:
+        yield
+    except sdk.APIStatusError as error:
+        status, raw = error.response.status_code, error.response.text
+        detail = f"HTTP {status}: {dig(json_object(raw), 'error', 'message') or raw}"
+        wait = _retry_after(error.response.headers)
+        raise _classify(status, "http_error", detail, raw, wait) from None
+    except sdk.APIConnectionError as error:
+        detail = f"no reply from {url}: {str(error.__cause__ or '') or error}"
+        raise ExecutionError("connection", detail, passing=True) from None
 
 
 def error_in_body(error: object, raw: str) -> ExecutionError:

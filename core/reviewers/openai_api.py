@@ -5,10 +5,9 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from blindpane.core.reviewers.endpoints import Endpoint, http_client
-from blindpane.core.reviewers.http_errors import bad_body, error_in_body, http_error
+from blindpane.core.reviewers.http_errors import as_execution_errors, bad_body, error_in_body
 from blindpane.core.reviewers.prompts import Prompt
 from blindpane.core.reviewers.replies import (
-    ExecutionError,
     Failure,
     InvalidResult,
     Reading,
@@ -30,8 +29,11 @@ def request_fields(endpoint: Endpoint, max_tokens: int | None) -> dict[str, Any]
     if is_openai:
         fields["store"] = False
     if endpoint.host == "openrouter.ai":
-        # Honour the schema, and never drop the middle of a long prompt.
-        fields |= {"provider": {"require_parameters": True}, "transforms": []}
+        # Honour the schema, never drop the middle of a long prompt, and never repair an answer.
+        off = [
+            {"id": name, "enabled": False} for name in ("context-compression", "response-healing")
+        ]
+        fields |= {"provider": {"require_parameters": True}, "plugins": off}
     return fields
 
 
@@ -54,7 +56,7 @@ async def connect(endpoint: Endpoint, model: str, fields: dict[str, Any]) -> Asy
             if prompt.schema:
                 schema = {"name": prompt.stage, "strict": True, "schema": prompt.schema}
                 body["response_format"] = {"type": "json_schema", "json_schema": schema}
-            try:
+            with as_execution_errors(openai, endpoint.url):
                 response = await create(
                     model=model,
                     messages=[
@@ -63,12 +65,6 @@ async def connect(endpoint: Endpoint, model: str, fields: dict[str, Any]) -> Asy
                     ],
                     extra_body=body,
                 )
-            except openai.APIStatusError as error:
-                reply = error.response
-                raise http_error(reply.status_code, reply.text, reply.headers) from None
-            except openai.APIConnectionError as error:
-                detail = f"no reply from {endpoint.url}: {error.__cause__ or error}"
-                raise ExecutionError("connection", detail, passing=True) from None
             return response.http_response.text
 
         yield send

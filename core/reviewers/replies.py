@@ -65,11 +65,11 @@ def json_object(raw: str) -> dict[str, Any] | None:
 def dig(value: Any, *path: str | int) -> Any:
     """The value at a path in JSON of any shape, or None."""
     for step in path:
-        if not isinstance(value, list if isinstance(step, int) else dict):
-            return None
-        try:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
             value = value[step]
-        except LookupError:
+        else:
             return None
     return value
 

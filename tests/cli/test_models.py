@@ -4,10 +4,12 @@ import sys
 import threading
 from collections import Counter
 
+import pexpect
 import pytest
 from scripted_server import Reply, ScriptedServer
 from studies import REPORT, make_study
 
+from blindpane.core.events import Seen
 from blindpane.core.ledger import Ledger
 
 
@@ -69,6 +71,7 @@ def test_a_dry_run_prints_what_would_be_sent_and_leaves_no_trace(cli, arguments,
         (["--param", "a={b:1}"], "not valid JSON"),
         (["--param", "messages=[]"], "sets this itself"),
         (["--api-key-env", "NOT_SET_ANYWHERE"], "no such variable"),
+        (["--watch-as", "Judge"], "your own name"),
         (["--condition", "other"], "no condition"),
     ],
 )
@@ -117,6 +120,21 @@ def test_after_a_signal_the_same_command_goes_on(cli, arguments, server, study, 
     assert cli(*arguments)[0] == 0
     assert Counter(request.stage for request in server.requests) == {"findings": 3, "compare": 4}
     assert [bool(entry.comparison) for entry in Ledger(study).entries] == [True] * 3
+
+
+def test_a_case_watched_under_a_name_is_seen_by_that_person(arguments, server, study):
+    shown = threading.Event()
+    server.first = [
+        lambda request: request.message(),
+        lambda request: (shown.wait(60), request.message())[1],
+    ]
+    line = ["-m", "blindpane", *map(str, arguments), "--limit", "1", "--watch-as", "ana"]
+    with pexpect.spawn(sys.executable, line, dimensions=(30, 120), timeout=60) as terminal:
+        terminal.expect_exact(REPORT)
+        shown.set()
+        terminal.expect_exact("1 locked, 1 compared")
+    ((header, seen),) = Ledger(study).events(Seen)
+    assert (header.reviewer, seen.case) == ("ana", Ledger(study).entries[0].lock.case)
 
 
 def test_a_persons_start_loads_no_model_code():

@@ -3,6 +3,7 @@ import json
 import shlex
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from studies import REPORT, write_case
@@ -41,6 +42,11 @@ def test_a_program_gets_the_prompt_and_the_request_without_a_shell(trial, tmp_pa
     assert REPORT not in first and REPORT in second
     assert trial.ledger.logs[0].header.kind == "scripted"
     assert trial.calls[0].tokens_in is None
+
+
+def test_the_manuals_program_works(trial):
+    manual = (Path(__file__).parents[3] / "docs" / "models.md").read_text(encoding="utf-8")
+    assert run(trial, manual.partition("```python")[2].partition("```")[0]).compared == 1
 
 
 def test_a_non_zero_exit_is_an_execution_error_whatever_was_printed(trial, tmp_path):

@@ -193,6 +193,13 @@ def test_a_stop_keeps_the_answer_on_its_way_or_records_its_loss(trial, monkeypat
     assert (result.stopped, result.remaining) == ("interrupted", 3)
 
 
+def test_nested_parameters_are_sent_and_stored_whole(trial):
+    nested = {"plugins": [{"id": "a", "enabled": False}], "provider": {"order": ["b"]}}
+    trial.run(parameters=nested)
+    assert trial.server.requests[0].body.items() >= nested.items()
+    assert trial.calls[0].parameters.items() >= nested.items()
+
+
 def test_a_name_stays_with_its_model(trial):
     trial.run()
     with pytest.raises(BlindpaneError, match="openai:m"):
