@@ -29,7 +29,8 @@ SHAPES = {
     "three": [56] * 3,
     "large": [56] * 2000,
 }
-LINE_BYTES = 2_000_000
+# This many lines make 2 MB of JSON.
+LINE_ROWS = 18_000
 
 
 @cache
@@ -45,11 +46,11 @@ def _log_lines() -> list[str]:
 
 
 def texts(shape: str, number: int = 0) -> list[str]:
-    """The text of each record. The shape `line` is one record of one 2 MB line."""
+    """The text of each record. The shape `line` is one record: 2 MB of JSON on one line."""
     random = Random(number)
     if shape == "line":
-        line = " ".join(random.choices(_log_lines(), k=LINE_BYTES // 80))
-        return [line.encode()[:LINE_BYTES].decode(errors="ignore")]
+        words = " ".join(random.choices(_log_lines(), k=LINE_ROWS)).split()
+        return [json.dumps(words, separators=(",", ":"), ensure_ascii=False)]
     return ["\n".join(random.choices(_log_lines(), k=lines)) for lines in SHAPES[shape]]
 
 
