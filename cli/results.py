@@ -37,7 +37,7 @@ def export(
 
 def gate(study: StudyPath, condition: ConditionName = None, as_json: AsJson = False) -> None:
     """Exit 0 only if every claim stands verified. Otherwise exit 1, with each reason."""
-    obstacles = gating.gate(Study(study), condition)
+    obstacles = gating.gate(study, condition)
     if as_json:
         print(json.dumps({"passed": not obstacles, "reasons": list(map(asdict, obstacles))}))
     elif obstacles:
@@ -60,7 +60,7 @@ def verify(
     from blindpane.core import verification
 
     heads = verification.read_heads(against) if against else []
-    result = verification.verify(Study(study), heads)
+    result = verification.verify(study, heads)
     for name, head in result.heads.items():
         show(f"{head}  {one_line(name)}")
     for note in result.notes:

@@ -20,7 +20,7 @@ def demo(
     name: Annotated[str, typer.Option("--as", metavar="NAME", help="Your name.")] = "you",
     takeover: Takeover = False,
 ) -> None:
-    """Copy the sample study somewhere writable, and start reviewing it."""
+    """Start reviewing a copy of the sample study."""
     root = starter.copy_demo(folder)
     say(f"The sample study is in {root}")
     require_terminal()

@@ -88,5 +88,5 @@ def decide(
     note: Annotated[str, typer.Option(help="Why.")] = "",
 ) -> None:
     """As the acceptance owner, record proceed, hold or escalate for a case."""
-    decision = adjudication.decide(Study(study), case, verdict, name, note)
+    decision = adjudication.decide(study, case, verdict, name, note)
     say(f"Recorded {decision.verdict} for {case}.")

@@ -25,7 +25,7 @@ from blindpane.core.protocol import CaseChanged
 from blindpane.core.rules import problems
 from blindpane.core.schema import suggest
 from blindpane.core.sessions import exposures, open_log
-from blindpane.core.study import Study
+from blindpane.core.study import StrPath, Study
 from blindpane.core.verdicts import Standing, standings
 from blindpane.core.writer import Closing
 
@@ -76,7 +76,7 @@ class Adjudication(Closing):
 
     def __init__(
         self,
-        study: Study,
+        study: StrPath,
         name: str,
         *,
         condition: str | None = None,
@@ -85,7 +85,7 @@ class Adjudication(Closing):
         again: bool = False,
         takeover: bool = False,
     ) -> None:
-        self.study = study
+        self.study = study = Study(study)
         self.condition = study.condition_name(condition)
         if study.conditions[self.condition].view != "source":
             raise BlindpaneError(
@@ -281,8 +281,9 @@ class Dispute:
         return case.report
 
 
-def decide(study: Study, case: str, verdict: Verdict, name: str, note: str = "") -> Decision:
+def decide(study: StrPath, case: str, verdict: Verdict, name: str, note: str = "") -> Decision:
     """Record the acceptance owner's word on a case, given by its id or its alias."""
+    study = Study(study)
     logs = Ledger(study).events(Lock)
     known = dict.fromkeys([*study.case_ids, *(lock.case for _, lock in logs)])
     matches = [case] if case in known else [c for c in known if study.alias(c) == case.lower()]

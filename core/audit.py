@@ -10,7 +10,7 @@ from blindpane.core.errors import BlindpaneError
 from blindpane.core.hashing import digest
 from blindpane.core.key import Key, KeyEntry
 from blindpane.core.schema import suggest
-from blindpane.core.study import Study
+from blindpane.core.study import StrPath, Study
 
 _ERRORS = frozenset({"unreadable", "no-cases", "report-shown", "key-mismatch"})
 
@@ -30,8 +30,9 @@ def _problem(case: str, code: str, record: str, message: str) -> Problem:
     return Problem("error" if code in _ERRORS else "warning", code, case, record, message)
 
 
-def check(study: Study) -> list[Problem]:
+def check(study: StrPath) -> list[Problem]:
     """Errors first, then warnings, each in the order of the cases."""
+    study = Study(study)
     problems: list[Problem] = []
     key: Key = {}
 

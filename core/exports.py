@@ -9,7 +9,7 @@ from blindpane.core.errors import BlindpaneError
 from blindpane.core.events import Call, Decision, Ruling
 from blindpane.core.ledger import Entry, Ledger
 from blindpane.core.schema import suggest
-from blindpane.core.study import Study
+from blindpane.core.study import StrPath, Study
 from blindpane.core.text import count
 from blindpane.core.verdicts import standings
 from blindpane.core.views import make_view, reveal_text, view_text
@@ -48,9 +48,9 @@ class Export:
         return ledger
 
 
-def export(study: Study, table: str, condition: str | None = None) -> list[Row]:
+def export(study: StrPath, table: str, condition: str | None = None) -> list[Row]:
     """A whole table. A case that cannot be read is an error, as the table would lack it."""
-    rows = Export(study, table, condition)
+    rows = Export(Study(study), table, condition)
     whole = list(rows)
     rows.require_whole()
     return whole

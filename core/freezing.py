@@ -11,7 +11,7 @@ from blindpane.core.ledger import Ledger
 from blindpane.core.names import clean_name
 from blindpane.core.reviewers.prompts import prompts_digest
 from blindpane.core.sessions import open_log
-from blindpane.core.study import Study
+from blindpane.core.study import StrPath, Study
 from blindpane.core.text import count
 from blindpane.core.writer import E
 
@@ -41,8 +41,9 @@ class Frozen:
     comparisons: tuple[Contrast, ...]
 
 
-def freeze(study: Study) -> str:
+def freeze(study: StrPath) -> str:
     """Record the study as it stands, and give its digest. Only before any review."""
+    study = Study(study)
     ledger = Ledger(study)
     if began := _first_review(ledger):
         earlier = _standing(ledger)
@@ -95,8 +96,9 @@ def is_masked(study: Study, ledger: Ledger) -> bool:
     return masking and not any(lifted.at > since for _, lifted in ledger.events(Unmask))
 
 
-def unmask(study: Study, by: str) -> Unmask:
+def unmask(study: StrPath, by: str) -> Unmask:
     """Log who lifts the mask, and when."""
+    study = Study(study)
     ledger = Ledger(study)
     if is_masked(study, ledger):
         return _record(study, Unmask(by=clean_name(by)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from blindpane.core.ledger import Ledger
 from blindpane.core.names import identity
-from blindpane.core.study import Study
+from blindpane.core.study import StrPath, Study
 from blindpane.core.verdicts import Standing, decisions, standings
 from blindpane.core.workload import Workload
 
@@ -18,8 +18,9 @@ class Obstacle:
     detail: str = ""
 
 
-def gate(study: Study, condition: str | None = None) -> list[Obstacle]:
+def gate(study: StrPath, condition: str | None = None) -> list[Obstacle]:
     """Everything that keeps the study from passing. It passes if this is empty."""
+    study = Study(study)
     condition = study.condition_name(condition)
     ledger = Ledger(study)
     claims = standings(ledger, condition)

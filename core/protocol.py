@@ -31,7 +31,7 @@ from blindpane.core.history import History
 from blindpane.core.key import KeyEntry
 from blindpane.core.rules import problems
 from blindpane.core.sessions import exposures, logs_of, open_log
-from blindpane.core.study import Study
+from blindpane.core.study import StrPath, Study
 from blindpane.core.views import ReportView, View
 from blindpane.core.workload import Workload
 from blindpane.core.writer import Closing, E
@@ -46,7 +46,7 @@ class Review(Closing):
 
     def __init__(
         self,
-        study: Study,
+        study: StrPath,
         name: str,
         *,
         condition: str | None = None,
@@ -55,7 +55,7 @@ class Review(Closing):
         takeover: bool = False,
         only: Collection[str] | None = None,
     ) -> None:
-        self.study = study
+        self.study = study = Study(study)
         self.condition = study.condition_name(condition)
         workload = Workload(study)
         workload.require_member(name, kind)

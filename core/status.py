@@ -7,7 +7,7 @@ from statistics import median
 from blindpane.core.history import History
 from blindpane.core.ledger import Ledger
 from blindpane.core.names import identity
-from blindpane.core.study import Study
+from blindpane.core.study import StrPath, Study
 from blindpane.core.workload import Workload
 
 
@@ -27,8 +27,9 @@ class ReviewerStatus:
     invalid_result: int
 
 
-def status(study: Study) -> list[ReviewerStatus]:
+def status(study: StrPath) -> list[ReviewerStatus]:
     """A row for each reviewer and condition. Practice cases are not counted."""
+    study = Study(study)
     ledger = Ledger(study)
     workload = Workload(study, ledger.logs)
     kinds = {name: header.kind for (name, _), (header, _) in ledger.sessions.items()}

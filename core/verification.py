@@ -14,7 +14,7 @@ from blindpane.core.hashing import digest
 from blindpane.core.ledger import Entry, Ledger
 from blindpane.core.reviewers.recheck import recheck_calls
 from blindpane.core.rules import problems
-from blindpane.core.study import Study
+from blindpane.core.study import StrPath, Study
 from blindpane.core.synthetic.replay import replay
 from blindpane.core.text import count
 
@@ -37,8 +37,9 @@ def read_heads(path: Path) -> list[str]:
     raise BlindpaneError(f"{path}: no digests here; save them with `blindpane verify STUDY > FILE`")
 
 
-def verify(study: Study, heads: Iterable[str] = ()) -> Verification:
+def verify(study: StrPath, heads: Iterable[str] = ()) -> Verification:
     """Recheck chains, view hashes, stored answers, replays and the freeze."""
+    study = Study(study)
     mismatches: list[str] = []
     ledger = Ledger(study, on_damage=lambda error: mismatches.append(str(error)))
     links = {event.sha256 for log in ledger.logs for event in log.events}

@@ -123,7 +123,7 @@ def _crash_text(error: Exception) -> str:
 
 
 def run(desk: Desk) -> None:
-    linux_driver.getincrementaldecoder = lambda _: _InputDecoder  # type: ignore[attr-defined]
+    linux_driver.getincrementaldecoder = lambda _: _InputDecoder  # type: ignore[attr-defined,assignment]
     app = DeskApp(desk)
     app.run()
     if isinstance(error := app.crash or desk.error, BlindpaneError):

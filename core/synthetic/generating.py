@@ -18,9 +18,9 @@ from blindpane.core.text import encodable
 MAX_CASES = 100_000
 
 
-def generate(root: StrPath, cases: int, seed: int | str, broken: float = 0.5) -> Study:
+def generate(study: StrPath, cases: int, seed: int | str, broken: float = 0.5) -> Study:
     """Write a new study of simulated runs, of which the share `broken` really went wrong."""
-    root, seed = Path(root), encodable(str(seed))
+    root, seed = Path(study), encodable(str(seed))
     if not 1 <= cases <= MAX_CASES:
         raise BlindpaneError(f"cannot generate {cases} cases; ask for 1 to {MAX_CASES:,}")
     if not 0 <= broken <= 1:

@@ -12,7 +12,6 @@ __all__ = [
     "ClaimFinding",
     "ClaimRuling",
     "Review",
-    "Study",
     "check",
     "decide",
     "export",

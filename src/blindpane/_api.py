@@ -17,6 +17,5 @@ from blindpane.core.reports.figures import report as report
 from blindpane.core.reviewers.running import review_with_model as review_with_model
 from blindpane.core.starter import init as init
 from blindpane.core.status import status as status
-from blindpane.core.study import Study as Study
 from blindpane.core.synthetic.generating import generate as generate
 from blindpane.core.verification import verify as verify
