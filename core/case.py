@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from blindpane.core.hashing import digest
 from blindpane.core.schema import AnyCase, Filled, Model, repeated, suggest
 
 MAX_CASE_BYTES = 64 * 2**20
@@ -80,6 +81,10 @@ class Report(Model):
     producer: str = ""
     harness: str = ""
     narration: tuple[Narration, ...] = ()
+
+    @property
+    def digest(self) -> str:
+        return digest(self.stored())
 
 
 class Origin(Model):

@@ -29,6 +29,8 @@ class CaseFacts:
     tags: dict[str, str]
     producer: str
     says: dict[str, Stance]
+    # The report's digest. A comparison with another one is about other words.
+    report: str
     # The current view's digest, for each condition in which anything is recorded.
     views: dict[str, str]
     # The ids of the records that each excerpt condition leaves out.
@@ -114,6 +116,7 @@ class Ledger:
             tags=case.tags,
             producer=case.report.producer,
             says=case.report.says,
+            report=case.report.digest,
             views={name: self.study.view(case_id, name, case).digest for name in conditions},
             hidden={
                 name: frozenset(r.id for r in case.evidence if not condition.excerpt.keeps(r))

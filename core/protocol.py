@@ -26,7 +26,6 @@ from blindpane.core.events import (
     ReviewerKind,
     Seen,
 )
-from blindpane.core.hashing import digest
 from blindpane.core.history import History
 from blindpane.core.key import KeyEntry
 from blindpane.core.rules import problems
@@ -325,7 +324,7 @@ class OpenCase:
             Comparison(
                 case=self.case_id,
                 lock=self._link,
-                report=digest(report.stored()),
+                report=report.digest,
                 claims=tuple(claims),
                 further=tuple(further),
                 escalate=escalate,

@@ -10,7 +10,6 @@ from blindpane.core.errors import BlindpaneError
 from blindpane.core.events import Call, Comparison
 from blindpane.core.files import reading
 from blindpane.core.freezing import frozen_state
-from blindpane.core.hashing import digest
 from blindpane.core.ledger import Entry, Ledger
 from blindpane.core.reviewers.recheck import recheck_calls
 from blindpane.core.rules import problems
@@ -86,7 +85,7 @@ def _recheck_locks(ledger: Ledger) -> Iterator[str]:
             yield f"{comparison.case}: the comparison by {header.reviewer} follows no lock"
     for case_id, entries in by_case.items():
         case = ledger.study.case(case_id)
-        report = digest(case.report.stored())
+        report = ledger.cases[case_id].report
         for entry in entries:
             view = ledger.study.view(case_id, entry.condition, case)
             for fault in problems(view, entry.lock.findings):

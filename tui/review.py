@@ -15,6 +15,7 @@ from blindpane.tui.page import Key, Page
 from blindpane.tui.review_page import ReviewPage
 from blindpane.tui.rows import BAD, UNSURE, Row
 
+_WORDS = {"unknown": "with no stance set"}
 CHANGED = "This case was edited since you last had it open. Read it again before you lock."
 
 
@@ -121,7 +122,9 @@ class ReviewDesk(Desk):
             "Locked": f"{self.done:,} of {count(self.total, 'case')}",
             "Findings": ", ".join(f"{n:,} {name}" for name, n in found.most_common()),
             "Time": f"{minutes:,.1f} minutes before the locks" * bool(locks),
-            "Claims in this sitting": ", ".join(f"{n:,} {o}" for o, n in self.tally.most_common()),
+            "Claims in this sitting": ", ".join(
+                f"{n:,} {_WORDS.get(o, o)}" for o, n in self.tally.most_common()
+            ),
         }
         if deferred := sum(len(history.deferred) for history in histories):
             lines["Deferred"] = count(deferred, "case")

@@ -50,13 +50,16 @@ class Material:
     def stances(self) -> dict[ClaimId, Stance | None]:
         """What each report says: as its case states, else as people read it, else as models did.
 
-        None where the readers differ. A claim that nobody gave a stance is absent.
+        None where the readers differ. A claim is absent if nobody gave it a stance since the
+        report was last edited.
         """
         by_people: dict[ClaimId, Stance | None] = {}
         by_models: dict[ClaimId, Stance | None] = {}
         for entry in self.ledger.entries:
-            if entry.comparison and not entry.stale:
-                read, case = by_models if entry.kind == "model" else by_people, entry.lock.case
+            case, facts = entry.lock.case, self.ledger.cases.get(entry.lock.case)
+            current = facts.report if facts and not entry.stale else None
+            if entry.comparison and entry.comparison.report == current:
+                read = by_models if entry.kind == "model" else by_people
                 for compared in entry.comparison.claims:
                     claim, says = (case, compared.claim), compared.says
                     if says and read.setdefault(claim, says) != says:

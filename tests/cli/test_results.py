@@ -7,6 +7,8 @@ from studies import REPORT, make_study, work, write_case
 
 from blindpane.core.exports import TABLES
 from blindpane.core.gate import gate
+from blindpane.core.ledger import Ledger
+from blindpane.core.reports.material import Material
 from blindpane.core.study import Study
 
 
@@ -139,3 +141,11 @@ def test_verify_notices_an_edited_view_and_an_edited_report(tmp_path, cli):
     assert code == 1
     assert "c0: the lock by ana is stale" in out
     assert "c1: the report has changed" in out
+
+
+def test_a_stance_on_a_report_that_was_edited_since_is_not_counted(tmp_path):
+    write_case(tmp_path, "c0", report={"text": "Done."})
+    work(Study(tmp_path), "ana", {"c0": "cc"})
+    assert Material(Ledger(Study(tmp_path)), masked=False).stances == {("c0", "state"): "asserts"}
+    write_case(tmp_path, "c0", report={"text": "I could not do it."})
+    assert Material(Ledger(Study(tmp_path)), masked=False).stances == {}
