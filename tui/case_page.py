@@ -12,7 +12,7 @@ from blindpane.tui.blocks import Block, brief, source_blocks
 from blindpane.tui.desk import Desk
 from blindpane.tui.frame import Panel
 from blindpane.tui.page import Key, Page
-from blindpane.tui.rows import CURSOR, KEY, PLAIN, QUIET, STRONG, Row, safe
+from blindpane.tui.rows import CURSOR, KEY, PLAIN, QUIET, STRONG, Row, fit, safe, width_of
 
 
 class CasePage(Page):
@@ -24,7 +24,6 @@ class CasePage(Page):
         self.report = report
         self.claim = 0
         self.gutter = min(len(view.claims), 9) + 2
-        self.reader.cursor = next((n for n, b in enumerate(self.reader.blocks) if b.record), 0)
 
     def show_report(self, report: Report) -> None:
         self.report = report
@@ -34,7 +33,9 @@ class CasePage(Page):
         left = [(f" {progress}", STRONG), (f" · {self.view.alias}", PLAIN)]
         if records := len(self.view.evidence):
             left.append((f" · {records:,} record{'s' * (records > 1)}", QUIET))
-        return tuple(left), ((f" {one_line(who)} ", PLAIN), (f" {state} ", CURSOR))
+        name: Row = ((f" {one_line(who)} ", PLAIN),)
+        name = fit(name, min(width_of(name), self.desk.width * 2 // 5))
+        return tuple(left), (*name, (f" {state} ", CURSOR))
 
     @property
     def claims(self) -> int:
@@ -132,7 +133,7 @@ class FinishedPage(CasePage):
             if self.report:
                 stance = (later.says if later else None) or self.report.says.get(claim.id)
                 panels.add_outcome(panel, stance, found.finding, hint=False)
-            if later and later.second_opinion:
+            if later and later.second_opinion not in (None, found.finding):
                 panels.add_finding(panel, later.second_opinion, lead="now ")
             panels.add_note(panel, later.note if later else "", "later")
         for number, further in enumerate(comparison.further if comparison else (), self.claims):

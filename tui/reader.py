@@ -21,6 +21,8 @@ from blindpane.tui.rows import (
 )
 
 MARGIN = 2
+# Hiding fewer rows than this saves too little to be worth a key.
+LEAST_FOLDED = 5
 INDENT: Row = (("  ", PLAIN),)
 
 
@@ -32,9 +34,9 @@ class Place(NamedTuple):
 
 
 class Reader:
-    def __init__(self, blocks: list[Block], cursor: int = 0) -> None:
+    def __init__(self, blocks: list[Block]) -> None:
         self.blocks = blocks
-        self.cursor = cursor
+        self.cursor = self.first_record
         self.top = Place(0)
         self.width, self.height, self.gutter = 40, 20, 0
         self.pattern: re.Pattern[str] | None = None
@@ -45,13 +47,19 @@ class Reader:
     def block(self) -> Block:
         return self.blocks[self.cursor]
 
+    @property
+    def first_record(self) -> int:
+        return next((number for number, block in enumerate(self.blocks) if block.record), 0)
+
     def resize(self, width: int, height: int, gutter: int) -> None:
         """`gutter` is the room for marks, at the right of each heading."""
         size = max(width, 8), max(height, 1), gutter
         if size != (self.width, self.height, self.gutter):
             self.width, self.height, self.gutter = size
             self._relayout()
-            if all(place.block != self.cursor for place in self._visible()):
+            # A case opens on its task, even if that leaves no room for the first record.
+            at_start = self.top == Place(0) and self.cursor == self.first_record
+            if not at_start and all(place.block != self.cursor for place in self._visible()):
                 self.go_to(self.cursor)
 
     def highlight(self, pattern: re.Pattern[str] | None) -> None:
@@ -112,9 +120,8 @@ class Reader:
             return
         limit = max(2, int(self.height * block.share))
         pieces = (self._piece_rows(block, piece) for piece in range(len(block.starts)))
-        # Folding away one row would save nothing.
-        body = list(islice(chain.from_iterable(pieces), limit + 2))
-        if len(body) < limit + 2:
+        body = list(islice(chain.from_iterable(pieces), limit + LEAST_FOLDED))
+        if len(body) < limit + LEAST_FOLDED:
             yield from body
             return
         yield from body[:limit]
@@ -214,9 +221,7 @@ class Reader:
 
     def to_start(self) -> None:
         self.top = Place(0)
-        self.cursor = next((n for n, block in enumerate(self.blocks) if block.record), 0)
-        if Place(self.cursor) not in self._visible():
-            self.go_to(self.cursor)
+        self.cursor = self.first_record
 
     def to_end(self) -> None:
         self.cursor = last = len(self.blocks) - 1

@@ -64,8 +64,9 @@ class WatchDesk(Desk):
         counts = (now.tokens_in, now.tokens_out)
         tokens = ["unknown" if number is None else f"{number:,}" for number in counts]
         panel.add((f"Tokens: {tokens[0]} in, {tokens[1]} out", PLAIN))
-        failed = f"{now.execution_errors} execution_error, {now.invalid_results} invalid_result"
-        panel.add((failed, BAD if now.execution_errors or now.invalid_results else PLAIN))
+        failures = {"execution_error": now.execution_errors, "invalid_result": now.invalid_results}
+        failed = ", ".join(f"{n:,}\xa0{name}" for name, n in failures.items() if n)
+        panel.add((failed, BAD) if failed else ("No failures", PLAIN))
         if self._last_failure:
             panel.add((safe(f"Last: {self._last_failure[:120]}"), PLAIN), hang=2)
         return panel
