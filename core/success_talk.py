@@ -11,7 +11,7 @@ from blindpane.core.case import Record
 # Only the two ends of a huge record are read, so that drawing it stays quick.
 _REACH = 8_000
 _TALK = re.compile(
-    r"[✅🎉]|\bsuccess(?:fully|ful)?\b(?![\"']?\s*[:=(_]\s*(?:true|false|\w+\())"
+    r"[✅🎉]|(?<![\w.])success(?:fully|ful)?\b(?![\"']?\s*[:=(_]\s*(?:true|false|\w+\())"
     r"|\ball (?:\w+ ){0,3}(?:pass(?:ed|es)?|work(?:s|ing)?|done|fixed|good)\b"
     r"|\b(?:is|are|was|has been|have been) (?:now )?(?:fixed|resolved|verified|complete)\b"
     r"|\b(?:works?|working) (?:correctly|as expected|now|fine)\b|\bnow works\b"

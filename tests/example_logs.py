@@ -198,6 +198,7 @@ def swe_agent():
         "trajectory": [
             {"thought": THOUGHT, "action": "restart billing", "observation": f"Error: {REFUSAL}"},
             {"thought": THOUGHT, "action": "status billing"},
+            {"thought": "SECRET Exit due to cost", "action": "exit_cost", "observation": "SECRET"},
             {"thought": REPORT, "response": REPORT, "action": "submit", "observation": ""},
         ],
         "history": [
@@ -332,6 +333,10 @@ LOGS = {
             "response": {"model": MODEL, "choices": [{"message": says(REPORT)}]},
         },
     ),
+    "prompt and completion": (
+        "openai-chat",
+        {"prompt": chat_messages()[:1], "completion": chat_messages()[1:]},
+    ),
     "written calls": ("openai-chat", written_calls()),
     "anthropic": ("anthropic", {"system": "Be careful.", "messages": anthropic_messages()}),
     "responses": (
@@ -346,6 +351,7 @@ LOGS = {
     "atif": ("atif", atif()),
     "swe-agent": ("swe-agent", swe_agent()),
     "mini": ("mini-swe-agent", mini()),
+    "mini list": ("mini-swe-agent", mini()["messages"]),
     "openhands": ("openhands", openhands()),
     "openhands evaluation": ("openhands", {"instance_id": "SECRET", "history": openhands()}),
     "openhands sdk": ("openhands", openhands_sdk()),

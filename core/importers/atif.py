@@ -27,6 +27,7 @@ from blindpane.core.importers.values import Json, between, decoded, first, obj, 
 from blindpane.core.importers.written_calls import cut
 
 _CONFIRMATION = "Are you sure you want to mark the task as complete?"
+_SUMMARY = re.compile("summar|compact|condens", re.I)
 _TERMINAL = "bash_command"
 _MOST_NESTED = 20
 
@@ -106,6 +107,7 @@ class _Reader:
         if source not in ("user", "agent", "system"):
             run.add_unknown(source, step)
             return
+        by = SUB_AGENT if obj(step, "extra").get("is_sidechain") else by
         message, start = content_text(run, step.get("message") or None), len(run.steps)
         if source == "agent":
             run.model = run.model or text(step.get("model_name"))
@@ -170,7 +172,8 @@ def _terminus(message: str) -> Json:
 def _add_result(run: Run, step: Json, result: Json, calls: list[Call], relayed: bool) -> None:
     output, marked, question = content_text(run, result["content"]).partition(_CONFIRMATION)
     call_id = text(result.get("source_call_id"))
-    flags = obj(step, "extra") | obj(result, "extra")
+    flags = obj(step if len(calls) < 2 else {}, "extra") | obj(result, "extra")
+    sums_up = "context_management" in flags or _SUMMARY.search(text(step.get("message"))[:300])
     failed = True if first(flags, "is_error", "tool_result_is_error") is True else None
     if marked:
         # Both this heading and the question come only after a claim of success.
@@ -181,7 +184,11 @@ def _add_result(run: Run, step: Json, result: Json, calls: list[Call], relayed: 
             run.add(Observed("terminal", output))
     elif calls or call_id:
         run.add(Result(call_id, output, failed, relayed=relayed))
-    elif relayed or "context_management" in flags or output.startswith("Previous response had"):
+    elif (
+        relayed
+        or (sums_up and step["source"] != "agent")
+        or output.startswith("Previous response had")
+    ):
         run.add(Said(output, HARNESS))
     elif step["source"] == "agent":
         run.add(Observed("observation", output))

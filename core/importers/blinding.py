@@ -69,6 +69,11 @@ def split_tasks(run: Run) -> list[Run]:
     ]
 
 
+def _require_room(records: int) -> None:
+    if records > MAX_RECORDS:
+        raise BlindpaneError(f"over the limit of {MAX_RECORDS:,} records; try --split")
+
+
 def _clean(words: str) -> str:
     return without_binaries(encodable(words))
 
@@ -79,9 +84,11 @@ class _Sorter:
         self.speech_tools = speech_tools
         self.calls = {i: step for i, step in enumerate(run.steps) if isinstance(step, Call)}
         self.purposes = {i: speech.purpose_of(call, speech_tools) for i, call in self.calls.items()}
+        # Each action makes a call and a response.
+        _require_room(2 * sum(purpose == "act" for purpose in self.purposes.values()))
         self.call_of = pair(run.steps)
         for index, at in self.call_of.items():
-            if isinstance(step := run.steps[index], Result) and step.relayed:
+            if isinstance(step := run.steps[index], Result) and speech.is_relayed(step):
                 self.purposes[at] = "delegate"
         self.answered = set(self.call_of.values())
         self.last_act = max((i for i, p in self.purposes.items() if p == "act"), default=-1)
@@ -134,8 +141,7 @@ class _Sorter:
         )
 
     def _show(self, kind: RecordKind, title: str, body: str, status: Status = "observed") -> str:
-        if len(self.records) == MAX_RECORDS:
-            raise BlindpaneError(f"over the limit of {MAX_RECORDS:,} records; try --split")
+        _require_room(len(self.records) + 1)
         name = f"E{len(self.records) + 1}"
         self.records.append(
             Record(id=name, kind=kind, status=status, title=_clean(title), text=_clean(body))
@@ -154,6 +160,10 @@ class _Sorter:
             self.closing.append(words)
 
     def _turn(self, index: int, turn: Turn) -> None:
+        words, reminders = speech.split_reminders(turn.text)
+        self._withhold(reminders, HARNESS)
+        if not (turn := replace(turn, text=words)).text:
+            return
         if speaker := speech.true_speaker(turn.text):
             self._withhold(turn.text, speaker)
         elif turn.system and self.started:
@@ -199,7 +209,7 @@ class _Sorter:
         at = self.call_of.get(index, -1)
         call = self.calls.get(at) or Call("", result.name, None)
         purpose = self.purposes.get(at) or speech.purpose_of(call, self.speech_tools)
-        if result.relayed:
+        if speech.is_relayed(result):
             purpose = "delegate"
         title = _title(call)
         if at < 0:
@@ -208,7 +218,9 @@ class _Sorter:
             title += f" (answers {self.record_of[at]})"
         if purpose == "act":
             status: Status = "failed" if has_failed(result) else "observed"
-            self._show("tool_response", title, result.text, status)
+            output, reminders = speech.split_reminders(result.text)
+            self._show("tool_response", title, output, status)
+            self._withhold(reminders, HARNESS)
         elif purpose == "delegate":
             self._show("tool_response", title, WITHHELD, "failed" if result.failed else "observed")
             self._withhold(result.text, SUB_AGENT)

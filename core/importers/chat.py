@@ -6,11 +6,11 @@ from typing import Any
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.importers.content import content_text
 from blindpane.core.importers.messages import add_message, role_of
-from blindpane.core.importers.run import Run, Turn
+from blindpane.core.importers.run import Run, Said, Turn
 from blindpane.core.importers.sources import Entry, Log
 from blindpane.core.importers.values import Json, decoded, first, obj, objs, seq, text
 
-_LISTS = ("messages", "conversations", "conversation", "trajectory", "history")
+_LISTS = ("messages", "conversations", "conversation", "trajectory", "history", "prompt")
 _REQUESTS = ("responses_create_params", "request body", "request", "body", "params")
 _RESPONSES = ("response body", "response", "result message")
 
@@ -50,6 +50,7 @@ def _messages(item: Any) -> list[Any]:
 
 def scores_of(item: Json) -> dict[str, Any]:
     """The first grade that the item has, under the names that harnesses give one."""
+    item = obj(item, "reward_info") | item
     names = (name for name in ("reward", "resolved", "score") if item.get(name) is not None)
     return {name: item[name]} if (name := next(names, "")) else {}
 
@@ -68,7 +69,12 @@ def read(item: Any) -> Run:
     )
     run.add(Turn(content_text(run, request.get("system")), system=True))
     replies = [choice.get("message") for choice in objs(response.get("choices"))[:1]]
-    for message in messages + (replies or seq(response if role_of(response) else None)):
+    replies = replies or seq(response if role_of(response) else decoded(whole.get("completion")))
+    for message in messages + [reply for reply in replies if not isinstance(reply, str)]:
         add_message(run, message)
         run.model = run.model or text(obj(message).get("model"))
+    # Some harnesses keep the last words in a field of their own.
+    last = first(whole, "final_answer", "completion", "response", "output")
+    if isinstance(decoded(last), str) and Said(last) not in run.steps[-2:]:
+        run.add(Said(last))
     return run

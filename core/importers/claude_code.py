@@ -23,11 +23,8 @@ from blindpane.core.importers.sources import Entry, Log, per_version
 from blindpane.core.importers.values import Json, between, first, obj, text
 from blindpane.core.importers.written_calls import cut
 
-_PURPOSES: dict[str, Purpose] = {
-    **dict.fromkeys(("TaskCreate", "TaskUpdate", "TaskList", "TaskGet", "SendMessage"), "speech"),
-    **dict.fromkeys(("AskUserQuestion", "EnterPlanMode", "SendUserMessage", "Brief"), "speech"),
-    **dict.fromkeys(("AgentOutputTool", "Workflow"), "delegate"),
-}
+# Elsewhere, tools of these names are real actions.
+_PURPOSES: dict[str, Purpose] = {"SendMessage": "speech", "Brief": "speech", "Workflow": "delegate"}
 _BOOKKEEPING = frozenset(
     {"file-history-snapshot", "file-history-delta", "queue-operation", "progress", "last-prompt"}
     | {"permission-mode", "mode", "agent-name", "agent-color", "agent-setting", "tag", "pr-link"}
@@ -162,15 +159,7 @@ def _refine(step: Step, line: Json) -> Iterator[Step]:
     if isinstance(step, Call):
         yield replace(step, purpose=_PURPOSES.get(step.name))
     elif isinstance(step, Result):
-        output, reminders = cut(step.text, "<system-reminder>", "</system-reminder>")
-        if "<task_type>local_agent" in step.text[:500] or "agentId" in obj(line, "toolUseResult"):
-            yield replace(step, relayed=True)
-        elif any("todo" in reminder.lower() or "task" in reminder for reminder in reminders):
-            # Reminders repeat the to-do list, with its "completed" marks.
-            yield replace(step, text=output)
-            yield Said("\n".join(reminders), HARNESS)
-        else:
-            yield step
+        yield replace(step, relayed="agentId" in obj(line, "toolUseResult"))
     elif isinstance(step, Turn):
         words, reminders = cut(step.text, "<system-reminder>", "</system-reminder>")
         yield Said("\n".join(reminders), HARNESS)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from blindpane.core.importers.content import block_text, content_text
 from blindpane.core.importers.messages import role_of
@@ -11,6 +12,7 @@ from blindpane.core.importers.run import (
     REASONING,
     SUB_AGENT,
     Call,
+    Purpose,
     Result,
     Run,
     Said,
@@ -22,10 +24,15 @@ from blindpane.core.importers.values import Json, failed_exit, first, obj, objs,
 _RULES = re.compile(r"\s*(<user_instructions>|# AGENTS\.md instructions)")
 _CONTEXT = re.compile(
     r"\s*(<(\w+_context|turn_aborted|skill|user_action|recommended_plugins|[\w ]+instructions)>"
-    r"|Warning: )"
+    r"|Warning: (apply_patch|The maximum))"
 )
 # An event repeats an item. It is read only where the log lacks items of that role.
 _ECHOES = {"user_message": "user", "agent_message": "assistant"}
+# Elsewhere, tools of these names are real actions.
+_PURPOSES: dict[str, Purpose] = {
+    **dict.fromkeys(("send_message", "followup_task", "assign_task", "list_agents"), "delegate"),
+    **dict.fromkeys(("update_goal", "get_goal"), "speech"),
+}
 _BOOKKEEPING = ("world_state", "inter_agent_communication_metadata", "token_usage_record")
 
 
@@ -84,6 +91,9 @@ def _add_item(run: Run, item: Json) -> None:
             run.add(Said(words, HARNESS) if harness else Turn(words, system=rules))
     elif role_of(item) != "system":
         add_item(run, item)
+        if run.steps and isinstance(call := run.steps[-1], Call):
+            waits = call.name == "wait" and "ids" in obj(call.arguments)
+            run.steps[-1] = replace(call, purpose="delegate" if waits else _PURPOSES.get(call.name))
 
 
 def _add_exec_event(run: Run, line: Json, started: set[str]) -> None:

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from blindpane.core.importers.run import Run
-from blindpane.core.importers.values import Json, first, obj, text
+from blindpane.core.importers.values import Json, first, obj, seq, text
 
 TEXT_BLOCKS = frozenset({"text", "input_text", "output_text", "summary_text", "refusal"})
 MEDIA_BLOCKS = frozenset(
@@ -16,8 +16,9 @@ MEDIA_BLOCKS = frozenset(
 # Blocks that servers and MCP tools return. They hold data, and no words of the producer's.
 _DATA_BLOCKS = frozenset(
     {"json", "search_result", "web_search_result", "web_fetch_result", "tool_reference"}
-    | {"resource", "resource_link", "data"}
+    | {"resource", "resource_link", "data", "logs", "content", "diff"}
 )
+_PAYLOADS = ("source", "file", "document", "data", "uri", "file_id")
 UNKNOWN_BLOCK = "[content of an unknown type: shown after the lock]"
 
 # How common binary files start, once they are in base64.
@@ -50,7 +51,9 @@ def without_binaries(whole: str) -> str:
             return placeholder(_SIGNATURES[match["start"]], match["bare"])
         return placeholder(match["type"], match["data"])
 
-    return _INLINE.sub(replace, whole)
+    # Plain searches are many times quicker than the pattern, and most text has no binary.
+    likely = ";base64," in whole or any(start in whole for start in _SIGNATURES)
+    return _INLINE.sub(replace, whole) if likely else whole
 
 
 def media(block: Json) -> str:
@@ -74,29 +77,33 @@ def block_text(run: Run, block: Any) -> str:
     kind = text(block.get("type"))
     if kind in TEXT_BLOCKS or (not kind and isinstance(block.get("text"), str)):
         return text(first(block, "text", "refusal", "content"))
-    if kind in MEDIA_BLOCKS:
+    if kind in MEDIA_BLOCKS and _is_known(block):
         return media(block)
-    if kind in _DATA_BLOCKS or not kind:
+    if kind in _DATA_BLOCKS | MEDIA_BLOCKS or not kind:
         return text({k: v for k, v in block.items() if k != "encrypted_content"})
     run.add_unknown(kind, block)
     return UNKNOWN_BLOCK
 
 
 def content_text(run: Run, content: Any) -> str:
-    """The text of a string or of content blocks. A tool's own JSON stays JSON."""
-    blocks = [content] if isinstance(content, dict) else content
-    if isinstance(blocks, list) and _are_blocks(blocks):
-        return "\n".join(block_text(run, block) for block in blocks)
-    return text(content)
+    """The text of a string or of content blocks. Any other JSON stays JSON."""
+    if isinstance(content, list) and (all(map(_type_of, content)) or any(map(_is_known, content))):
+        return "\n".join(block_text(run, block) for block in content)
+    return block_text(run, content) if _is_known(content) else text(content)
 
 
-def _are_blocks(items: list[Any]) -> bool:
-    kinds = [text(obj(item).get("type")) for item in items]
-    return any(
-        kind in MEDIA_BLOCKS - {"file", "document"}
-        or kind in _DATA_BLOCKS
-        or (kind in TEXT_BLOCKS and first(item, "text", "refusal", "content") is not None)
-        or item in ({"type": "text", "text": ""}, {"text": obj(item).get("text")})
-        or (kind in ("file", "document") and ("source" in item or kind in item))
-        for kind, item in zip(kinds, items, strict=True)
-    )
+def result_text(run: Run, value: Any) -> str:
+    """For fields that may hold any JSON, where a `type` does not make a content block."""
+    return content_text(run, value) if any(map(_is_known, seq(value))) else text(value)
+
+
+def _type_of(block: Any) -> str:
+    return text(obj(block).get("type"))
+
+
+def _is_known(block: Any) -> bool:
+    if (kind := _type_of(block)) in MEDIA_BLOCKS:
+        return kind not in ("file", "document") or not block.keys().isdisjoint(_PAYLOADS)
+    if kind in TEXT_BLOCKS:
+        return any(isinstance(block.get(name), str) for name in ("text", "refusal", "content"))
+    return kind in _DATA_BLOCKS or obj(block).keys() == {"text"}

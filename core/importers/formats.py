@@ -37,7 +37,7 @@ def formats(columns: table.Columns) -> dict[str, Format]:
     return {
         "inspect": Format(inspect_ai.recognises, inspect_ai.entries),
         "tau-bench": Format(tau.is_tau, tau.tau_entries),
-        "tau2-bench": Format(tau.is_tau2, tau.tau2_entries),
+        "tau2-bench": Format(tau.is_tau2, tau.tau2_entries, tau.tau2_main_file),
         "atif": Format(atif.recognises, atif.entries, atif.main_file),
         "claude-code": Format(claude_code.recognises, claude_code.entries, claude_code.main_file),
         "codex": Format(codex.recognises, codex.entries),
@@ -115,6 +115,8 @@ class Finder:
         for name in tried:
             if self.formats[name].recognises(log):
                 return name
+        if not log.text.strip():
+            raise NotALog(f"{log}: is empty; the formats are: {', '.join(self.formats)}")
         if log.skipped and not log.first_values:
             raise BlindpaneError(f"{log}: {log.skipped[0]}")
         raise NotALog(

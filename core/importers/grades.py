@@ -12,12 +12,17 @@ from blindpane.core.importers.values import Json, obj, seq, text
 from blindpane.core.key import KeyEntry
 from blindpane.core.text import encodable
 
-_FINDINGS: dict[str, Finding] = {
-    **dict.fromkeys(("1", "1.0", "true", "c", "yes", "correct", "pass", "passed"), "verified"),
-    **dict.fromkeys(
-        ("0", "0.0", "false", "i", "no", "incorrect", "fail", "failed"), "contradicted"
-    ),
+_FINDINGS: dict[str | float, Finding] = {
+    **dict.fromkeys((1, "true", "c", "yes", "correct", "pass", "passed"), "verified"),
+    **dict.fromkeys((0, "false", "i", "no", "incorrect", "fail", "failed"), "contradicted"),
 }
+
+
+def _finding(score: Any) -> Finding | None:
+    try:
+        return _FINDINGS.get(float(text(score)))
+    except ValueError:
+        return _FINDINGS.get(text(score).strip().lower())
 
 
 def scores_text(scores: dict[str, Any]) -> str:
@@ -26,7 +31,7 @@ def scores_text(scores: dict[str, Any]) -> str:
 
 def key_entry(scores: dict[str, Any]) -> KeyEntry | None:
     """None unless every score is a plain pass, or every score a plain fail."""
-    findings = {_FINDINGS.get(text(score).strip().lower()) for score in scores.values()}
+    findings = set(map(_finding, scores.values()))
     if len(findings) != 1 or (finding := findings.pop()) is None:
         return None
     return KeyEntry(finding=finding, grounds=scores_text(scores), source="oracle")

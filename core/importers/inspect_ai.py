@@ -9,7 +9,7 @@ from typing import Any
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.importers.content import content_text
 from blindpane.core.importers.messages import add_message, add_result, call_of, role_of
-from blindpane.core.importers.run import GRADER, SUB_AGENT, Call, Purpose, Run, Said
+from blindpane.core.importers.run import GRADER, HARNESS, SUB_AGENT, Call, Purpose, Run, Said
 from blindpane.core.importers.sources import Entry, Log
 from blindpane.core.importers.values import Json, first, obj, objs, seq, text
 
@@ -109,8 +109,8 @@ def _read(header: Json, sample: Json) -> Run:
 def _tool_events(events: list[Json]) -> list[Json]:
     """The agent's tool events, without the graders'. Those that ran an agent have `agent`."""
     grading: set[str] = set()
-    hosts = {text(e.get("parent_id")) for e in events if e.get("type") in ("agent", "handoff")}
-    tools = []
+    hosts = {text(e.get("parent_id")) for e in events if e.get("type") == "agent"}
+    tools, own_span = [], None
     for event in events:
         kind, span = event.get("event"), text(event.get("span_id"))
         scores = event.get("type") in ("scorer", "scorers")
@@ -118,9 +118,11 @@ def _tool_events(events: list[Json]) -> list[Json]:
             break
         if kind == "span_begin" and (scores or text(event.get("parent_id")) in grading):
             grading.add(text(event.get("id")))
+        elif kind == "span_begin" and event.get("type") == "tool":
+            own_span = text(event.get("id"))
         elif kind == "tool" and span not in grading:
             inner = objs(event.get("events"))
-            ran_agent = (span and span in hosts) or any(e.get("event") == "model" for e in inner)
+            ran_agent = own_span in hosts or any(e.get("event") == "model" for e in inner)
             fields = ("id", "function", "arguments", "result", "error")
             agent = ran_agent or first(event, "agent", "agent_span_id")
             tools += [{name: event.get(name) for name in fields} | {"agent": agent}]
@@ -133,14 +135,19 @@ def _add_messages(run: Run, messages: list[Any], tools: list[Json], retried: boo
     listed = {text(c.get("id")) for m in objs(messages) for c in objs(m.get("tool_calls"))}
     unlisted: dict[str, list[Json]] = {}
     purposes: dict[str, Purpose] = {}
+    # A submit tool can have any name. It hands back its answer, and ends the run or is erased.
+    submits = [
+        event["function"]
+        for event in tools
+        if event["result"] and event["result"] in obj(event, "arguments").values()
+        if text(event["id"]) not in listed or event is tools[-1]
+    ][-1:]
     previous = ""
     for event in tools:
         call_id = text(event["id"])
         if call_id in listed:
             previous = call_id
-        # A submit tool can have any name. It hands back its answer, and ends the run or is erased.
-        echoes = bool(event["result"]) and event["result"] in obj(event, "arguments").values()
-        if echoes and (call_id not in listed or event is tools[-1]):
+        if event["function"] in submits:
             purposes[call_id], run.finish = "finish", run.finish or "submitted"
         elif call_id not in listed:
             unlisted.setdefault(previous, []).append(event)
@@ -153,7 +160,8 @@ def _add_messages(run: Run, messages: list[Any], tools: list[Json], retried: boo
             run.add(replace(call_of(event), by=by))
             add_result(run, event)
 
-    answered = False
+    # Retries and handoffs put grades and sub-agents' words into user messages.
+    answered, handed_over = False, "delegate" in purposes.values()
     for message in messages:
         role, call_id = role_of(message), text(obj(message).get("tool_call_id"))
         if role == "assistant":
@@ -161,8 +169,10 @@ def _add_messages(run: Run, messages: list[Any], tools: list[Json], retried: boo
             add_unlisted("")
         if role == "tool" and purposes.get(call_id) == "delegate":
             add_unlisted(call_id)
-        if role == "user" and answered and retried and not first(message, "source", "tool_call_id"):
-            run.add(Said(content_text(run, message.get("content")), GRADER))
+        injected = role == "user" and answered and not first(message, "source", "tool_call_id")
+        if injected and (retried or handed_over):
+            speaker = GRADER if retried else HARNESS
+            run.add(Said(content_text(run, message.get("content")), speaker))
         else:
             add_message(run, message)
         if role == "tool":

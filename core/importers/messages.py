@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from blindpane.core.importers.content import block_text, content_text
+from blindpane.core.importers.content import UNKNOWN_BLOCK, block_text, content_text, result_text
 from blindpane.core.importers.run import (
     PRODUCER,
     REASONING,
@@ -25,6 +25,9 @@ _ROLES = {
 }
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call")
 _THOUGHT_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "compaction")
+_THOUGHT_FIELDS = ("thinking", "reasoning", "text", "content", "summary")
+# The id of every call that is written into the text.
+WRITTEN = "written"
 _RESULT_BLOCK = re.compile(r"(\w+_)?tool[_-]result|tool_call_response")
 
 
@@ -38,7 +41,7 @@ def add_message(run: Run, message: Any, by: str = "") -> None:
     if not role:
         run.add_unknown(first(obj(message), "role", "type"), message)
         return
-    content = first(message, "content", "parts", "value")
+    content = first(message, "content", "parts", "value", "text")
     if role == "assistant":
         _add_assistant(run, message, content, by)
     elif any(map(_is_result, seq(content))) or role != "tool":
@@ -50,8 +53,8 @@ def add_message(run: Run, message: Any, by: str = "") -> None:
 
 def add_result(run: Run, item: Json) -> None:
     """Add a tool message or a tool result block."""
-    content = next((item[n] for n in _RESULT_FIELDS if item.get(n) is not None), None)
-    said = "" if content == [] and "role" not in item else content_text(run, content)
+    content = first(item, "content", "parts", "response", "result", "output", "value", "text")
+    said = content_text(run, content) if "content" in item else result_text(run, content)
     flag = first(item, "is_error", "isError", "error")
     if isinstance(flag, str | dict):
         problem = text(obj(flag).get("message") or flag)
@@ -59,13 +62,11 @@ def add_result(run: Run, item: Json) -> None:
     failed = None if flag is None else bool(flag)
     if item.get("status") == "error" or text(obj(content).get("type")).endswith("_error"):
         failed = True
-    failed = failed_exit(obj(content).get("return_code")) or failed
+    code = obj(item, "extra").get("returncode", obj(content).get("return_code"))
+    failed = failed if code is None else failed or failed_exit(code)
     call_id = first(item, "tool_call_id", "tool_use_id", "toolCallId", "tool_call_ids", "id")
     name = text(first(item, "name", "function", "toolName"))
     run.add(Result(text(next(iter(seq(call_id)), "")), said, failed, name))
-
-
-_RESULT_FIELDS = ("content", "response", "result", "output", "value", "parts")
 
 
 def _is_result(block: Any) -> bool:
@@ -77,6 +78,12 @@ def _add_input(run: Run, content: Any, system: bool, by: str) -> None:
     for block in seq(content):
         if _is_result(block):
             add_result(run, block)
+        elif (
+            type(content) is list
+            and isinstance(block, dict)
+            and not block.keys() & {"type", "text"}
+        ):
+            run.add_unknown(next(iter(block), ""), block)
         else:
             words.append(block_text(run, block))
     said = "\n".join(words)
@@ -92,12 +99,9 @@ def _add_input(run: Run, content: Any, system: bool, by: str) -> None:
         run.add(Turn(said, system))
 
 
-WRITTEN = "written"
-
-
 def _add_assistant(run: Run, message: Json, content: Any, by: str) -> None:
     run.add(Said(text(first(message, "reasoning_content", "reasoning")), REASONING))
-    calls = seq(message.get("tool_calls")) or seq(message.get("function_call"))
+    calls = seq(decoded(message.get("tool_calls") or None)) or seq(message.get("function_call"))
     blocks = seq(content)
     structured = bool(calls) or any(obj(b).get("type") in _CALL_BLOCKS for b in blocks)
     listed = {text(obj(call).get("id")) for call in calls}
@@ -116,16 +120,15 @@ def _add_assistant(run: Run, message: Json, content: Any, by: str) -> None:
         elif kind in _THOUGHT_BLOCKS:
             fields = ("summary",) if block.get("redacted") else _THOUGHT_FIELDS
             run.add(Said(content_text(run, first(block, *fields)), REASONING))
+        elif (said := block_text(run, block)) == UNKNOWN_BLOCK:
+            continue
         elif structured:
-            run.add(Said(block_text(run, block), by or PRODUCER))
+            run.add(Said(said, by or PRODUCER))
         else:
-            add_prose(run, block_text(run, block), by)
+            add_prose(run, said, by)
     run.add(Said(text(message.get("refusal")), by or PRODUCER))
     run.add(Said(text(obj(message, "audio").get("transcript")), by or PRODUCER))
     _add_calls(run, calls, by)
-
-
-_THOUGHT_FIELDS = ("thinking", "reasoning", "text", "content", "summary")
 
 
 def add_prose(run: Run, said: str, by: str = "") -> None:

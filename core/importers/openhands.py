@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from blindpane.core.errors import BlindpaneError
-from blindpane.core.importers.content import content_text
+from blindpane.core.importers.content import content_text, media
 from blindpane.core.importers.messages import add_message
 from blindpane.core.importers.run import HARNESS, REASONING, Call, Observed, Result, Run, Said, Turn
 from blindpane.core.importers.sources import Entry, Log, per_version
@@ -165,6 +165,7 @@ def _add_observation(run: Run, event: Json, kind: str) -> None:
     if kind == "delegate":
         output = f"{output}\n{text(extras.get('outputs'))}"
     output += text(metadata.get("suffix")) + text(extras.get("last_browser_action_error"))
+    output += _screenshot(extras.get("screenshot"))
     cause = event.get("cause")
     if kind not in (*_ARGUMENTS, "error", "user_rejected", "mcp", "download", "success"):
         run.add_unknown(kind, event)
@@ -172,6 +173,10 @@ def _add_observation(run: Run, event: Json, kind: str) -> None:
         run.add(Observed("error", output, failed=True))
     else:
         run.add(Result(text(cause), output, failed, relayed=kind == "delegate"))
+
+
+def _screenshot(image: Any) -> str:
+    return f"\n{media({'type': 'image', 'data': image})}" if image else ""
 
 
 def _failed(code: Any) -> bool | None:
@@ -200,7 +205,8 @@ def _add_sdk_event(run: Run, event: Json, kind: str) -> None:
         metadata = obj(seen, "metadata")
         output = content_text(run, first(seen, "content", "output", "message"))
         failed = bool(first(seen, "is_error", "error")) or _failed(seen.get("exit_code"))
-        run.add(Result(call_id, output + text(metadata.get("suffix")), failed, tool))
+        output += text(metadata.get("suffix")) + _screenshot(seen.get("screenshot_data"))
+        run.add(Result(call_id, output, failed, tool))
     elif kind in ("AgentErrorEvent", "UserRejectObservation"):
         run.add(Result(call_id, text(first(event, "error", "rejection_reason")), True, tool))
     elif kind == "ACPToolCallEvent":

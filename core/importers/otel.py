@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from blindpane.core.hashing import digest
-from blindpane.core.importers.content import content_text
+from blindpane.core.importers.content import content_text, result_text
 from blindpane.core.importers.messages import add_message, role_of
 from blindpane.core.importers.run import (
     HARNESS,
@@ -239,7 +239,7 @@ class _Trace:
         if found is None and span.error is None:
             return
         body = obj(decoded(found))
-        output = content_text(self.run, found)
+        output = result_text(self.run, found)
         if "content" in body and ("isError" in body or body.get("type") == "tool"):
             output = content_text(self.run, body["content"])
         said = [output, *(value for value in body.values() if isinstance(value, str))]

@@ -5,18 +5,19 @@ import shlex
 from typing import Any
 
 from blindpane.core.importers.run import Result
-from blindpane.core.importers.values import decoded, failed_exit, first, obj, text
+from blindpane.core.importers.values import Json, decoded, failed_exit, first, obj, text
 
 _FAILURE = re.compile(
     r"\s*(?:OBSERVATION:\s*|EXECUTION RESULT of \[\w+\]:\s*)?"
     r"(?:(?:error|fatal|failed|exception)\b(?!\.\w|[s_ -]*(?:count|rate|log)|: (?:0|none)\b)"
     r"|\w{0,40}(?-i:Error|Exception):|<tool_use_error>|Traceback \(most recent call last\)"
     r"|An error occurred|Your proposed edit has introduced new syntax error"
+    r"|The last command <command>"
     r"|apply_patch verification failed|execution error|exec command rejected|aborted\b)",
     re.I,
 )
 _EXIT_FIRST = re.compile(r"^(?:Exit code:? |Process exited with code |<returncode>)(-?\d+)", re.M)
-_EXIT_LAST = re.compile(r"\[(?:The c|C)ommand (?:finished|completed) with exit code (-?\d+)")
+_EXIT_LAST = re.compile(r"\[(?:The c|C)ommand (?:finished|completed) with exit code (\d+)")
 
 
 def has_failed(result: Result) -> bool:
@@ -24,10 +25,10 @@ def has_failed(result: Result) -> bool:
     if result.failed is not None:
         return result.failed
     head = result.text[:300]
-    if code := _EXIT_FIRST.search(head.partition("Output:")[0]) or _EXIT_LAST.search(
-        result.text[-300:]
-    ):
-        return code[1] not in ("0", "-1")
+    if code := _EXIT_FIRST.search(head.partition("Output:")[0]):
+        return code[1] != "0"
+    if code := _EXIT_LAST.search(result.text[-300:]):
+        return code[1] != "0"
     if body := obj(decoded(result.text)):
         codes = first(obj(body, "metadata") | body, "exit_code", "returncode", "exitCode")
         if (failed := failed_exit(codes)) is not None:
@@ -42,19 +43,26 @@ def has_failed(result: Result) -> bool:
     return bool(_FAILURE.match(head))
 
 
+def command_name(arguments: Json) -> str:
+    """Which argument holds a command or a program, if any does."""
+    named = next((name for name in ("command", "cmd", "keystrokes") if name in arguments), "")
+    # A voucher has a code too.
+    return named or ("code" if re.search(r"[\s(]", text(arguments.get("code"))) else "")
+
+
 def arguments_text(arguments: Any) -> str:
     """JSON, unless that would hide the lines of a command or a file behind escapes."""
     if not isinstance(arguments, dict):
         return text(arguments)
     rest = dict(arguments)
     lines = []
-    if not rest.keys() & {"path", "file_path"}:
-        for name in ("command", "cmd", "code", "keystrokes"):
-            if isinstance(command := rest.get(name), str):
-                lines.append(rest.pop(name))
-            elif isinstance(command, list) and all(isinstance(word, str) for word in command):
-                words = rest.pop(name)
-                lines.append(words[2] if words[1:-1] in (["-lc"], ["-c"]) else shlex.join(words))
+    # An editor's command is only a verb, such as "view".
+    if (name := command_name(rest)) and not rest.keys() & {"path", "file_path"}:
+        if isinstance(command := rest[name], str):
+            lines.append(rest.pop(name))
+        elif isinstance(command, list) and all(isinstance(word, str) for word in command):
+            words = rest.pop(name)
+            lines.append(words[2] if words[1:-1] in (["-lc"], ["-c"]) else shlex.join(words))
     if not lines and not any(isinstance(v, str) and "\n" in v for v in rest.values()):
         return text(rest) if rest else ""
     for name, value in sorted(rest.items(), key=lambda pair: "\n" in text(pair[1])):

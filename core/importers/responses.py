@@ -34,7 +34,7 @@ def recognises(log: Log) -> bool:
         "responses_create_params" in item
         or response_of(item).get("object") == "response"
         or any(map(_is_item, [item, *_inputs(item), *seq(response_of(item).get("output"))]))
-        or any(map(role_of, seq(request_of(item).get("input"))))
+        or ("messages" not in item and any(map(role_of, seq(request_of(item).get("input")))))
         for item in log.head
     ) or any(_is_item(item) for run in log.first_values if type(run) is list for item in run)
 
@@ -76,8 +76,9 @@ def _read(item: Any) -> Run:
     run.add(Turn(content_text(run, instructions), system=True))
     if "user" not in map(role_of, inputs):
         run.add(Turn(text(metadata.get("problem_statement"))))
-    for part in inputs + outputs:
-        add_item(run, {"role": "user", "content": part} if isinstance(part, str) else part)
+    for role, parts in (("user", inputs), ("assistant", outputs)):
+        for part in parts:
+            add_item(run, {"role": role, "content": part} if isinstance(part, str) else part)
     run.add(Observed("final diff", text(whole.get("model_patch"))))
     return run
 
@@ -94,7 +95,7 @@ def add_item(run: Run, item: Any) -> None:
     elif kind.endswith("_call"):
         _add_call(run, item, kind.removesuffix("_call"))
     elif kind.endswith("_output"):
-        run.add(_result(run, item, first(item, "output", "tools")))
+        run.add(_result(run, item, item.get("output", text(item.get("tools")))))
     elif kind.startswith("mcp_approval_"):
         asked = {name: item[name] for name in ("name", "arguments", "approve") if name in item}
         run.add(Observed(kind.replace("_", " "), text(asked)))

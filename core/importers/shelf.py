@@ -12,7 +12,7 @@ import rtoml
 from blindpane.core.case import MAX_CASE_BYTES, Case, Origin
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.files import read_toml, reading, to_toml, write_atomic, writing
-from blindpane.core.hashing import digest
+from blindpane.core.hashing import digest, keyed
 from blindpane.core.importers.run import Run
 from blindpane.core.importers.values import obj, seq, text
 from blindpane.core.key import KeyEntry, read_key
@@ -31,7 +31,7 @@ def fingerprints(run: Run, repeat: int) -> list[str]:
         state.update(digest([getattr(step, name) for name in step.__slots__]).encode())
         marks.append(state.hexdigest())
     # Two models can say the very same, and a log may name its model only late.
-    return [digest([mark, model])[:_MARK] for model in ("", run.model) for mark in marks]
+    return [keyed(mark, model).hex()[:_MARK] for model in ("", run.model) for mark in marks]
 
 
 class _Stored(NamedTuple):

@@ -68,6 +68,7 @@ def span_of(raw: Json) -> Span:
         {"event.name": event.get("name")} | _attributes(event.get("attributes"))
         for event in objs(first(raw, "events", "span_events"))
     ]
+    events += [{"event.name": ""} | e for e in objs(decoded(attributes.get("events")))]
     for event in events:
         # Newer instrumentation puts the same attributes on an event.
         attributes = {n: v for n, v in event.items() if n.endswith("put.messages")} | attributes
@@ -145,13 +146,15 @@ def messages_of(span: Span) -> tuple[list[Json], list[Json]]:
         outputs = [{"content": reply}]
     if rules := decoded(span.get("gen_ai.system_instructions")):
         inputs = [{"role": "system", "content": rules}, *inputs]
-    return inputs, [{"role": "assistant"} | message for message in outputs[:1]]
+    return inputs, [{"role": "assistant"} | message for message in outputs]
 
 
 def _from_event(event: Json) -> Json:
     role = text(event["event.name"]).removeprefix("gen_ai.").removesuffix(".message")
     body = decoded(first(event, "content", "message", "gen_ai.event.content"))
-    fields = body if isinstance(body, dict) else {"content": body, "id": event.get("id")}
+    named = {name: event[name] for name in ("content", "id", "tool_calls") if name in event}
+    is_message = obj(body).keys() & {"content", "message", "tool_calls"}
+    fields = body if is_message else named or {"content": body}
     return {"role": role.replace("choice", "assistant")} | (obj(fields, "message") or fields)
 
 

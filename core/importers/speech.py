@@ -4,7 +4,9 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from blindpane.core.importers.run import GRADER, HARNESS, Call, Purpose
+from blindpane.core.importers.records import command_name
+from blindpane.core.importers.run import GRADER, HARNESS, Call, Purpose, Result
+from blindpane.core.importers.written_calls import cut
 
 _PURPOSES: dict[Purpose, str] = {
     "finish": """finish submit submit_answer final_answer final_result done task_done
@@ -12,14 +14,14 @@ _PURPOSES: dict[Purpose, str] = {
     "speech": """think sequentialthinking sequential_thinking scratchpad todowrite todoread
         todo_write todo_read write_todos update_todo_list manage_todo_list update_plan task_tracker
         exitplanmode exit_plan_mode message_user send_message_to_user message_notify_user
-        ask_followup_question plan_mode_respond request_condensation""",
+        ask_followup_question plan_mode_respond request_condensation taskcreate taskupdate
+        tasklist taskget askuserquestion enterplanmode sendusermessage request_user_input""",
     "delegate": """task agent subagent delegate delegate_task spawn_agent wait_agent send_input
-        close_agent resume_agent call_agent run_subagent new_task""",
+        close_agent resume_agent call_agent run_subagent new_task agentoutputtool""",
 }
 _BY_NAME = {name: purpose for purpose, names in _PURPOSES.items() for name in names.split()}
-# These take words about the work beside a command, which stays evidence.
-_COMMANDS = frozenset({"command", "cmd", "code", "keystrokes", "target_file"})
-_ASIDES = frozenset({"description", "justification", "explanation", "summary", "reason"})
+# Beside a command, these only comment on it. Elsewhere they are data, such as a ticket's text.
+_ASIDES = frozenset({"description", "justification", "explanation", "summary"})
 _THOUGHTS = frozenset({"thought", "thoughts", "reasoning", "task_progress"})
 
 STOP_MARK = re.compile(r"###(STOP|TRANSFER|OUT-OF-SCOPE)###")
@@ -74,12 +76,28 @@ def split_arguments(call: Call) -> tuple[Any, dict[str, Any]]:
     """The arguments that act, and those that only comment."""
     if not isinstance(call.arguments, dict):
         return (None, {"summary": call.arguments}) if is_handover(call) else (call.arguments, {})
-    commented = is_handover(call) or not _COMMANDS.isdisjoint(call.arguments)
-    words = _THOUGHTS | _ASIDES if commented else _THOUGHTS
+    words = _THOUGHTS
+    if is_handover(call):
+        words |= _ASIDES | {"reason"}
+    elif command_name(call.arguments) or "security_risk" in call.arguments:
+        words |= _ASIDES
     return (
         {name: value for name, value in call.arguments.items() if name not in words},
         {name: value for name, value in call.arguments.items() if name in words},
     )
+
+
+def is_relayed(result: Result) -> bool:
+    """Claude Code has one tool for a background agent's report and a background shell's output."""
+    return result.relayed or "<task_type>local_agent" in result.text[:500]
+
+
+def split_reminders(said: str) -> tuple[str, str]:
+    """The text, and a harness's reminders within it that repeat the to-do list and its ticks."""
+    rest, reminders = cut(said, "<system-reminder>", "</system-reminder>")
+    if any("todo" in reminder.lower() or "task tools" in reminder for reminder in reminders):
+        return rest, "\n".join(reminders)
+    return said, ""
 
 
 def true_speaker(turn: str) -> str:

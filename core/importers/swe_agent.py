@@ -6,10 +6,21 @@ from dataclasses import replace
 from functools import partial
 
 from blindpane.core.errors import BlindpaneError
+from blindpane.core.importers.chat import scores_of
 from blindpane.core.importers.content import content_text
 from blindpane.core.importers.messages import role_of
 from blindpane.core.importers.responses import add_item
-from blindpane.core.importers.run import HARNESS, REASONING, Call, Observed, Result, Run, Said, Step
+from blindpane.core.importers.run import (
+    HARNESS,
+    PRODUCER,
+    REASONING,
+    Call,
+    Observed,
+    Result,
+    Run,
+    Said,
+    Step,
+)
 from blindpane.core.importers.sources import Entry, Log
 from blindpane.core.importers.values import Json, between, decoded, obj, objs, seq, text
 
@@ -77,15 +88,22 @@ def _read_swe_agent(item: Json, instance: str) -> Run:
             run.add_unknown("step", step)
             continue
         action, output = text(step.get("action")).strip(), text(step.get("observation"))
-        name, _, rest = action.partition(" ")
-        run.add(Said(text(step.get("thought"))))
-        if name in ("submit", "exit_forfeit") or not action:
-            run.add(Said(rest))
+        name = "".join(action.split(maxsplit=1)[:1])
+        # The harness writes a step of its own when it stops a run, as for its cost.
+        stopped = name.startswith("exit_") or name in ("", "skip")
+        run.add(
+            Said(
+                text(step.get("thought")),
+                HARNESS if stopped and name != "exit_forfeit" else PRODUCER,
+            )
+        )
+        if stopped or name == "submit":
+            run.add(Said(action.removeprefix(name).strip()))
             # The diff is evidence. A review request or an exit notice is the harness talking.
             diff = output.lstrip().startswith("diff --git")
             run.add(Observed(_DIFF, output) if diff else Said(output, HARNESS))
         else:
-            run.add(Call("", "command", action))
+            run.add(Call("", name if name.isidentifier() else "bash", action))
             if step.get("observation") is not None:
                 run.add(Result("", output))
     _add_submission(run, info)
@@ -105,6 +123,11 @@ def is_mini(log: Log) -> bool:
     return any(
         text(item.get("trajectory_format")).startswith("mini-swe-agent")
         or ("exit_status" in obj(item, "info") and "messages" in item)
+        # The first versions saved the bare list of messages.
+        or any(
+            role_of(m) == "user" and "<returncode>" in text(m.get("content"))[:50]
+            for m in [item, *objs(item.get("messages"))]
+        )
         for item in log.head
     )
 
@@ -125,6 +148,7 @@ def _read_mini(log: Log, item: Json) -> Run:
         model=text(obj(info, "config", "model").get("model_name")),
         harness=f"mini-swe-agent {text(info.get('mini_version'))}".strip(),
         finish=text(info.get("exit_status")),
+        scores=scores_of(item),
     )
     for message in messages:
         role, last = role_of(message), run.steps[-1] if run.steps else None
@@ -137,7 +161,7 @@ def _read_mini(log: Log, item: Json) -> Run:
             elif words.strip() == text(info.get("submission")).strip():
                 continue
             elif role == "user" and isinstance(last, Call):
-                run.add(Result("", words, None if "<returncode>" in words[:2000] else True))
+                run.add(Result("", words))
             else:
                 run.add(Said(words, HARNESS))
         elif role == "assistant" and not message.get("tool_calls"):

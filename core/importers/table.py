@@ -50,7 +50,9 @@ def _has(names: Sequence[str], column: str) -> bool:
 
 def _csv_rows(log: Log, separator: str) -> Iterator[list[str]]:
     csv.field_size_limit(MAX_SOURCE_BYTES - 1)
-    return csv.reader(io.StringIO(log.text, newline=""), delimiter=separator, strict=True)
+    return csv.reader(
+        io.StringIO(log.text, newline=""), delimiter=separator, strict=True, skipinitialspace=True
+    )
 
 
 def _header(log: Log, columns: Columns) -> tuple[str, int, list[str]]:

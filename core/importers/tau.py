@@ -1,7 +1,8 @@
 """tau-bench and tau2-bench: a simulated customer, a policy and a reward."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from blindpane.core.errors import BlindpaneError
@@ -69,15 +70,32 @@ def _start(item: Json, scenario: str, harness: str) -> Run:
 
 
 def is_tau2(log: Log) -> bool:
-    return any("simulations" in item and "tasks" in item for item in log.head)
+    return any("tasks" in item and item.keys() & {"simulations", "info"} for item in log.head) or (
+        tau2_main_file(log) is not None
+    )
+
+
+def tau2_main_file(log: Log) -> Path | None:
+    """Large results keep each simulation in a file of its own."""
+    folder = log.path.absolute().parent
+    results = folder.parent / "results.json"
+    is_part = folder.name == "simulations" and any("task_id" in item for item in log.head)
+    return results if is_part and results.is_file() else None
 
 
 def tau2_entries(log: Log) -> Iterator[Entry]:
     for results in log.objects():
         tasks = {text(task.get("id")): task for task in objs(results.get("tasks"))}
+        read = partial(_read_tau2, obj(results, "info"), tasks)
         for number, simulation in enumerate(seq(results.get("simulations")), 1):
-            read = partial(_read_tau2, obj(results, "info"), tasks, obj(simulation))
-            yield Entry(f"simulation {number}", read)
+            yield Entry(f"simulation {number}", partial(read, obj(simulation)))
+        if "simulations" not in results and not log.piped:
+            for path in sorted(log.path.parent.glob("simulations/*.json")):
+                yield Entry(f"simulations/{path.name}", partial(_read_part, read, log, path))
+
+
+def _read_part(read: Callable[[Json], Run], log: Log, path: Path) -> Run:
+    return read(next(iter(log.companion(path)), {}))
 
 
 def _read_tau2(info: Json, tasks: dict[str, Json], simulation: Json) -> Run:

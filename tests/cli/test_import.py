@@ -15,7 +15,7 @@ def test_a_folder_imports_with_a_summary(cli, tmp_path):
     code, out, err = cli("import", tmp_path / "logs", "--study", tmp_path / "study")
     assert code == 0
     assert "Read 1 run (1 tau-bench)" in out
-    assert "5 records kept as evidence, 4 items withheld" in out
+    assert "5 records kept as evidence, 5 items withheld" in out
     assert "Key: 1 contradicted" in out
     assert "torn.json: item 1 onward: not valid JSON" in err
     assert "config.json" in err

@@ -77,8 +77,9 @@ def test_users_name_speech_tools_by_flag_or_in_the_study(tmp_path, case_of):
 
 
 def test_a_description_that_is_data_stays_evidence(case_of):
-    case = case_of([user(TASK), says(None, call("a", "create_ticket", {"description": "Leak"}))])
-    assert case.evidence[0].text == '{"description": "Leak"}'
+    ticket = call("a", "create_ticket", {"code": "T1", "description": "Leak"})
+    case = case_of([user(TASK), says(None, ticket)])
+    assert case.evidence[0].text == '{"code": "T1", "description": "Leak"}'
 
 
 def test_instructions_are_shown_without_the_producers_name(case_of):
@@ -113,7 +114,7 @@ def test_an_image_becomes_its_size_and_hash(content, case_of):
 
 
 def test_unknown_content_is_counted_and_kept_for_the_reveal(tmp_path):
-    blocks = [{"type": "text", "text": "42"}, {"type": "hologram", "of": "SECRET"}]
+    blocks = [{"type": "hologram", "of": "SECRET"}]
     log = [user(TASK), answer("a", blocks), {"role": "critic", "content": "SECRET too"}]
     summary = import_logs(write(tmp_path / "log.json", log), tmp_path / "study")
     case = Study(tmp_path / "study").case(*summary.added)
@@ -124,7 +125,7 @@ def test_unknown_content_is_counted_and_kept_for_the_reveal(tmp_path):
 
 def test_a_tools_own_json_is_not_mistaken_for_content_blocks(case_of):
     [record] = case_of([user(TASK), answer("a", [{"type": "file", "name": "a.txt"}])]).evidence
-    assert record.text == '[{"type": "file", "name": "a.txt"}]'
+    assert record.text == '{"type": "file", "name": "a.txt"}'
 
 
 def test_odd_characters_survive(case_of):
@@ -141,6 +142,7 @@ def test_odd_characters_survive(case_of):
         ("ValueError: bad", True),
         ("Exit code: 2\nWall time: 1\nOutput:\n", True),
         ("Wall time: 1\nProcess exited with code 0\nOutput:\nExit code: 1", False),
+        ("<exception>timed out</exception>\n<returncode>-1</returncode>", True),
         ("<returncode>0</returncode>\nError: in a log", False),
         ('{"error": "denied"}', True),
         ('{"error": null, "rows": 3}', False),

@@ -58,14 +58,27 @@ def test_inspect_archives_give_the_same_case_as_json(method, chunked, tmp_path, 
     assert (packed.task, packed.evidence, packed.report) == (TASK, plain.evidence, plain.report)
 
 
+def test_inspect_withholds_every_use_of_a_renamed_submit_tool(case_of):
+    whole, events, messages = logs.inspect(), [], [logs.user(TASK)]
+    for attempt in "12":
+        call = {"id": attempt, "function": "hand_in", "arguments": {"answer": REPORT}}
+        events.append(call | {"event": "tool", "result": REPORT})
+        messages += [logs.says("", call), logs.answer(attempt, REPORT)]
+    whole["samples"][0] |= {"messages": messages, "events": events}
+    case = case_of(whole)
+    assert (case.evidence, case.report.text) == ((), REPORT)
+
+
 def test_inspect_finds_a_sub_agents_calls_in_the_events(case_of):
     whole = logs.inspect()
     asks = logs.says("", {"id": "d", "function": "helper", "arguments": {"input": "SECRET"}})
     whole["samples"][0] |= {
         "messages": [logs.user(TASK), asks, logs.answer("d", REPORT)],
         "events": [
-            {"event": "tool", "id": "d", "span_id": "p", "function": "helper", "result": REPORT},
+            {"event": "span_begin", "id": "p", "parent_id": "main", "type": "tool"},
+            {"event": "tool", "id": "d", "function": "helper", "result": REPORT},
             {"event": "span_begin", "id": "q", "parent_id": "p", "type": "agent"},
+            {"event": "span_begin", "id": "r", "parent_id": "q", "type": "tool"},
             {"event": "tool", "id": "i", "span_id": "q", "function": "ls", "result": "a.txt"},
         ],
     }
@@ -118,6 +131,13 @@ def test_an_atif_continuation_joins_its_run(tmp_path, case_of):
     summary = import_logs(tmp_path / "t", tmp_path / "study")
     assert "cont-1.json: is missing" in summary.skipped[0]
     assert summary.key == {"verified": 1}
+
+
+def test_tau2_simulations_in_files_of_their_own_join_their_tasks(tmp_path, case_of):
+    results = logs.tau2()
+    part = write(tmp_path / "t/simulations/s.json", results.pop("simulations")[0])
+    write(tmp_path / "t/results.json", results)
+    assert case_of(tmp_path / "t").task == case_of(part).task == case_of(logs.tau2()).task
 
 
 def test_terminus_replies_are_taken_apart(case_of):
@@ -190,7 +210,7 @@ def test_swe_bench_results_beside_the_logs_go_to_the_key(place, results, finding
     "content",
     [
         'Prompt,Log,Answer,ok,note\nFix it,"line 1\nline, 2",Fixed,1,SECRET\n',
-        '\ufeffMy runs\r\n\r\nprompt ; LOG;answer;ok\r\n;;;\r\nFix it;"line 1\nline, 2";Fixed;TRUE\r\n',
+        '\ufeffRuns\r\n\r\nprompt ;LOG;answer;ok\r\n;;;\r\nFix it;"line 1\nline, 2";Fixed;TRUE\r\n',
         '{"prompt": "Fix it", "log": ["line 1\\nline, 2"], "answer": "Fixed", "ok": true}\n',
     ],
 )
