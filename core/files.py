@@ -1,8 +1,9 @@
-"""Reading and writing whole TOML files."""
+"""Reading and writing a study's files."""
 
 import os
+import stat
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,15 @@ def writing(path: Path) -> Iterator[None]:
         raise WriteError(f"{error.strerror or error}: cannot write {path}") from None
 
 
+def require_file(path: Path) -> None:
+    """Reading a pipe or a device may never end."""
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise BlindpaneError(f"{path}: not an ordinary file; move it out of this folder")
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     with reading(path):
+        require_file(path)
         text = path.read_text(encoding="utf-8-sig")
     try:
         return rtoml.loads(text)
@@ -49,13 +57,37 @@ def to_toml(data: Mapping[str, Any]) -> str:
     return text if "\\r\\n" in text else tomli_w.dumps(data, multiline_strings=True)
 
 
+def create_shared(path: Path) -> None:
+    """Make a file if there is none. A group that shares its folder can use it, under any umask."""
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        return
+    folder = path.parent.stat().st_mode
+    if folder & stat.S_IWGRP:
+        # In a sticky folder, members may not change one another's files.
+        permit(path, stat.S_IRGRP if folder & stat.S_ISVTX else stat.S_IRGRP | stat.S_IWGRP)
+
+
+def permit(path: Path, mode: int) -> None:
+    """Add permissions, on a file system that has them."""
+    with suppress(OSError):
+        path.chmod(stat.S_IMODE(path.stat().st_mode | mode))
+
+
 def write_atomic(path: Path, text: str) -> None:
     """Replace a file in one step: a kill leaves the old content or the new."""
     data = text.encode("utf-8")
     scratch = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     with writing(path):
         try:
-            scratch.write_bytes(data)
+            with scratch.open("wb") as file:
+                # A key that only the evaluator could read must stay that way.
+                with suppress(OSError):
+                    old = path.stat()
+                    os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+                    os.fchown(file.fileno(), -1, old.st_gid)
+                file.write(data)
             scratch.replace(path)
         except OSError:
             scratch.unlink(missing_ok=True)

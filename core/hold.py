@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from blindpane.core.errors import Held, WriteError
-from blindpane.core.files import writing
+from blindpane.core.files import create_shared, writing
 
 PATIENCE_SECONDS = 5
 
@@ -29,7 +29,7 @@ def _try_flock(descriptor: int) -> bool:
 def exclusive(path: Path) -> Iterator[int]:
     """A descriptor for appending, which no other writer is using at this moment."""
     with writing(path):
-        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
         try:
             deadline = time.monotonic() + PATIENCE_SECONDS
             while not _try_flock(descriptor):
@@ -47,6 +47,7 @@ class Hold:
         with writing(self._path):
             if takeover:
                 self._path.unlink(missing_ok=True)
+            create_shared(self._path)
             self._file = self._path.open("ab")
         if not _try_flock(self._file.fileno()):
             self.release()

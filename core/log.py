@@ -6,21 +6,25 @@ Every string is written on one line, so nobody's text can imitate the line that 
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import rtoml
 import tomli_w
 
 from blindpane.core.errors import BlindpaneError, DamagedLog
 from blindpane.core.events import EVENT_TYPES, FORMAT, Event, Header
-from blindpane.core.files import reading
+from blindpane.core.files import reading, require_file
 from blindpane.core.hashing import digest
-from blindpane.core.schema import parse
+from blindpane.core.schema import Model, parse
 from blindpane.core.text import encodable
+
+M = TypeVar("M", bound=Model)
 
 HEADER_BYTES = 2**16
 _LINK = re.compile(rb'\nsha256 = "[0-9a-f]{64}"')
-_FORMAT = re.compile(rb"^format = (\d{1,9})\r?$", re.MULTILINE)
+# A link of full length that is no link was edited. A torn one is short, or padded with zeros.
+_SPOILT_LINK = re.compile(rb"\n\[event\.chain\]\r?+[^\0]{76}")
+_FORMAT = re.compile(rb"^format *= *(\d{1,9})\b", re.MULTILINE)
 _CONFLICT = re.compile(rb"^(?:<{7}|={7}|>{7})", re.MULTILINE)
 _RESTORE = "restore the file from git or a backup"
 
@@ -54,13 +58,16 @@ def render(table: str, fields: dict[str, Any], previous: str) -> tuple[bytes, st
 def read_log(path: Path) -> Log | None:
     """The whole events of a log, chain checked. None if not even the header was written."""
     with reading(path):
+        require_file(path)
         return _parse(path, path.read_bytes())
 
 
 def read_header(path: Path) -> Header | None:
     """Whose log this is, without reading its events."""
-    with reading(path), path.open("rb") as file:
-        start = file.read(HEADER_BYTES)
+    with reading(path):
+        require_file(path)
+        with path.open("rb") as file:
+            start = file.read(HEADER_BYTES)
     link = _LINK.search(start)
     log = _parse(path, start[: link.end()] if link else start)
     return log.header if log else None
@@ -74,12 +81,16 @@ def _parse(path: Path, data: bytes) -> Log | None:
         )
     size = _whole_size(data)
     tail = data[size:]
+    if (
+        _CONFLICT.search(tail)
+        or _SPOILT_LINK.search(tail)
+        or tail.count(b"\n[[event]]") > (1 if size else 0)
+    ):
+        raise _unreadable(path, data, "its last events have lost their links")
     if not size:
-        if b"[[event]]" in tail or not b"[session]".startswith(tail.strip(b"\0 \r\n")[:9]):
+        if not b"[session]".startswith(tail.strip(b"\0 \r\n")[:9]):
             raise DamagedLog(f"{path}: not a session; move it out of this folder")
         return None
-    if _CONFLICT.search(tail) or tail.count(b"\n[[event]]") > 1:
-        raise _unreadable(path, data, "its last events have lost their links")
     try:
         document = rtoml.loads(data[:size].decode("utf-8-sig"))
     except ValueError as error:
@@ -88,14 +99,14 @@ def _parse(path: Path, data: bytes) -> Log | None:
     if document or not isinstance(tables, list):
         raise DamagedLog(f"{path}: holds more than a header and events; {_RESTORE}")
     root = head = _checked_link(session, "", f"{path}: the header")
-    header = parse(Header.model_validate, session, path, Header)
+    header = _validated(Header, session, f"{path}: the header")
     events = []
     for number, table in enumerate(tables, 1):
         where = f"{path}: event {number}"
         table["sha256"] = head = _checked_link(table, head, where)
         if (model := EVENT_TYPES.get(str(table.get("type")))) is None:
             raise DamagedLog(f"{where} is of an unknown type; upgrade blindpane")
-        events.append(parse(model.model_validate, table, where, model))
+        events.append(_validated(model, table, where))
     return Log(path, header, events, root, head, size, tail if tail.strip() else b"")
 
 
@@ -115,6 +126,15 @@ def _checked_link(table: Any, previous: str, where: str) -> str:
     if stored != {"sha256": link}:
         raise DamagedLog(f"{where} was altered, or one before it was removed; {_RESTORE}")
     return link
+
+
+def _validated(model: type[M], table: object, where: str) -> M:
+    """The table's link is sound, so mending a field by hand would only break the chain."""
+    try:
+        return parse(model.model_validate, table, where, model)
+    except BlindpaneError as error:
+        cause = str(error).removeprefix(f"{where}: ").splitlines()[0].partition(";")[0]
+        raise DamagedLog(f"{where} is from another version ({cause}); upgrade blindpane") from None
 
 
 def _unreadable(path: Path, data: bytes, cause: str) -> DamagedLog:

@@ -6,6 +6,7 @@ from pathlib import Path
 from blindpane.core.conditions import DEFAULT
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.events import FORMAT, Event, Header, Lock, ReviewerKind, Role, Seen, now
+from blindpane.core.files import permit, writing
 from blindpane.core.log import Log, read_header, read_log
 from blindpane.core.names import clean_name, file_stem, identity
 from blindpane.core.study import Study, toml_files
@@ -90,6 +91,11 @@ def open_log(
     )
     middle = "" if condition == DEFAULT else f".{condition}"
     path = study.sessions_dir / f"{file_stem(name)}{middle}{_SUFFIXES[role]}.toml"
+    with writing(study.sessions_dir):
+        if not study.sessions_dir.exists():
+            study.sessions_dir.mkdir(parents=True, exist_ok=True)
+            # The first reviewer's umask must not shut out the others who share the study.
+            permit(study.sessions_dir, study.root.stat().st_mode)
     return Writer(path, header, takeover)
 
 

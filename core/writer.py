@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 
 from blindpane.core.errors import BlindpaneError, WriteError
 from blindpane.core.events import Event, Header
-from blindpane.core.files import writing
+from blindpane.core.files import create_shared, require_file, writing
 from blindpane.core.hold import Hold, exclusive
 from blindpane.core.log import read_log, render
 from blindpane.core.names import identity
@@ -43,7 +43,8 @@ class Writer(Closing):
         self.events: list[Event] = []
         self.notices: list[str] = []
         with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
+            create_shared(path)
+            require_file(path)
         self.hold = Hold(path, takeover)
         try:
             with exclusive(path) as descriptor:
@@ -60,13 +61,16 @@ class Writer(Closing):
             os.ftruncate(descriptor, 0)
             data, self._head = render("session", self.header.stored(), "")
             self._write(descriptor, data)
-            _sync_folder(self.path.parent)
+            # The sessions folder may be as new as the file.
+            for folder in self.path.absolute().parents[:2]:
+                _sync_folder(folder)
             return
         _require_same_owner(self.path, log.header, self.header)
         self.header, self.events = log.header, log.events
         self._size, self._head = log.size, log.head
         if log.torn:
             aside = self.path.with_suffix(".torn")
+            create_shared(aside)
             with aside.open("ab") as file:
                 file.write(log.torn + b"\n")
                 file.flush()
@@ -78,8 +82,8 @@ class Writer(Closing):
             os.ftruncate(descriptor, log.size)
         with self.path.open("rb") as file:
             file.seek(log.size - 1)
-            if file.read(1) != b"\n":
-                self._write(descriptor, b"\n")
+            # Synced even with nothing to add: the last writer may have died before its fsync.
+            self._write(descriptor, b"" if file.read(1) == b"\n" else b"\n")
 
     def append(self, event: E) -> E:
         """Store an event, and return it with its link. On an error the log is as it was."""
@@ -115,11 +119,13 @@ class Writer(Closing):
 
 def _sync_folder(folder: Path) -> None:
     """A new file survives a power cut only once its folder is synced too."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    # A folder that may be entered but not listed cannot be opened.
+    with suppress(PermissionError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _require_same_owner(path: Path, found: Header, wanted: Header) -> None:
