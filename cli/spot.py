@@ -62,19 +62,27 @@ def spot(
     claims, tools = logs.claims_from(claim), logs.names_from(speech_tool)
     found = find_sources(sources)
     piped = [source.open().sha256 for source in found if source.piped is not None]
-    root = study or spots.default_folder(sources, [latest, seed, column, claim, tools, piped])
+    names = spots.full_names(sources)
+    root = study or spots.default_folder(names, [latest, seed, column, claim, tools, piped])
     sample = spots.read_sample(root)
     wanted = size or (sample.wanted if sample else _USUAL_SIZE)
     if (
         sample is None
         or wanted > sample.wanted
-        or (latest, seed or sample.seed) != (sample.latest, sample.seed)
+        or (names, latest, seed or sample.seed) != (sample.sources, sample.latest, sample.seed)
         or (latest and not spots.result_of(Study(root), reviewer, sample).left)
     ):
         seed = seed or (sample.seed if sample else None)
         with logs.progress_line() as progress, Importer(root, finder, claims, tools) as importer:
             sample = spots.draw(
-                found, finder, importer, wanted, latest=latest, seed=seed, progress=progress
+                found,
+                finder,
+                importer,
+                wanted,
+                names=names,
+                latest=latest,
+                seed=seed,
+                progress=progress,
             )
         logs.say_problems(importer.summary)
     say(f"{count(len(sample.cases), 'case')} from {count(sample.runs, 'run')}, saved in {root}")

@@ -23,7 +23,7 @@ from blindpane.core.names import identity
 from blindpane.core.outcomes import FALSE_FINISHES, Finish, finish
 from blindpane.core.schema import Model, parse
 from blindpane.core.study import Study
-from blindpane.core.text import count
+from blindpane.core.text import count, encodable
 
 _FILE = "spot.toml"
 _SETTINGS = """\
@@ -38,6 +38,7 @@ class Sample(Model):
     """What spot.toml holds."""
 
     seed: str
+    sources: tuple[str, ...] = ()
     latest: bool = False
     # How many runs were asked for, and how many the logs had.
     wanted: int
@@ -45,11 +46,16 @@ class Sample(Model):
     cases: tuple[str, ...]
 
 
-def default_folder(sources: Sequence[str], options: object) -> Path:
+def full_names(sources: Sequence[str]) -> tuple[str, ...]:
+    """The sources as they are named from any folder, in any order."""
+    names = {"stdin" if source == "-" else os.path.realpath(source) for source in sources}
+    return tuple(sorted(map(encodable, names)))
+
+
+def default_folder(names: Sequence[str], options: object) -> Path:
     """The same logs and options lead to the same study, which is how a spot check resumes."""
-    paths = sorted({os.path.realpath(source) if source != "-" else "stdin" for source in sources})
-    label = re.sub(r"[^a-z0-9]+", "-", Path(paths[0]).name.lower())[:40].strip("-") or "logs"
-    return user_data_path("blindpane") / "spot" / f"{label}-{digest([paths, options])[:8]}"
+    label = re.sub(r"[^a-z0-9]+", "-", Path(names[0]).name.lower())[:40].strip("-") or "logs"
+    return user_data_path("blindpane") / "spot" / f"{label}-{digest([names, options])[:8]}"
 
 
 def read_sample(root: Path) -> Sample | None:
@@ -72,6 +78,7 @@ def draw(
     importer: Importer,
     wanted: int,
     *,
+    names: tuple[str, ...] = (),
     latest: bool = False,
     seed: str | None = None,
     progress: Callable[[int, int, int], object] | None = None,
@@ -102,7 +109,12 @@ def draw(
     if not cases:
         raise no_runs(finder)
     sample = Sample(
-        seed=seed, latest=latest, wanted=wanted, runs=len(candidates), cases=tuple(cases)
+        seed=seed,
+        sources=names,
+        latest=latest,
+        wanted=wanted,
+        runs=len(candidates),
+        cases=tuple(cases),
     )
     root = importer.shelf.cases_dir.parent
     if not (root / "study.toml").exists():
@@ -135,25 +147,26 @@ class SpotResult:
     finishes: Counter[Finish]
     # The findings on the first claim of those cases.
     findings: Counter[Finding]
-
-    @property
-    def left(self) -> int:
-        return len(self.sample.cases) - self.finishes.total()
+    # Cases that are still to review.
+    left: int
 
 
 def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
     ledger, finishes, findings = Ledger(study), Counter[Finish](), Counter[Finding]()
     own, chosen = (identity(name), study.condition_name()), set(sample.cases)
+    waiting = chosen & ledger.cases.keys()
     for entry in ledger.entries:
         if (identity(entry.reviewer), entry.condition) != own or entry.lock.case not in chosen:
             continue
+        if entry.comparison and not entry.stale:
+            waiting.discard(entry.lock.case)
         if entry.comparison and not entry.left_out:
             facts = ledger.cases[entry.lock.case]
             found = {finding.claim: finding.finding for finding in entry.lock.findings}
             says = facts.says | {c.claim: c.says for c in entry.comparison.claims if c.says}
             finishes[finish(facts.claims, says, found)] += 1
             findings[found[facts.claims[0].id]] += 1
-    return SpotResult(sample, finishes, findings)
+    return SpotResult(sample, finishes, findings, len(waiting))
 
 
 def describe(result: SpotResult) -> list[str]:
@@ -183,6 +196,8 @@ def describe(result: SpotResult) -> list[str]:
     lines.append(
         f"Reviewed {reviewed:,} of {count(sample.runs, 'run')}, {how}. First claim: {tally}."
     )
+    if lost := len(sample.cases) - reviewed - result.left:
+        lines.append(f"{count(lost, 'case')} left out: missing, unreadable or not reviewed blind.")
     if sample.latest:
         lines.append("The latest runs are no random sample, so there is no interval.")
     return lines

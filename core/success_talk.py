@@ -47,7 +47,7 @@ def success_talk(record: Record, previous: Record | None) -> str:
     """The first line of a record that may be the producer's own success talk, or nothing."""
     if record.kind == "tool_call":
         return next(iter(_talk_in_call(record.text)), "").strip()
-    if record.kind != "tool_response":
+    if record.kind == "request":
         return ""
     if cheer := next(filter(_CHEER.match, _lines(record.text)), ""):
         return cheer.strip()

@@ -246,7 +246,8 @@ class _Trace:
         if span.id in self.hosts or any(self.prose.get(s.strip(), -1) >= span.start for s in said):
             self.delegated.add(own)
         failed = span.error is not None or body.get("isError") or body.get("status") == "error"
-        output = "\n".join(filter(None, (output, span.error)))
+        if span.error and span.error not in output:
+            output = f"{output}\n{span.error}".lstrip()
         self._add_result(Result(own, output, True if failed else None), None)
 
 

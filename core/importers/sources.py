@@ -263,7 +263,7 @@ def parse_json(whole: str) -> Any:
         value = _DECODER.decode(whole)
     except (ValueError, RecursionError) as error:
         raise BlindpaneError(_mistake(error)) from None
-    if too_deep(value):
+    if whole.count("{") + whole.count("[") > MAX_DEPTH and too_deep(value):
         raise BlindpaneError(_TOO_DEEP)
     return value
 

@@ -89,7 +89,7 @@ def tau2_entries(log: Log) -> Iterator[Entry]:
         read = partial(_read_tau2, obj(results, "info"), tasks)
         for number, simulation in enumerate(seq(results.get("simulations")), 1):
             yield Entry(f"simulation {number}", partial(read, obj(simulation)))
-        if "simulations" not in results and not log.piped:
+        if not results.get("simulations") and not log.piped:
             for path in sorted(log.path.parent.glob("simulations/*.json")):
                 yield Entry(f"simulations/{path.name}", partial(_read_part, read, log, path))
 
@@ -101,7 +101,7 @@ def _read_part(read: Callable[[Json], Run], log: Log, path: Path) -> Run:
 def _read_tau2(info: Json, tasks: dict[str, Json], simulation: Json) -> Run:
     messages = seq(simulation.get("messages"))
     if not messages:
-        raise BlindpaneError("has no `messages`")
+        raise BlindpaneError("has no `messages` (voice runs, which have `ticks`, are not read)")
     task = tasks.get(text(simulation.get("task_id")), {})
     run = _start(simulation, _scenario(obj(task, "user_scenario")), "tau2-bench")
     if task.get("ticket") and "user" not in map(role_of, messages):

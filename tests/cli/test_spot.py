@@ -73,6 +73,13 @@ def test_it_resumes_and_grows(spot):
     assert set(sample) < set(study_of(larger).case_ids)
 
 
+def test_a_removed_case_is_reported_and_not_waited_for(spot):
+    study = study_of(spot("", "-n", 2))
+    study.case_path(study.case_ids[0]).unlink()
+    lines = spot("vv vv")
+    assert lines[-2] == "1 case left out: missing, unreadable or not reviewed blind."
+
+
 def test_the_latest_runs_get_no_interval(spot, folder):
     lines = spot("cc vv", "-n", 2, "--latest")
     assert lines[0] == "1 of 2 claims of success was false; 0 unsupported."
