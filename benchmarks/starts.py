@@ -12,7 +12,7 @@ from programs import HERE
 from terminal import Terminal
 from workloads import WORD, Workloads
 
-ROUNDS = 9
+ROUNDS = 7
 TOOLONG = "1.5.0"
 LARGE = {"large": "a case of 2,000 records (10 MB)", "line": "a case of one 2 MB line"}
 
@@ -37,6 +37,7 @@ def measure(workloads: Workloads) -> Iterator[Figure]:
         "Start, 4 cases": (workloads.unreviewed("ordinary", times=4), 2),
         "Start, 10,000 cases": (workloads.resumed(10_000, 0), 2),
         "Start, resuming after 5,000 locks": (workloads.resumed(10_000, 5_000), 3),
+        "Start, after 5,000 locks by a team of five": (workloads.shared_out(10_000, 5_000), 3),
     } | {f"Start, {name}": (workloads.unreviewed(shape), 2.5) for shape, name in LARGE.items()}
     starts = {"bare": partial(Terminal, sys.executable, HERE / "bare_app.py", WORD)}
     starts |= {name: partial(Terminal.reviewing, study) for name, (study, _) in studies.items()}

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -164,15 +164,22 @@ class Workloads:
 
         return self._built(f"reviewed-{cases}", build)
 
-    def resumed(self, cases: int, locks: int) -> Path:
-        """A new study of ordinary cases, in which one reviewer has finished `locks` of them."""
-        source = self.reviewed(cases)
+    def resumed(self, cases: int, locks: int, names: Sequence[str] = REVIEWERS[:1]) -> Path:
+        """A new study of ordinary cases, in which each of `names` has finished `locks` of them."""
+        source, mark = self.reviewed(cases), b"\n[[event]]"
         root = self._with_cases_of(source)
-        if locks:
-            log, mark = Path("sessions", f"{REVIEWERS[0]}.toml"), b"\n[[event]]"
+        (root / "sessions").mkdir()
+        for name in names if locks else ():
+            log = Path("sessions", f"{name}.toml")
             tables = (source / log).read_bytes().split(mark)
-            (root / log).parent.mkdir()
             (root / log).write_bytes(mark.join(tables[: 1 + 2 * locks]))
+        return root
+
+    def shared_out(self, cases: int, locks: int) -> Path:
+        """Each case goes to two of five reviewers, who have made `locks` locks between them."""
+        root = self.resumed(cases, locks // len(REVIEWERS), REVIEWERS)
+        settings = to_toml({"reviewers": REVIEWERS, "overlap": 2})
+        (root / "study.toml").write_text(settings, encoding="utf-8")
         return root
 
     def unreviewed(self, *shapes: str, times: int = 1) -> Path:
