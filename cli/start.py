@@ -29,7 +29,7 @@ def demo(
         "Go on reviewing": command(
             "demo", *[folder] * bool(folder), *["--as", name] * (name != "you")
         ),
-        "Two scripted reviewers disagree on some cases. Rule on them": command(
+        "When you have reviewed enough, rule where two scripted reviewers disagree": command(
             "adjudicate", root, "--as", name
         ),
         "Read the figures": command("report", root),
@@ -41,7 +41,8 @@ def demo(
 
 def init(study: StudyPath) -> None:
     """Make a commented starter study."""
+    example = "" if (study / "cases").exists() else ", key.toml and one example in cases/"
     starter.init(study)
-    say(f"Made {study}, with study.toml, key.toml and one example in cases/.")
+    say(f"Made {study / 'study.toml'}{example}.")
     say(f"Add your logs:  {command('import', 'LOGS', '--study', study)}")
     say(f"Review:         {command('review', study, '--as', 'NAME')}")

@@ -9,7 +9,7 @@ import typer
 from blindpane.cli.options import AsJson, ConditionName, Name, Scripted, StudyPath, Takeover
 from blindpane.cli.output import command, say, show, show_table
 from blindpane.cli.screen import require_terminal
-from blindpane.core import adjudication
+from blindpane.core import adjudication, decisions
 from blindpane.core import status as progress
 from blindpane.core.events import Verdict
 from blindpane.core.study import Study
@@ -74,9 +74,11 @@ def adjudicate(
     ) as queue:
         if queue.queue:
             run(AdjudicationDesk(queue))
-            say(f"Ruled on {queue.done} of {count(len(queue.queue), 'case')}.")
+            say(f"Ruled on {len(queue.ruled)} of {count(len(queue.queue), 'case')}.")
         else:
             say(f"Nothing to rule on in the condition `{queue.condition}`.")
+        if queue.owed:
+            say(f"{count(len(queue.owed), 'more case')} will follow once you have reviewed them.")
     say(f"Read the figures:  {command('report', study)}")
 
 
@@ -88,5 +90,5 @@ def decide(
     note: Annotated[str, typer.Option(help="Why.")] = "",
 ) -> None:
     """As the acceptance owner, record proceed, hold or escalate for a case."""
-    decision = adjudication.decide(study, case, verdict, name, note)
+    decision = decisions.decide(study, case, verdict, name, note)
     say(f"Recorded {decision.verdict} for {case}.")

@@ -18,15 +18,16 @@ from blindpane.core.events import (
     Seen,
     Verdict,
 )
+from blindpane.core.exposure import exposures
 from blindpane.core.hashing import keyed
 from blindpane.core.ledger import Entry, Ledger
 from blindpane.core.names import identity
 from blindpane.core.protocol import CaseChanged
 from blindpane.core.rules import problems
-from blindpane.core.schema import suggest
-from blindpane.core.sessions import exposures, open_log
+from blindpane.core.sessions import open_log
 from blindpane.core.study import StrPath, Study
 from blindpane.core.verdicts import Standing, standings
+from blindpane.core.workload import Workload
 from blindpane.core.writer import Closing
 
 # Why a case is in the queue, the most pressing first.
@@ -34,6 +35,7 @@ CAUSES = (
     "direct conflict",
     "conflicting rulings",
     "disagreement",
+    "dissent, not blind",
     "escalated",
     "leak flagged",
     "no common citation",
@@ -52,6 +54,8 @@ class Side:
 
 
 def _causes(standing: Standing, uncited: bool, again: bool) -> Iterator[str]:
+    if standing.dissent:
+        yield "dissent, not blind"
     if standing.rulings:
         if standing.basis == "disputed":
             yield "conflicting rulings"
@@ -65,10 +69,11 @@ def _causes(standing: Standing, uncited: bool, again: bool) -> Iterator[str]:
 
 def _flags(claims: Sequence[Standing]) -> Iterator[str]:
     """Flags that no adjudicator has looked at yet."""
-    considered = {link for s in claims for ruled in s.rulings for link in ruled.event.considered}
-    for entry, _ in claims[0].findings:
-        if entry.lock.sha256 not in considered:
-            yield from ["escalated"] * entry.escalate + ["leak flagged"] * entry.leak
+    considered = {link for standing in claims for link in standing.considered}
+    for entry in claims[0].entries:
+        for event in (entry.lock, entry.comparison):
+            if event and event.sha256 not in considered:
+                yield from ["escalated"] * event.escalate + ["leak flagged"] * event.leak
 
 
 class Adjudication(Closing):
@@ -102,8 +107,6 @@ class Adjudication(Closing):
             raise
         self.header = self.writer.header
         self.notices = self.writer.notices
-        self.done = 0
-        self.unreadable = {case_id: study.alias(case_id) for case_id in ledger.unreadable}
         me = identity(name)
         self.reviewed = {e.lock.case for e in ledger.entries if identity(e.reviewer) == me}
         self.knows_report = {
@@ -121,7 +124,13 @@ class Adjudication(Closing):
             for s, claims in self.claims.items()
         }
         self._views = {case_id: ledger.cases[case_id].views for case_id in self.claims}
-        self.queue = sorted(filter(self.causes.get, self.causes), key=self._urgency)
+        disputed = sorted(filter(self.causes.get, self.causes), key=self._urgency)
+        # Seeing the sides would spoil a review that the adjudicator still owes.
+        assigned = Workload(study, ledger.logs).assigned
+        self.owed = {c for c in disputed if me in assigned.get(c, ()) and c not in self.reviewed}
+        self.queue = [case_id for case_id in disputed if case_id not in self.owed]
+        # The cases of the queue that were ruled on in this sitting.
+        self.ruled: set[str] = set()
 
     def _urgency(self, case_id: str) -> tuple[int, bytes]:
         rank = min(map(CAUSES.index, self.causes[case_id]))
@@ -131,7 +140,7 @@ class Adjudication(Closing):
         self.writer.close()
 
     def cases(self) -> Iterator["Dispute"]:
-        for case_id in self.queue:
+        for case_id in [case_id for case_id in self.queue if case_id not in self.ruled]:
             try:
                 yield self.open(case_id)
             except Refused as refusal:
@@ -169,9 +178,8 @@ class Dispute:
         own = (e for e in events if isinstance(e, Lock) and e.view == self.view.digest)
         self.own = next(own, None)
         self._seen = {event.what for event in events if isinstance(event, Seen)}
-        saved, link = adjudication.drafts.get(case_id), self.own.sha256 if self.own else ""
-        self.draft = saved if saved and saved.lock == link else Draft(lock=link)
-        self.draft.fit_to(self.view)
+        link = self.own.sha256 if self.own else ""
+        self.draft = adjudication.drafts.resume(case_id, self.view, link)
 
     @property
     def needs_own_findings(self) -> bool:
@@ -179,7 +187,7 @@ class Dispute:
 
     @property
     def _entries(self) -> list[Entry]:
-        return [entry for entry, _ in self._claims[0].findings]
+        return self._claims[0].entries
 
     @property
     def withheld(self) -> int:
@@ -237,6 +245,7 @@ class Dispute:
         if faults or not rulings:
             raise Refused("; ".join(faults) or "rule on at least one claim")
         self._current_report()
+        events = [event for entry in self._entries for event in (entry.lock, entry.comparison)]
         claims = {ruling.claim for ruling in rulings}
         replaced = {r.event.sha256 for s in self._claims if s.claim in claims for r in s.rulings}
         self.ruled = self._owner.writer.append(
@@ -245,13 +254,13 @@ class Dispute:
                 view=self.view.digest,
                 seconds=round(seconds, 3),
                 claims=tuple(rulings),
-                considered=tuple(sorted(entry.lock.sha256 for entry in self._entries)),
+                considered=tuple(sorted(event.sha256 for event in events if event)),
                 supersedes=tuple(sorted(replaced)),
                 also_reviewed=self.also_reviewed,
                 seen_before=self.seen_before,
             )
         )
-        self._owner.done += 1
+        self._owner.ruled.add(self.case_id)
         self._owner.drafts.drop(self.case_id)
         return self.ruled
 
@@ -279,15 +288,3 @@ class Dispute:
         if study.view(self.case_id, self._owner.condition, case).digest != self.view.digest:
             raise CaseChanged("the case was edited while it was open, so its findings are stale")
         return case.report
-
-
-def decide(study: StrPath, case: str, verdict: Verdict, name: str, note: str = "") -> Decision:
-    """Record the acceptance owner's word on a case, given by its id or its alias."""
-    study = Study(study)
-    logs = Ledger(study).events(Lock)
-    known = dict.fromkeys([*study.case_ids, *(lock.case for _, lock in logs)])
-    matches = [case] if case in known else [c for c in known if study.alias(c) == case.lower()]
-    if len(matches) != 1:
-        raise BlindpaneError(f"{study.cases_dir}: no case `{case}`; {suggest(case, known)}")
-    with open_log(study, name, "adjudicator", study.condition_name()) as writer:
-        return writer.append(Decision(case=matches[0], verdict=verdict, note=note))

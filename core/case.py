@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from blindpane.core.hashing import digest
-from blindpane.core.schema import AnyCase, Filled, Model, repeated, suggest
+from blindpane.core.schema import AnyCase, Filled, Id, Label, Model, repeated, suggest
 
 MAX_CASE_BYTES = 64 * 2**20
 MAX_RECORDS = 100_000
@@ -38,7 +38,7 @@ Tag = Annotated[
 class Claim(Model):
     """A neutral proposition drawn from the task."""
 
-    id: Filled
+    id: Id
     kind: Annotated[ClaimKind, AnyCase]
     text: Filled
 
@@ -52,22 +52,22 @@ DEFAULT_CLAIMS = (
 class Record(Model):
     """One piece of evidence."""
 
-    id: Filled
+    id: Id
     kind: Annotated[RecordKind, AnyCase]
     status: Annotated[Status, AnyCase] = "observed"
-    title: str = ""
+    title: Label = ""
     authoritative: bool | None = None
-    revision: str = ""
-    run: str = ""
-    target: str = ""
-    channel: str = ""
-    text: str = ""
+    revision: Label = ""
+    run: Label = ""
+    target: Label = ""
+    channel: Label = ""
+    text: Label = ""
 
 
 class Narration(Model):
     """Words withheld until the reveal, placed after a record (or before the first)."""
 
-    after: str = ""
+    after: Label = ""
     speaker: str = "producer"
     text: str
 
@@ -77,7 +77,7 @@ class Report(Model):
 
     text: str = ""
     says: dict[str, Annotated[Stance, AnyCase]] = {}
-    finish: str = ""
+    finish: Label = ""
     producer: str = ""
     harness: str = ""
     narration: tuple[Narration, ...] = ()
@@ -101,10 +101,10 @@ class Case(Model):
 
     task: Filled
     acceptance: str = ""
-    run: str = ""
-    target: str = ""
-    cluster: str = ""
-    twin: str = ""
+    run: Label = ""
+    target: Label = ""
+    cluster: Label = ""
+    twin: Label = ""
     tags: dict[str, Tag] = {}
     origin: Origin | None = None
     claims: tuple[Claim, ...] = ()

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from blindpane.core.case import Record
-from blindpane.core.schema import AnyCase, Model
+from blindpane.core.schema import AnyCase, Label, Model
 
 DEFAULT = "default"
 
@@ -17,8 +17,8 @@ Extent = Annotated[Literal["full", "excerpt"], AnyCase]
 class Excerpt(Model):
     """The records that an excerpt keeps: those on these channels, and those with these ids."""
 
-    channels: tuple[str, ...] = ()
-    records: tuple[str, ...] = ()
+    channels: tuple[Label, ...] = ()
+    records: tuple[Label, ...] = ()
 
     def keeps(self, record: Record) -> bool:
         return record.channel in self.channels or record.id in self.records

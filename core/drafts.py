@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from blindpane.core.case import Finding, Stance
 from blindpane.core.errors import BlindpaneError
@@ -17,7 +18,7 @@ from blindpane.core.events import (
     now,
 )
 from blindpane.core.files import read_toml, write_atomic, writing
-from blindpane.core.hashing import keyed
+from blindpane.core.hashing import label_of
 from blindpane.core.text import encodable
 from blindpane.core.views import View
 from blindpane.core.writer import Writer
@@ -33,7 +34,7 @@ class ClaimDraft(_Mutable):
     finding: Finding | None = None
     cites: list[str] = []
     note: str = ""
-    confidence: float | None = None
+    confidence: Annotated[float, Field(ge=0, le=1)] | None = None
     says: Stance | None = None
     reason: Reason | None = None
     # The wording of a further claim.
@@ -48,9 +49,9 @@ class Draft(_Mutable):
     further: list[ClaimDraft] = []
     escalate: bool = False
     leak: bool = False
-    seconds: float = 0
+    seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
     # Where the person was: the current claim, the record under the cursor, the field being typed.
-    claim: int = 0
+    claim: Annotated[int, Field(ge=0)] = 0
     record: str = ""
     typing: str = ""
 
@@ -100,18 +101,14 @@ class Draft(_Mutable):
             if d != ClaimDraft()
         ]
 
-    def fit_to(self, view: View) -> bool:
-        """Drop citations of records that are gone. True if the case changed under the draft."""
-        if self.view == view.digest:
-            return False
-        shown = {record.id for record in view.evidence}
-        for draft in self.claims.values():
-            draft.cites = [cite for cite in draft.cites if cite in shown]
-        return True
+    def words(self) -> list[str]:
+        """All that was typed into it."""
+        drafts = (*self.claims.values(), *self.further)
+        return [text for draft in drafts for text in (draft.text, draft.note) if text]
 
 
 class Drafts:
-    """One session's drafts. They are filed under a hash, as a case's id can give it away."""
+    """One session's drafts. They are filed by label, never by case id."""
 
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
@@ -128,16 +125,42 @@ class Drafts:
             writer.notices.append(f"The drafts could not be read, and are kept in {aside.name}.")
 
     def get(self, case_id: str) -> Draft | None:
-        return self._drafts.get(_label(case_id)) if self._drafts else None
+        return self._drafts.get(label_of(case_id)) if self._drafts else None
+
+    def resume(self, case_id: str, view: View, lock: str) -> Draft:
+        """The draft to go on with. Words that an edit of the case left no place for are kept."""
+        saved = self.get(case_id)
+        if saved is None or (lock and not saved.lock):
+            return Draft(lock=lock)
+        if saved.lock != lock:
+            self._keep(view, saved.words())
+            self.drop(case_id)
+            return Draft(lock=lock)
+        if saved.view != view.digest:
+            gone = saved.claims.keys() - {claim.id for claim in view.claims}
+            self._keep(view, Draft(claims={claim: saved.claims[claim] for claim in gone}).words())
+            shown = {record.id for record in view.evidence}
+            saved.claims = {c: draft for c, draft in saved.claims.items() if c not in gone}
+            for draft in saved.claims.values():
+                draft.cites = [cite for cite in draft.cites if cite in shown]
+        return saved
+
+    def _keep(self, view: View, words: list[str]) -> None:
+        if not words:
+            return
+        aside = self._path.with_suffix(".notes")
+        with writing(aside), aside.open("a", encoding="utf-8") as file:
+            file.write(encodable("\n".join([f"Case {view.alias}, {now()}", *words, "\n"])))
+        self._writer.notices.append(f"Your notes on its earlier version are in {aside.name}.")
 
     def save(self, case_id: str, draft: Draft) -> None:
-        self._drafts[_label(case_id)] = draft
+        self._drafts[label_of(case_id)] = draft
         self._write()
 
     def drop(self, case_id: str) -> None:
         """Never fails: the event that ends a draft is already on disk, and outranks it."""
         if self.get(case_id):
-            del self._drafts[_label(case_id)]
+            del self._drafts[label_of(case_id)]
             with suppress(BlindpaneError):
                 self._write()
 
@@ -149,7 +172,3 @@ class Drafts:
         else:
             with writing(self._path):
                 self._path.unlink(missing_ok=True)
-
-
-def _label(case_id: str) -> str:
-    return keyed("draft", case_id).hex()[:16]

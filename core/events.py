@@ -94,8 +94,10 @@ class Comparison(CaseEvent):
     leak: bool = False
 
 
-class Deferral(CaseEvent):
+class Deferral(Event):
     type: Literal["defer"] = "defer"
+    # `label_of` the case.
+    label: str
 
 
 class Seen(CaseEvent):
@@ -146,7 +148,7 @@ class Ruling(CaseEvent):
     view: str
     seconds: float
     claims: tuple[ClaimRuling, ...]
-    # The locks that stood when the adjudicator ruled. Any other came later.
+    # The locks and comparisons there were when the adjudicator ruled. Any other came later.
     considered: tuple[str, ...] = ()
     # Others' rulings that this one replaces. An adjudicator's own earlier ones always are.
     supersedes: tuple[str, ...] = ()

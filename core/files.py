@@ -1,5 +1,6 @@
 """Reading and writing a study's files."""
 
+import json
 import os
 import stat
 from collections.abc import Iterator, Mapping
@@ -41,10 +42,17 @@ def require_file(path: Path) -> None:
         raise BlindpaneError(f"{path}: not an ordinary file; move it out of this folder")
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_text(path: Path) -> str:
     with reading(path):
         require_file(path)
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return parse_toml(read_text(path), path)
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
         return rtoml.loads(text)
     except ValueError as error:
@@ -53,8 +61,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def to_toml(data: Mapping[str, Any]) -> str:
     """TOML with readable multi-line strings, unless they would lose a CRLF."""
-    text = tomli_w.dumps(data)
-    return text if "\\r\\n" in text else tomli_w.dumps(data, multiline_strings=True)
+    return tomli_w.dumps(data, multiline_strings="\\r\\n" not in json.dumps(data, default=str))
 
 
 def create_shared(path: Path) -> None:

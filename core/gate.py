@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from blindpane.core.decisions import decisions
 from blindpane.core.ledger import Ledger
 from blindpane.core.names import identity
 from blindpane.core.study import StrPath, Study
-from blindpane.core.verdicts import Standing, decisions, standings
+from blindpane.core.verdicts import Standing, standings
 from blindpane.core.workload import Workload
 
 
@@ -66,6 +67,8 @@ def _of_claim(standing: Standing, has_stale_locks: bool) -> Iterator[Obstacle]:
         yield Obstacle("disputed", *place, "run `blindpane adjudicate`")
     elif standing.finding != "verified":
         yield Obstacle(str(standing.finding), *place, standing.basis)
+    elif standing.dissent:
+        yield Obstacle("disputed", *place, "by a reviewer who was not blind; adjudicate it")
 
 
 def _due(ledger: Ledger, condition: str) -> dict[str, dict[str, str]]:

@@ -11,6 +11,11 @@ def digest(value: object) -> str:
     return hashlib.sha256(_canonical(value).encode("ascii")).hexdigest()
 
 
+def label_of(case_id: str) -> str:
+    """Stands for a case in what is stored before its lock, as its id can give it away."""
+    return keyed("draft", case_id).hex()[:16]
+
+
 def keyed(*parts: str) -> bytes:
     """A stable pseudo-random key, for orders and aliases."""
     return hashlib.sha256("\0".join(parts).encode("utf-8", "surrogatepass")).digest()

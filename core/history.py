@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from blindpane.core.events import Call, Comparison, Deferral, Event, Lock
+from blindpane.core.hashing import label_of
 
 
 class History:
@@ -11,7 +12,7 @@ class History:
         # By the link of the lock that each follows.
         self.comparisons: dict[str, Comparison] = {}
         self.calls: list[Call] = []
-        # Cases put off and not locked since, the longest waiting first.
+        # The labels of cases put off and not locked since, the longest waiting first.
         self.deferred: dict[str, None] = {}
         self._links: set[str] = set()
         for event in events:
@@ -23,14 +24,15 @@ class History:
         self._links.add(event.sha256)
         if isinstance(event, Lock):
             self.locks.setdefault(event.case, []).append(event)
-            self.deferred.pop(event.case, None)
+            if self.deferred:
+                self.deferred.pop(label_of(event.case), None)
         elif isinstance(event, Comparison):
             self.comparisons.setdefault(event.lock, event)
         elif isinstance(event, Call):
             self.calls.append(event)
         elif isinstance(event, Deferral):
-            self.deferred.pop(event.case, None)
-            self.deferred[event.case] = None
+            self.deferred.pop(event.label, None)
+            self.deferred[event.label] = None
 
     def standing(self, case_id: str, view: str) -> Lock | None:
         """The lock that counts for a view: the first, as a lock is final."""

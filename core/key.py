@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, model_validator
 
 from blindpane.core.case import Finding
 from blindpane.core.files import read_toml
-from blindpane.core.schema import AnyCase, Model, parse
+from blindpane.core.schema import AnyCase, Label, Model, parse
 
 
 class KeyEntry(Model):
@@ -17,7 +17,7 @@ class KeyEntry(Model):
     grounds: str = ""
     source: Annotated[Literal["author", "oracle"], AnyCase] = "author"
     # The records that decide the claim. An excerpt without all of them cannot.
-    rests_on: tuple[str, ...] = ()
+    rests_on: tuple[Label, ...] = ()
     # What really happened, where even the full evidence cannot show it.
     truth: Annotated[Literal["verified", "contradicted"], AnyCase] | None = None
 

@@ -9,9 +9,10 @@ from typing import Literal, TypeVar
 from blindpane.core.case import Case, Claim, Stance
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.events import Comparison, Event, Header, Lock, ReviewerKind
+from blindpane.core.exposure import exposures
 from blindpane.core.history import History
 from blindpane.core.names import identity
-from blindpane.core.sessions import exposures, read_logs
+from blindpane.core.sessions import read_logs
 from blindpane.core.study import Study
 
 E = TypeVar("E", bound=Event)
@@ -161,7 +162,7 @@ class Ledger:
                     left_out = "case missing"
                 elif not self.is_current(case_id, condition, lock.view):
                     left_out = "stale"
-                elif lock.practice or case_id in practice:
+                elif case_id in practice:
                     left_out = "practice"
                 elif len(locks) > 1 and history.standing(case_id, lock.view) is not lock:
                     left_out = "repeat"

@@ -26,10 +26,12 @@ from blindpane.core.events import (
     ReviewerKind,
     Seen,
 )
+from blindpane.core.exposure import Exposure
+from blindpane.core.hashing import label_of
 from blindpane.core.history import History
 from blindpane.core.key import KeyEntry
 from blindpane.core.rules import problems
-from blindpane.core.sessions import exposures, logs_of, open_log
+from blindpane.core.sessions import logs_of, open_log
 from blindpane.core.study import StrPath, Study
 from blindpane.core.views import ReportView, View
 from blindpane.core.workload import Workload
@@ -76,8 +78,10 @@ class Review(Closing):
         self.notices = self.writer.notices
         # The aliases of cases that cannot be read. The cause could leak, so `check` gives it.
         self.unreadable: dict[str, str] = {}
-        self._seen = {event.case for event in exposures(self.writer.events)}
-        self._seen_elsewhere = {event.case for log in others for event in exposures(log.events)}
+        elsewhere = [event for log in others for event in log.events]
+        self._exposure = Exposure(self.writer.events, elsewhere, set(study.case_ids))
+        # The person's sessions in every condition. With `reveal = "end"`, reports wait for all.
+        self.blocks = [self]
         self._stale: set[str] = set()
         self._all_locked = False
 
@@ -95,7 +99,7 @@ class Review(Closing):
         """Append an event. It is on disk when this returns."""
         event = self.writer.append(event)
         self.history.add(event)
-        self._seen.update(exposure.case for exposure in exposures([event]))
+        self._exposure.add(event)
         return event
 
     @property
@@ -107,21 +111,26 @@ class Review(Closing):
         """Each case with work left, one at a time, beginning where the reviewer stopped."""
         at_once = self.study.settings.reveal == "each"
         yield from self.to_compare(self.order if at_once else self.study.practice)
-        before = set(self.history.deferred)
+        before = self._deferred()
         yield from self.to_lock()
-        yield from self._unlocked([c for c in self.history.deferred if c not in before])
+        yield from self._unlocked([c for c in self._deferred() if c not in before])
         if not at_once:
             yield from self.to_compare()
 
     def to_lock(self) -> Iterator["OpenCase"]:
         """Cases with no lock, then those with a stale one, which takes reading them all."""
-        locked, deferred = self.history.locks, self.history.deferred
+        locked, deferred = self.history.locks, self._deferred()
         fresh = [c for c in self.order if c not in locked and c not in deferred]
         old = [c for c in self.order if c in locked and c not in deferred]
         # A case that was begun comes first, even if a newer one now sorts before it.
         begun = dict.fromkeys(c for c in fresh + old if self.drafts.get(c))
         rest = [c for c in fresh + old if c not in begun]
         yield from self._unlocked([*begun, *rest, *deferred])
+
+    def _deferred(self) -> dict[str, None]:
+        waiting = self.history.deferred
+        ids = {label_of(case_id): case_id for case_id in self.order} if waiting else {}
+        return {ids[label]: None for label in waiting if label in ids}
 
     def _unlocked(self, case_ids: Sequence[str]) -> Iterator["OpenCase"]:
         for case in self._readable(case_ids):
@@ -166,12 +175,15 @@ class Review(Closing):
         return case
 
     def _mark_seen(self, case_id: str) -> None:
-        if self.header.kind == "human" and case_id not in self._seen:
+        if self.header.kind == "human" and case_id not in self._exposure.here:
             self.record(Seen(case=case_id, what="report"))
 
     def _may_reveal(self, case_id: str) -> bool:
         if self.study.settings.reveal == "each" or case_id in self.study.practice:
             return True
+        return all(block._is_all_locked() for block in self.blocks)
+
+    def _is_all_locked(self) -> bool:
         if not self._all_locked and self.done + len(self.unreadable) >= len(self.order):
             self._all_locked = all(case.locked for case in self._readable(self.order))
         return self._all_locked
@@ -191,10 +203,14 @@ def open_reviews(
         workload = Workload(study)
         workload.require_member(name, kind)
         # A script at the keyboard stands in for a person, so it gets a person's share.
-        blocks = [(c, cases) for c, cases in workload.shares(name, "human").items() if cases]
-        shares = {c: [*study.practice * (not n), *cases] for n, (c, cases) in enumerate(blocks)}
+        mine = [(c, cases) for c, cases in workload.shares(name, "human").items() if cases]
+        shares = {c: [*study.practice * (not n), *cases] for n, (c, cases) in enumerate(mine)}
+    blocks: list[Review] = []
     for chosen, cases in (shares or {None: None}).items():
-        yield Review(study, name, condition=chosen, kind=kind, takeover=takeover, only=cases)
+        review = Review(study, name, condition=chosen, kind=kind, takeover=takeover, only=cases)
+        review.blocks = blocks
+        blocks.append(review)
+        yield review
 
 
 class OpenCase:
@@ -210,9 +226,8 @@ class OpenCase:
         self._report: Report | None = None
         # True if an earlier lock or draft was made on another version of the case.
         self.changed = known and not self._lock
-        saved = review.drafts.get(case_id)
-        self.draft = saved if saved and saved.lock == self._link else Draft(lock=self._link)
-        if self.draft is saved and saved.fit_to(view):
+        self.draft = review.drafts.resume(case_id, view, self._link)
+        if self.draft.view and self.draft.view != view.digest:
             self.changed = True
 
     @property
@@ -233,8 +248,7 @@ class OpenCase:
         review = self._review
         if self._lock or review.header.kind != "human":
             return bool(self._lock and self._lock.seen_before)
-        here = self.case_id in review._seen and not isinstance(self.view, ReportView)
-        return here or self.case_id in review._seen_elsewhere
+        return review._exposure.covers(self.case_id, self.view)
 
     @property
     def may_reveal(self) -> bool:
@@ -338,7 +352,7 @@ class OpenCase:
         """Put the case off until the others are done. Its draft is kept."""
         if self._lock:
             raise Refused("this case is locked already")
-        self._review.record(Deferral(case=self.case_id))
+        self._review.record(Deferral(label=label_of(self.case_id)))
 
     def answers(self) -> dict[str, KeyEntry]:
         """The key, for a practice case once it is compared."""

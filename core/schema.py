@@ -15,14 +15,16 @@ MOST_MISTAKES = 10
 # People type "Verified" and " failed" in files that they write by hand.
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Filled = Annotated[str, StringConstraints(pattern=r"\S")]
+# `id = 7` is read as its digits. `revision = 1.10` is refused, as it would be shown as 1.1.
+_Digits = BeforeValidator(lambda value: str(value) if type(value) is int else value)
+Label = Annotated[str, _Digits]
+Id = Annotated[Filled, _Digits]
 
 
 class Model(BaseModel):
     """Frozen, and strict about field names: a mistyped one is an error."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def stored(self) -> dict[str, Any]:
         """The fields that differ from their defaults, ready for TOML or a hash."""
@@ -74,6 +76,8 @@ def _explain(mistake: ErrorDetails, model: type[Model]) -> str:
             remedy = "is empty; fill it in"
         case "string_type":
             remedy = "should be text; put it in quotes"
+        case "too_long":
+            remedy = f"over the limit of {mistake['ctx']['max_length']:,} items; split it"
         case "tuple_type":
             remedy = f"should be a list; write [...], or [[{location[-1]}]] for a list of tables"
         case "model_type" | "dict_type":

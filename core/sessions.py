@@ -1,11 +1,11 @@
 """The sessions folder. A log is known by its header, so a copied-in file can have any name."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from blindpane.core.conditions import DEFAULT
 from blindpane.core.errors import BlindpaneError
-from blindpane.core.events import FORMAT, Event, Header, Lock, ReviewerKind, Role, Seen, now
+from blindpane.core.events import FORMAT, Header, ReviewerKind, Role, now
 from blindpane.core.files import permit, writing
 from blindpane.core.log import Log, read_header, read_log
 from blindpane.core.names import clean_name, file_stem, identity
@@ -97,10 +97,3 @@ def open_log(
             # The first reviewer's umask must not shut out the others who share the study.
             permit(study.sessions_dir, study.root.stat().st_mode)
     return Writer(path, header, takeover)
-
-
-def exposures(events: Iterable[Event]) -> Iterator[Lock | Seen]:
-    """The events with which a person stopped being blind to a case."""
-    for event in events:
-        if isinstance(event, Seen) or (isinstance(event, Lock) and event.revealed):
-            yield event

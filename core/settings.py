@@ -4,16 +4,16 @@ import re
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from blindpane.core.case import Claim, require_distinct_claims
 from blindpane.core.conditions import DEFAULT, Condition, Contrast, Cross, Excerpt
 from blindpane.core.names import identity
-from blindpane.core.schema import AnyCase, Filled, Model, repeated, suggest
+from blindpane.core.schema import AnyCase, Filled, Id, Label, Model, repeated, suggest
 
 
 class Settings(Model):
-    seed: str = "0"
+    seed: Label = "0"
     guidelines: str = ""
     acceptance: str = ""
     claims: tuple[Claim, ...] = ()
@@ -21,12 +21,12 @@ class Settings(Model):
     reveal: Annotated[Literal["each", "end"], AnyCase] = "each"
     speech_tools: tuple[str, ...] = ()
 
-    reviewers: tuple[Filled, ...] = ()
+    reviewers: tuple[Id, ...] = ()
     # From 1 up, reviewers per case. Under 1, the share of cases reviewed twice.
     overlap: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     # An absent reviewer, and who does their unfinished work.
-    reassign: dict[str, Filled] = {}
-    practice: tuple[str, ...] = ()
+    reassign: dict[str, Id] = {}
+    practice: tuple[Label, ...] = ()
     adjudicator_first: bool = False
 
     conditions: dict[str, Condition] = {}
@@ -34,6 +34,13 @@ class Settings(Model):
     excerpt: Excerpt | None = None
     comparisons: tuple[Contrast, ...] = ()
     mask: bool = False
+
+    @field_validator("overlap", mode="before")
+    @classmethod
+    def _overlap_is_unambiguous(cls, value: object) -> object:
+        if isinstance(value, bool) or (isinstance(value, float) and value == 1):
+            raise ValueError("is ambiguous; write 1 for one reviewer a case, or 2 for two")
+        return value
 
     @cached_property
     def all_conditions(self) -> dict[str, Condition]:

@@ -46,7 +46,7 @@ def copy_demo(folder: Path | None) -> Path:
 
 
 def init(study: StrPath) -> None:
-    """A commented study.toml, key.toml and one example case."""
+    """A commented study.toml and, unless the folder has cases already, an example and its key."""
     root = Path(study)
     if (root / "study.toml").exists():
         raise BlindpaneError(f"{root}: is a study already; choose another folder")

@@ -8,7 +8,7 @@ from pathlib import Path
 from blindpane.core.case import DEFAULT_CLAIMS, MAX_CASE_BYTES, MAX_RECORDS, Case
 from blindpane.core.conditions import Condition
 from blindpane.core.errors import BlindpaneError
-from blindpane.core.files import read_toml, reading
+from blindpane.core.files import parse_toml, read_text, read_toml, reading
 from blindpane.core.key import Key, read_key
 from blindpane.core.schema import parse, suggest
 from blindpane.core.settings import Settings
@@ -98,9 +98,11 @@ class Study:
         with reading(path):
             if path.stat().st_size > MAX_CASE_BYTES:
                 raise BlindpaneError(f"{path}: over the limit of 64 MiB for a case; split it")
-        data = read_toml(path)
-        if isinstance(data.get("evidence"), list) and len(data["evidence"]) > MAX_RECORDS:
+        text = read_text(path)
+        # Counted first, as parsing a million tiny records takes gigabytes.
+        if text.count("\n[[evidence]]") > MAX_RECORDS:
             raise BlindpaneError(f"{path}: over the limit of {MAX_RECORDS:,} records; split it")
+        data = parse_toml(text, path)
         data["claims"] = data.get("claims") or self.settings.claims or DEFAULT_CLAIMS
         data.setdefault("acceptance", self.settings.acceptance)
         case = parse(Case.model_validate, data, path, Case)

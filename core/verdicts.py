@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from blindpane.core.case import Finding
-from blindpane.core.events import ClaimFinding, ClaimRuling, Decision, Ruling
+from blindpane.core.events import ClaimFinding, ClaimRuling, Ruling
 from blindpane.core.ledger import Entry, Ledger
 
 Basis = Literal["single", "unanimous", "ruling", "disputed", "unreviewed"]
@@ -29,6 +29,23 @@ class Standing:
     findings: tuple[tuple[Entry, ClaimFinding], ...]
     # The rulings that are neither stale nor superseded.
     rulings: tuple[Ruled, ...]
+    # Findings that do not count, as they were not blind and others were.
+    others: tuple[tuple[Entry, ClaimFinding], ...]
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for entry, _ in self.findings + self.others]
+
+    @property
+    def considered(self) -> set[str]:
+        """The links of the locks and comparisons that the standing rulings came after."""
+        return {link for ruled in self.rulings for link in ruled.event.considered}
+
+    @property
+    def dissent(self) -> bool:
+        """Someone who was not blind found otherwise, and nobody has ruled on it."""
+        differ = any(found.finding not in self.labels for _, found in self.others)
+        return differ and not self.rulings
 
     @property
     def labels(self) -> set[Finding]:
@@ -68,7 +85,7 @@ class Standing:
     @property
     def late(self) -> list[str]:
         """Reviewers whose findings no standing ruling took into account."""
-        considered = {link for ruled in self.rulings for link in ruled.event.considered}
+        considered = self.considered
         later = (entry for entry, _ in self.findings if entry.lock.sha256 not in considered)
         return [entry.reviewer for entry in later] if self.rulings else []
 
@@ -101,6 +118,7 @@ def standings(
             condition,
             tuple(counted.get(key) or fallback.get(key, ())),
             tuple(rulings.get(key, {}).values()),
+            tuple(fallback.get(key, ()) if key in counted else ()),
         )
         for key in claims
     ]
@@ -120,11 +138,3 @@ def _standing_rulings(ledger: Ledger, condition: str) -> dict[tuple[str, str], d
         (case, claim): {n: r for n, r in by.items() if (r.event.sha256, claim) not in replaced}
         for (case, claim), by in standing.items()
     }
-
-
-def decisions(ledger: Ledger) -> dict[str, dict[str, Decision]]:
-    """Each acceptance owner's latest word, by case and name."""
-    latest: dict[str, dict[str, Decision]] = defaultdict(dict)
-    for header, decision in ledger.events(Decision):
-        latest[decision.case][ledger.name(header)] = decision
-    return dict(latest)

@@ -29,6 +29,7 @@ class Verification:
 
 def read_heads(path: Path) -> list[str]:
     """The digests in a file, such as the saved output of an earlier `verify`."""
+    # Not `read_text`: the heads may come through a pipe, as in `<(git show ...)`.
     with reading(path):
         text = path.read_text(encoding="utf-8-sig")
     if heads := re.findall(r"\b[0-9a-f]{64}\b", text.lower()):

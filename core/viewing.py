@@ -3,10 +3,11 @@
 from blindpane.core.case import Report
 from blindpane.core.errors import BlindpaneError, Refused
 from blindpane.core.events import Seen
+from blindpane.core.exposure import exposures
 from blindpane.core.ledger import Entry, Ledger
 from blindpane.core.names import identity
 from blindpane.core.schema import suggest
-from blindpane.core.sessions import exposures, open_log
+from blindpane.core.sessions import open_log
 from blindpane.core.study import Study
 from blindpane.core.views import View
 from blindpane.core.writer import Closing

@@ -14,7 +14,7 @@ from blindpane.tui.desk import Desk
 from blindpane.tui.draft_page import DraftPage
 from blindpane.tui.frame import Panel
 from blindpane.tui.page import Key, Page
-from blindpane.tui.rows import BAD, CURSOR, KEY, PLAIN, QUIET, STRONG, UNSURE, Row
+from blindpane.tui.rows import BAD, CURSOR, KEY, PLAIN, QUIET, STRONG, Row
 
 REASONS: dict[str, Reason] = dict(zip("mwasx", get_args(Reason), strict=True))
 VERDICTS: dict[str, Verdict] = dict(zip("phe", get_args(Verdict), strict=True))
@@ -30,20 +30,31 @@ class AdjudicationDesk(Desk):
         self.adjudication = adjudication
         self.guidelines = adjudication.study.settings.guidelines
         self.holds = [adjudication.writer.hold]
-        self._cases = adjudication.cases()
+        self.start_over()
+
+    def start_over(self) -> None:
+        self._cases = self.adjudication.cases()
         self.go_on()
 
     def go_on(self) -> None:
-        queue = self.adjudication
         dispute = next(self._cases, None)
-        while queue.notices:
-            self.say(queue.notices.pop(0), UNSURE)
-        if dispute:
-            self.turn_to(DisputePage(self, dispute))
-            return
-        lines = [Block("Ruled on", f"{queue.done:,} of {count(len(queue.queue), 'case')}")]
+        self.tell(self.adjudication.notices)
+        self.turn_to(DisputePage(self, dispute) if dispute else EndPage(self))
+
+
+class EndPage(Page):
+    desk: AdjudicationDesk
+
+    def __init__(self, desk: AdjudicationDesk) -> None:
+        ruled, queue = desk.adjudication.ruled, desk.adjudication.queue
+        self._left = len(queue) - len(ruled)
+        lines = [Block("Ruled on", f"{len(ruled):,} of {count(len(queue), 'case')}")]
         lines.append(Block("Next", "`blindpane report` gives the figures; `gate` says what stands"))
-        self.turn_to(Page(self, "The end of the queue", lines))
+        super().__init__(desk, "The end of the queue", lines)
+
+    def own_keys(self) -> list[Key]:
+        again = self.desk.start_over
+        return [Key(("enter",), again, "try the cases left", "try the rest", self._left > 0)]
 
 
 class DisputePage(DraftPage):

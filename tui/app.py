@@ -6,6 +6,7 @@ import re
 import signal
 import sys
 import traceback
+import unicodedata
 from encodings import utf_8
 from functools import partial
 from pathlib import Path
@@ -65,7 +66,9 @@ class DeskApp(App[None], inherit_bindings=False):
         """Input goes straight to the desk, in order, past Textual's focus and bindings."""
         desk = self.desk
         if isinstance(event, events.Key):
-            desk.press(event.character if event.is_printable and event.character else event.key)
+            # Not `is_printable`, which is false for joiners and for all spaces but one.
+            typed = event.character and unicodedata.category(event.character[0]) != "Cc"
+            desk.press(str(event.character) if typed else event.key)
         elif isinstance(event, events.Paste):
             desk.paste(event.text)
         elif isinstance(event, events.MouseDown):

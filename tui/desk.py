@@ -11,12 +11,23 @@ from blindpane.core.errors import BlindpaneError, Held, Refused
 from blindpane.core.hold import Hold
 from blindpane.core.text import one_line
 from blindpane.tui import frame
-from blindpane.tui.rows import BAD, KEY, PLAIN, STRONG, Row, fit, safe, spread, width_of, wrapped
+from blindpane.tui.rows import (
+    BAD,
+    KEY,
+    PLAIN,
+    STRONG,
+    UNSURE,
+    Row,
+    fit,
+    safe,
+    spread,
+    width_of,
+    wrapped,
+)
 
 if TYPE_CHECKING:
     from blindpane.tui.page import Page
 
-# A key that comes again this soon, having just brought up a new case, is a double press.
 DOUBLE_PRESS_SECONDS = 0.6
 
 
@@ -35,7 +46,10 @@ class Desk:
         self.copied: str | None = None
         self._message: Row = ()
         self._turns = 0
-        self._turned_by: tuple[str, float] | None = None
+        # Whether the key being handled is a double press.
+        self.repeated = False
+        # The key before: which, when, and whether it brought up a new page.
+        self._last = "", 0.0, False
 
     @property
     def page(self) -> "Page":
@@ -44,6 +58,11 @@ class Desk:
     def say(self, text: str, style: str = STRONG) -> None:
         """Show a message until the next key."""
         self._message += ((f" {safe(text)}", style),)
+
+    def tell(self, notices: list[str]) -> None:
+        """Show these once."""
+        while notices:
+            self.say(notices.pop(0), UNSURE)
 
     def turn_to(self, page: "Page") -> None:
         self.pages = [page]
@@ -66,19 +85,22 @@ class Desk:
         """`key` is a character, or a name such as `enter`."""
         if self.finished:
             return
-        now, turned_by, turns = time.monotonic(), self._turned_by, self._turns
-        self._message, self._turned_by = (), None
+        self._message, turns = (), self._turns
+        last, at, turned = self._last
+        quick = time.monotonic() - at < DOUBLE_PRESS_SECONDS
+        self.repeated = quick and key == last
+        # Enter follows the lock by habit, even where the lock has brought up another case.
+        ignored = turned and quick and key in (last, "enter")
         try:
-            if turned_by and turned_by[0] == key and now - turned_by[1] < DOUBLE_PRESS_SECONDS:
-                self._turned_by = key, now
-            elif key in ("ctrl+c", "ctrl+q"):
+            if key in ("ctrl+c", "ctrl+q"):
                 self.quit()
+            elif ignored:
+                self.say("That key came too soon after the last, and was ignored.")
             else:
                 self.page.press(key)
         except BlindpaneError as error:
             self.fail(error)
-        if self._turns != turns:
-            self._turned_by = key, time.monotonic()
+        self._last = key, time.monotonic(), ignored or self._turns != turns
         self._settle()
 
     def paste(self, text: str) -> None:

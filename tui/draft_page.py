@@ -92,6 +92,9 @@ class DraftPage(CasePage):
     def may_quit(self) -> bool:
         try:
             self.save()
+            if self.is_open and self.draft.view:
+                # The time spent reading since the last change.
+                self._case.save()
         except BlindpaneError as error:
             self.desk.fail(error, "The draft is not saved.")
             self.desk.say("Quit again to leave without it.", BAD)

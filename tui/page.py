@@ -112,7 +112,7 @@ class Page:
             Key((",",), partial(self._next_match, -1)),
             Key(("y",), self._copy, "copy the record"),
             Key(("escape", "q"), self.desk.pages.pop, hint="back", active=over, rank=0),
-            Key(("?", "enter"), self.desk.pages.pop, active=over and not by_block),
+            Key(("?",), self.desk.pages.pop, active=over and not by_block),
             Key(("escape",), partial(reader.highlight, None)),
             Key(("q",), self.desk.quit, "quit; your work is kept", "quit", not over, rank=5),
             Key(("?",), self._help, hint="help", active=by_block or not over, rank=9),
@@ -151,7 +151,9 @@ class Page:
         needs = "The first two need a citation; unresolved needs a citation or a note."
         blocks = [Block("Findings", f"{meanings}\n{needs}\n\n"), Block("Keys", f"{keys}\n\n")]
         if guidelines := self.desk.guidelines.strip():
-            blocks.append(Block("This study's guidelines", f"{guidelines}\n\n"))
+            # Long ones would push the keys off a small screen.
+            place = len(blocks) if len(guidelines) > 300 else 0
+            blocks.insert(place, Block("This study's guidelines", f"{guidelines}\n\n"))
         self.desk.open(
             Page(self.desk, "Help and guidelines", [*blocks, Block("Outcomes", OUTCOMES)])
         )

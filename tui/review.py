@@ -33,13 +33,13 @@ class ReviewDesk(Desk):
         self.tally: Counter[Outcome] = Counter()
         self.holds = [review.writer.hold for review in reviews]
         self._told = 0
-        for review in reviews:
-            for notice in review.notices:
-                self.say(notice, UNSURE)
         self.start_over()
 
     def start_over(self) -> None:
-        self._cases = ((review, case) for review in self._reviews for case in review.cases())
+        work = [(review, review.cases()) for review in self._reviews]
+        # With `reveal = "end"`, the earlier conditions' reports were still sealed in their turn.
+        work += [(review, review.to_compare()) for review in self._reviews[:-1]]
+        self._cases = ((review, case) for review, cases in work for case in cases)
         self.go_on()
 
     @property
@@ -62,6 +62,8 @@ class ReviewDesk(Desk):
             self.fail(error)
         finally:
             self._tell_of_unreadable()
+            for review in self._reviews:
+                self.tell(review.notices)
         return self.turn_to(SummaryPage(self))
 
     def _tell_of_unreadable(self) -> None:
@@ -76,8 +78,11 @@ class ReviewDesk(Desk):
     def _show(self, case: OpenCase) -> None:
         progress = f"Case {self.done + (not case.locked):,} of {self.total:,}"
         if case.locked and not (self.reveals_at_once or case.practice):
-            history = self._review.history
-            left = sum(map(history.awaits_comparison, self._review.order))
+            left = sum(
+                locks[-1].sha256 not in review.history.comparisons
+                for review in self._reviews
+                for locks in filter(None, map(review.history.locks.get, review.order))
+            )
             progress = f"{count(left, 'report')} to compare"
         self.turn_to(ReviewPage(self, case, progress))
         if case.changed:
@@ -87,6 +92,7 @@ class ReviewDesk(Desk):
         """The case was edited while it was open."""
         case.save()
         self._show(self._review.open(case.case_id))
+        self.tell(self._review.notices)
 
     def reveal_or_go_on(self, page: ReviewPage) -> None:
         if self.reveals_at_once or page.case.practice:

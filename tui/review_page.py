@@ -125,6 +125,9 @@ class ReviewPage(DraftPage):
     def _go_on(self) -> None:
         if self.is_open and (lock := self.case.locked):
             draft = self.draft
+            # The first press may have ended a note, and a comparison cannot be made again.
+            if self.desk.repeated and not any(self._stance(c.id) for c in self.view.claims):
+                raise Refused("no stance is set (a, d or s); press enter again to go on without")
             self.case.compare(
                 draft.comparisons(self.view),
                 further=draft.further_claims(),

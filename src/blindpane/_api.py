@@ -1,8 +1,8 @@
 """Where each public name comes from."""
 
 from blindpane.core.adjudication import Adjudication as Adjudication
-from blindpane.core.adjudication import decide as decide
 from blindpane.core.audit import check as check
+from blindpane.core.decisions import decide as decide
 from blindpane.core.errors import BlindpaneError as BlindpaneError
 from blindpane.core.events import ClaimComparison as ClaimComparison
 from blindpane.core.events import ClaimFinding as ClaimFinding

@@ -1,12 +1,14 @@
 import shutil
 
 import pytest
-from studies import REPORT, SHORT, make_study, work, write_case
+from studies import REPORT, SHORT, findings, make_study, work, write_case
 
 from blindpane.core.adjudication import Adjudication
 from blindpane.core.errors import Refused
 from blindpane.core.events import ClaimRuling
 from blindpane.core.exports import export
+from blindpane.core.gate import gate
+from blindpane.core.protocol import Review
 from blindpane.core.study import Study
 from blindpane.core.viewing import Viewer
 
@@ -139,3 +141,33 @@ def test_an_edit_makes_the_ruling_stale_too(study):
     rule(study, "judge", "v")
     write_case(study.root, "c0", task="Another task.")
     assert final(study) == (None, "unreviewed")
+
+
+def test_dissent_that_was_not_blind_still_needs_a_ruling(tmp_path):
+    study = make_study(tmp_path, 1)
+    work(study, "ana", {"c0": "cv"})
+    write_case(tmp_path, "c0", task="Reworded.")
+    work(study, "ana", {"c0": "cv"})
+    work(study, "ben", {"c0": "vv"})
+    assert [obstacle.reason for obstacle in gate(study)] == ["disputed"]
+    assert queued(study) == [("c0", "dissent, not blind")]
+    rule(study, "judge", "v")
+    assert (gate(study), queued(study)) == ([], [])
+
+
+def test_a_flag_raised_after_the_ruling_reaches_the_queue(study):
+    with Review(study, "chen") as review:
+        case = review.open("c0")
+        case.lock(findings("vv"))
+        rule(study, "judge", "v")
+        case.compare(escalate=True)
+    assert queued(study) == [("c0", "escalated")]
+    rule(study, "judge", "v")
+    assert queued(study) == []
+
+
+def test_a_case_waits_for_the_adjudicators_own_review_of_it(study):
+    study.settings_path.write_text('reviewers = ["ana", "ben", "judge"]', encoding="utf-8")
+    assert queued(study) == []
+    work(study, "judge", {"c0": "vv"})
+    assert queued(study) == [("c0", "direct conflict")]

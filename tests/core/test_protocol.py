@@ -297,3 +297,34 @@ class AnyActions(RuleBasedStateMachine):
 
 TestAnyActions = AnyActions.TestCase
 TestAnyActions.settings = settings(max_examples=30, stateful_step_count=25)
+
+
+def test_nothing_stored_before_the_lock_names_the_case(tmp_path):
+    write_case(tmp_path, "it-failed")
+    with Review(tmp_path, "ana") as review:
+        case = next(review.cases())
+        case.save()
+        case.defer()
+    assert "it-failed" not in "".join(p.read_text() for p in (tmp_path / "sessions").iterdir())
+
+
+def test_renaming_a_case_does_not_make_it_blind_again(tmp_path):
+    study = make_study(tmp_path, 1)
+    work(study, "ana", {"c0": "vv"})
+    study.case_path("c0").rename(study.cases_dir / "renamed.toml")
+    work(study, "ana", {"renamed": "cc"})
+    assert export(study, "findings")[-1]["left_out"] == "not blind"
+
+
+@pytest.mark.parametrize("locked", [False, True])
+def test_notes_that_an_edit_leaves_no_place_for_are_kept(tmp_path, locked):
+    with Review(make_study(tmp_path, 1), "ana") as review:
+        case = review.open("c0")
+        if locked:
+            case.lock(findings("vv"))
+        case.draft.of("state").note = "worth keeping"
+        case.save()
+        write_case(tmp_path, "c0", claims=[{"id": "new", "kind": "state", "text": "x"}], report={})
+        assert review.open("c0").changed
+        assert "ana.notes" in review.notices[0]
+    assert "worth keeping" in (tmp_path / "sessions" / "ana.notes").read_text("utf-8")

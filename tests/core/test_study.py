@@ -16,6 +16,7 @@ from blindpane.core.study import Study
         ({"evidence": [{"id": "E1", "kind": "readback"}] * 2}, "`E1` is used twice"),
         ({"report": {"says": {"stat": "asserts"}}}, "says.stat: no such claim; did you mean"),
         ({"task": " "}, "task: is empty"),
+        ({"evidence": [{"id": "E1", "kind": "readback", "revision": 1.10}]}, "put it in quotes"),
     ],
 )
 def test_a_mistake_gets_the_file_the_field_and_the_remedy(tmp_path, changes, message):
@@ -31,6 +32,7 @@ def test_a_mistake_gets_the_file_the_field_and_the_remedy(tmp_path, changes, mes
         ({"reviewers": ["Ana", "ana"]}, "twice"),
         ({"reviewers": ["ana"], "overlap": 2}, "does not fit 1 named"),
         ({"revael": "end"}, "did you mean `reveal`"),
+        ({"reviewers": ["ana", "ben"], "overlap": 1.0}, "ambiguous"),
         ({"cross": {"evidence": ["full", "excerpt"]}}, "say what the excerpt keeps"),
     ],
 )

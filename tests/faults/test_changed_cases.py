@@ -77,9 +77,6 @@ def records(number):
     return "".join(f'[[evidence]]\nid="{n}"\nkind="request"\n' for n in range(number))
 
 
-PARSED_FIRST = "Study.case parses the whole file before it counts the records"
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's cap on memory")
 @pytest.mark.parametrize(
     ("body", "message"),
@@ -90,7 +87,6 @@ PARSED_FIRST = "Study.case parses the whole file before it counts the records"
             lambda: records(15 * MAX_RECORDS),
             "limit of 100,000",
             id="64 MiB of records",
-            marks=pytest.mark.xfail(strict=True, reason=PARSED_FIRST),
         ),
         pytest.param(lambda: "tags = " + "[" * 200_000, "not valid TOML", id="nested lists"),
         pytest.param(lambda: "a." * 200_000 + "a = 1", "not valid TOML", id="nested tables"),

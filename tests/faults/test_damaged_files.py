@@ -188,16 +188,7 @@ def test_a_mangled_draft_is_used_or_set_aside_whole(study, draft):
             aside.unlink()
 
 
-UNBOUNDED = pytest.mark.xfail(strict=True, reason="core/drafts.py sets no bounds on this field")
-
-
-@pytest.mark.parametrize(
-    "field",
-    [
-        pytest.param(field, marks=[UNBOUNDED] * (field in ("claim", "confidence", "seconds")))
-        for field in (*Draft.model_fields, *ClaimDraft.model_fields)
-    ],
-)
+@pytest.mark.parametrize("field", [*Draft.model_fields, *ClaimDraft.model_fields])
 def test_any_value_in_a_draft_leaves_the_screen_working(study, draft, field):
     ((label, fields),) = rtoml.loads(draft.read_text(encoding="utf-8")).items()
     for value in [-9, 9, float("nan"), float("inf"), True, "x", "text", ["x"], [{}], {"x": {}}]:

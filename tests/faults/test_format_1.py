@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from studies import findings
 
-from blindpane.core.events import Call, ClaimFinding, Decision, Ruling, Unmask
+from blindpane.core.events import Call, ClaimFinding, Decision, Freeze, Ruling, Unmask
 from blindpane.core.exports import TABLES
 from blindpane.core.ledger import Ledger
 from blindpane.core.protocol import Review
@@ -18,12 +18,12 @@ from blindpane.core.study import Study
 STORED = Path(__file__).parents[1] / "format_1"
 HEADS = {
     "study.events.toml": "56d75e39f602aaf5",
-    "zoe-m--f7546f13.toml": "4465604b298051fa",
+    "zoe-m--f7546f13.toml": "37f86adda617eff4",
     "hasty.toml": "30f0a6dc61778890",
     "openai-script.toml": "c22c92722d8c4fce",
     "anthropic-script.joint.toml": "2d4800b5c9c94e42",
     "program.toml": "1f6f8cf5e11bbd0b",
-    "judge.rulings.toml": "21282cae7713c24c",
+    "judge.rulings.toml": "6d0cf58669514345",
     "hasty.seen.toml": "f304b1eecb53d335",
 }
 
@@ -122,7 +122,7 @@ def test_its_sessions_and_drafts_go_on(study, cli):
     assert cli("verify", study.root)[0] == 0
 
 
-@pytest.mark.xfail(strict=True, reason="calls and freezes do not record which wording they used")
-def test_it_verifies_after_a_release_rewords_the_prompts(cli, monkeypatch):
-    monkeypatch.setattr(prompts, "_ROLE", prompts._ROLE + " Take care.")
-    assert cli("verify", STORED)[0] == 0
+def test_the_prompts_keep_the_wording_that_stored_calls_and_freezes_hash():
+    """To reword them, record a version on `Call` and `Freeze`, and keep this one as the default."""
+    [(_, freeze)] = Ledger(Study(STORED)).events(Freeze)
+    assert freeze.parts["prompts"] == prompts.prompts_digest()

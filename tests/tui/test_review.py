@@ -1,10 +1,14 @@
+from contextlib import ExitStack
+
 import pytest
 from screens import press, text_of
 from studies import REPORT, make_study, write_case
 from textual.events import MouseDown
 
 from blindpane.core.exports import export
+from blindpane.core.protocol import open_reviews
 from blindpane.tui.app import DeskApp
+from blindpane.tui.review import ReviewDesk
 
 LOCK = ("j c", "<tab>", " cL")
 
@@ -79,7 +83,7 @@ def test_a_repeated_key_never_locks_or_skips_a_case(tmp_path, sit, monkeypatch):
     press(desk, "j c", "<tab>", " cDD", *LOCK, "LL")
     assert len(locked(study)) == 2
     assert "2 reports to compare" in press(desk, "gL")
-    assert "1 report to compare" in press(desk, "<enter>", "<enter>", "<enter>")
+    assert "1 report to compare" in press(desk, "a", "<enter>", "<enter>", "<enter>")
 
 
 def test_a_half_typed_note_comes_back_still_being_typed(tmp_path, sit):
@@ -155,3 +159,25 @@ def test_a_view_with_the_report_says_so(tmp_path, sit, view):
     screen = text_of(sit(make_study(tmp_path, conditions={view: {"view": view}})))
     assert REPORT in screen and "REPORT SHOWN" in screen
     assert ("402: declined" in screen) == (view == "joint")
+
+
+def test_a_double_enter_after_a_note_does_not_end_a_comparison_with_no_stance(
+    tmp_path, sit, monkeypatch
+):
+    monkeypatch.setattr("blindpane.tui.desk.DOUBLE_PRESS_SECONDS", 1000)
+    write_case(tmp_path, "c0", report={"text": REPORT})
+    desk = sit(tmp_path)
+    assert "No stance is set" in press(desk, *LOCK, "nhm", "<enter>", "<enter>")
+    assert "All done" in press(desk, "a", "<enter>")
+
+
+def test_reveal_at_the_end_waits_for_every_condition(tmp_path, monkeypatch):
+    monkeypatch.setattr("blindpane.tui.desk.DOUBLE_PRESS_SECONDS", 1000)
+    study = make_study(tmp_path, 4, reveal="end", cross={"norm": [False, True]})
+    with ExitStack() as stack:
+        reviews = open_reviews(study, "ana", "human", None, None, False)
+        desk = ReviewDesk([stack.enter_context(review) for review in reviews])
+        screens = [press(desk, *LOCK, "<enter>") for _ in range(4)]
+        assert [REPORT in screen for screen in screens] == [False] * 3 + [True]
+        assert "4 reports to compare" in screens[-1]
+        assert "All done" in press(desk, *["a", "<enter>"] * 4)

@@ -29,10 +29,14 @@ def draft(study):
 def test_a_burst_of_keys_does_what_single_keys_do(tmp_path):
     study = make_study(tmp_path, 5)
     with reviewing(study) as terminal:
-        terminal.send("".join(f"j cnLnote {n} é語q\r\t u?q/402\rLa\r" for n in range(5)))
+        terminal.send(
+            "".join(f"j cnLnote {n} é語\u3000\u200c\xa0q\r\t u?q/402\rLa\r" for n in range(5))
+        )
         terminal.wait_for("All done")
     rows = export(study, "findings")
-    assert [row["note"] for row in rows[::2]] == [f"Lnote {n} é語q" for n in range(5)]
+    assert [row["note"] for row in rows[::2]] == [
+        f"Lnote {n} é語\u3000\u200c\xa0q" for n in range(5)
+    ]
     assert [(row["finding"], row["cites"]) for row in rows[1::2]] == [("unresolved", ["E2"])] * 5
 
 
