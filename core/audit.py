@@ -47,6 +47,7 @@ def check(study: StrPath) -> list[Problem]:
     if not study.case_ids:
         problems.append(_problem("", "no-cases", "", f"{study.cases_dir} has no cases; add some"))
     first_with: dict[str, str] = {}
+    clusters: dict[str, str] = {}
     for case_id, case in study.cases(unreadable):
         faults = [*_case_faults(study, case), *_key_faults(case, key.get(case_id, {}))]
         mark = digest(case.model_dump(include={"task", "run", "target", "evidence"}))
@@ -55,6 +56,13 @@ def check(study: StrPath) -> list[Problem]:
         if (first := first_with.setdefault(mark, case_id)) != case_id:
             faults.append(("duplicate", "", f"has the task, evidence and report of `{first}`"))
         problems += [_problem(case_id, *fault) for fault in faults]
+        clusters[case_id] = case.cluster
+    practice = study.settings.practice
+    counted = {cluster for case_id, cluster in clusters.items() if case_id not in practice}
+    for case_id in practice:
+        if clusters.get(case_id) and clusters[case_id] in counted:
+            message = "its key hints at counted cases of its cluster; make those practice too"
+            problems.append(_problem(case_id, "practice-hint", "", message))
     for case_id in sorted(key.keys() - set(study.case_ids)):
         message = (
             f"{study.key_path.name} has an entry for this case, but there is no such case file"

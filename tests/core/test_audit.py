@@ -90,3 +90,10 @@ def test_duplicates_and_stray_key_entries(tmp_path):
 def test_a_broken_key_and_an_empty_study_are_errors(tmp_path):
     problems = found(tmp_path, {"study.toml": "", "key.toml": "["})
     assert [problem[:2] for problem in problems] == [("error", "unreadable"), ("error", "no-cases")]
+
+
+def test_a_practice_case_must_not_share_a_task_with_counted_ones(tmp_path):
+    cases = {f"cases/{n}.toml": SOUND | {"task": n, "cluster": "move"} for n in "ab"}
+    some = found(tmp_path, cases | {"study.toml": {"practice": ["a"]}})
+    assert some == [("warning", "practice-hint", "a", "")]
+    assert found(tmp_path, {"study.toml": {"practice": ["a", "b"]}}) == []
