@@ -22,7 +22,7 @@ from blindpane.core.exposure import exposures
 from blindpane.core.hashing import keyed
 from blindpane.core.ledger import Entry, Ledger
 from blindpane.core.names import identity
-from blindpane.core.protocol import CaseChanged
+from blindpane.core.revealing import report_of
 from blindpane.core.rules import problems
 from blindpane.core.sessions import open_log
 from blindpane.core.study import StrPath, Study
@@ -280,11 +280,4 @@ class Dispute:
             self._seen.add(event.what)
 
     def _current_report(self) -> Report:
-        study = self._owner.study
-        try:
-            case = study.case(self.case_id)
-        except BlindpaneError:
-            raise CaseChanged("the case's file is gone or unreadable") from None
-        if study.view(self.case_id, self._owner.condition, case).digest != self.view.digest:
-            raise CaseChanged("the case was edited while it was open, so its findings are stale")
-        return case.report
+        return report_of(self._owner.study, self.case_id, self._owner.condition, self.view)

@@ -31,7 +31,7 @@ class Header(Model):
     role: Role
     condition: str
     created: str
-    # For a model or a program: which one.
+    # The model or program that the session was opened for. Each call names its own.
     model: str = ""
 
 

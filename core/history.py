@@ -39,6 +39,12 @@ class History:
         on_view = (lock for lock in self.locks.get(case_id, ()) if lock.view == view)
         return min(on_view, key=lambda lock: lock.at, default=None)
 
+    @property
+    def models(self) -> list[str]:
+        """The models or programs that gave its answers, each as PROVIDER:NAME."""
+        answered = (call for call in self.calls if call.outcome == "ok")
+        return list(dict.fromkeys(f"{call.provider}:{call.model}" for call in answered))
+
     def failures(self) -> list[Call]:
         """The requests whose last attempt failed. Later repeats decide nothing, so are left out."""
         calls = sorted((call for call in self.calls if call.repeat == 1), key=lambda call: call.at)

@@ -29,7 +29,7 @@ _KEY_FIELDS = {
 
 def invitation(study: Study, name: str, key: str, condition: str | None = None) -> str:
     """The line for a key from `read_public_key`."""
-    name = first_spelling(study, clean_name(name), "human", "")
+    name = first_spelling(study, clean_name(name), "human")
     Workload(study).require_member(name, "human")
     arguments = ["review", str(study.root.resolve()), f"--as={name}", "--takeover"]
     if condition is not None:

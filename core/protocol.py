@@ -30,16 +30,13 @@ from blindpane.core.exposure import Exposure
 from blindpane.core.hashing import label_of
 from blindpane.core.history import History
 from blindpane.core.key import KeyEntry
+from blindpane.core.revealing import CaseGone, report_of
 from blindpane.core.rules import problems
 from blindpane.core.sessions import logs_of, open_log
 from blindpane.core.study import StrPath, Study
 from blindpane.core.views import ReportView, View
 from blindpane.core.workload import Workload
 from blindpane.core.writer import Closing, E
-
-
-class CaseChanged(Refused):
-    """The case's view is no longer the one on screen. Open it again; the draft is kept."""
 
 
 class Review(Closing):
@@ -275,7 +272,7 @@ class OpenCase:
             raise Refused("; ".join(faults))
         # If the file has gone meanwhile, the findings on what was shown are still worth keeping.
         report = None
-        with suppress(_Unreadable):
+        with suppress(CaseGone):
             report = self._current_report()
         at_once = review.study.settings.reveal == "each" or self.practice
         order = [claim.id for claim in self.view.claims]
@@ -299,14 +296,7 @@ class OpenCase:
         return self._lock
 
     def _current_report(self) -> Report:
-        study = self._review.study
-        try:
-            case = study.case(self.case_id)
-        except BlindpaneError:
-            raise _Unreadable("the case's file is gone or unreadable, so no report") from None
-        if study.view(self.case_id, self._review.condition, case).digest != self.view.digest:
-            raise CaseChanged("the case was edited while it was open; look at it again")
-        return case.report
+        return report_of(self._review.study, self.case_id, self._review.condition, self.view)
 
     def reveal(self) -> Report:
         if not self.may_reveal:
@@ -362,7 +352,3 @@ class OpenCase:
             return self._review.study.key.get(self.case_id, {})
         except BlindpaneError:
             raise Refused("the key cannot be read; `blindpane check` says why") from None
-
-
-class _Unreadable(Refused):
-    pass

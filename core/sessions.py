@@ -53,16 +53,15 @@ def logs_of(study: Study, name: str, but: Path | None = None) -> list[Log]:
     return [log for path in paths if path != but and (log := read_log(path))]
 
 
-def first_spelling(study: Study, name: str, kind: ReviewerKind, model: str) -> str:
+def first_spelling(study: Study, name: str, kind: ReviewerKind) -> str:
     """The name as the study knows it. One that another kind of reviewer has is refused."""
     for path, known in headers(study).items():
         if identity(known.reviewer) != identity(name) or known.role == "study":
             continue
         name = known.reviewer
-        if (known.kind, known.model) != (kind, model):
+        if known.kind != kind:
             raise BlindpaneError(
-                f"{path}: the name {name} belongs to a {known.kind} reviewer"
-                f"{f' ({known.model})' if known.model else ''}; use another name"
+                f"{path}: the name {name} belongs to a {known.kind} reviewer; use another name"
             )
     return name
 
@@ -79,7 +78,7 @@ def open_log(
     """Become the writer of this person's log, under the spelling that they first used."""
     name = clean_name(name)
     if role != "study":
-        name = first_spelling(study, name, kind, model)
+        name = first_spelling(study, name, kind)
     header = Header(
         format=FORMAT,
         reviewer=name,

@@ -9,7 +9,8 @@ from blindpane.core.drafts import ClaimDraft
 from blindpane.core.errors import Refused, WriteError
 from blindpane.core.key import KeyEntry
 from blindpane.core.outcomes import outcome
-from blindpane.core.protocol import CaseChanged, OpenCase
+from blindpane.core.protocol import OpenCase
+from blindpane.core.revealing import CaseChanged
 from blindpane.core.views import ReportView
 from blindpane.tui import panels
 from blindpane.tui.draft_page import DraftPage

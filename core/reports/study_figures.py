@@ -1,7 +1,6 @@
 """A study's figures, one condition at a time."""
 
 from collections import Counter
-from dataclasses import asdict
 
 from blindpane.core.case import FINDINGS
 from blindpane.core.freezing import frozen_state, is_masked
@@ -11,12 +10,11 @@ from blindpane.core.reports.agreement import Figures, Label, agreement_figures
 from blindpane.core.reports.calls import call_figures
 from blindpane.core.reports.comparisons import comparison_figures
 from blindpane.core.reports.material import Material
-from blindpane.core.reports.producers import producer_figures
+from blindpane.core.reports.producers import producer_figures, recovery_figures
 from blindpane.core.reports.references import Sheet, people, references
 from blindpane.core.reports.reviewers import confirmation_by_tag, pace, panel, scores, sway
-from blindpane.core.stats.rates import rate
 from blindpane.core.study import Study
-from blindpane.core.synthetic.replay import recovery, replay
+from blindpane.core.synthetic.replay import replay
 
 
 def study_figures(study: Study) -> Figures:
@@ -38,11 +36,11 @@ def study_figures(study: Study) -> Figures:
         "evidence": provenance.evidence_level(material, frozen, replayed),
         **provenance.freeze_figures(material, frozen),
         "success_claims": producer_figures(material),
-        "recovery": _recovery(study),
+        "recovery": recovery_figures(material, replayed),
         "conditions": conditions,
         "comparisons": comparison_figures(material, sheets, frozen),
         "left_out": provenance.left_out(material),
-        "inputs": provenance.inputs(material),
+        "inputs": provenance.inputs(material, replayed),
     }
 
 
@@ -65,7 +63,7 @@ def _condition(material: Material, condition: str) -> tuple[Figures, dict[str, S
         also = [*others, people(material, condition)] if header.kind == "model" else others
         reviewers[shown] = {
             "kind": header.kind,
-            "model": None if material.masked else header.model or None,
+            "model": None if material.masked else _models(material, name, condition),
             "cases": len(entries),
             "findings": len(own),
             "labels": dict.fromkeys(FINDINGS, 0) | Counter([row.finding for row in own]),
@@ -79,9 +77,13 @@ def _condition(material: Material, condition: str) -> tuple[Figures, dict[str, S
         }
     not_models = {name for name, figures in reviewers.items() if figures["kind"] != "model"}
     labels = FINDINGS if design.unresolved else FINDINGS[:2]
+    agreement = agreement_figures(given, labels, not_models)
+    if material.masked:
+        # A missing label would tell which conditions have two answers.
+        agreement["labels"] = dict.fromkeys(FINDINGS, 0) | agreement["labels"]
     figures = {
         "design": None if material.masked else design.model_dump(mode="json"),
-        "agreement": agreement_figures(given, labels, not_models),
+        "agreement": agreement,
         "reviewers": reviewers,
         "effective_votes": panel({material.reviewers[name]: s for name, s in sheets.items()}),
         **_disputes(material, condition),
@@ -114,15 +116,6 @@ def _disputes(material: Material, condition: str) -> Figures:
     return {"disagreements": disagreements, "ruling_reasons": dict(reasons.most_common())}
 
 
-def _recovery(study: Study) -> Figures | None:
-    counts = recovery(study)
-    if counts is None:
-        return None
-
-    def figures(part: Figures) -> Figures:
-        runs = [(run, run < part["recovered"]) for run in range(part["triggered"])]
-        return {"configured": part["configured"], **rate(runs, "no fault was triggered")}
-
-    whole = asdict(counts)
-    by_fault = {fault: figures(part) for fault, part in whole["by_fault"].items()}
-    return figures(whole) | {"by_fault": by_fault}
+def _models(material: Material, name: str, condition: str) -> str | None:
+    header, history = material.ledger.sessions[name, condition]
+    return "; ".join(history.models) or header.model or None

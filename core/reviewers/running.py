@@ -106,6 +106,7 @@ def run_judge(
                 )
                 for condition in options.conditions(study)
             ]
+            _require_same_model(reviews, judge)
             send = await stack.enter_async_context(judge.connect(reviews[0].header.reviewer))
             asker = Asker(judge, send, options)
             return await Sitting(reviews, judge, asker, options, on_progress).run(stop)
@@ -119,6 +120,16 @@ def run_judge(
             except KeyboardInterrupt:
                 stop.set()
     return future.result()
+
+
+def _require_same_model(reviews: list[Review], judge: Judge) -> None:
+    """One name never mixes two models' answers. A command line tells too little to hold it to."""
+    for review in reviews:
+        for other in review.history.models:
+            if other != judge.name and {other.split(":")[0], judge.provider} != {"command"}:
+                raise BlindpaneError(
+                    f"{review.writer.path}: holds answers from {other}; use another name"
+                )
 
 
 def first_prompts(

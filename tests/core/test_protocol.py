@@ -11,7 +11,8 @@ from blindpane.core.errors import BlindpaneError, Held, Refused
 from blindpane.core.events import ClaimComparison, ClaimFinding, Lock
 from blindpane.core.exports import export
 from blindpane.core.log import read_log
-from blindpane.core.protocol import CaseChanged, Review, open_reviews
+from blindpane.core.protocol import Review, open_reviews
+from blindpane.core.revealing import CaseChanged
 from blindpane.core.study import Study
 from blindpane.core.views import SourceView
 

@@ -209,3 +209,15 @@ def test_a_name_stays_with_its_model(trial):
 
 async def test_it_can_be_called_where_an_event_loop_runs(trial):
     assert trial.run().locked == 1
+
+
+def test_a_mistyped_model_can_be_mended_but_two_never_share_a_name(trial):
+    def review(model):
+        return review_with_model(trial.root, "judge", model, base_url=trial.server.url)
+
+    sound, trial.server.script = trial.server.script, lambda _: Reply(status=404, body="{}")
+    assert review("openai:mistyped").locked == 0
+    trial.server.script = sound
+    assert review("openai:m").locked == 1
+    with pytest.raises(BlindpaneError, match="holds answers from openai:m"):
+        review("openai:other")
