@@ -11,7 +11,7 @@ from blindpane.core.errors import BlindpaneError
 from blindpane.core.files import reading
 from blindpane.core.hashing import digest
 from blindpane.core.reports.agreement import Figures, Label, agreement_figures, disagreements
-from blindpane.core.reports.labels import Columns, LabelFile, read_labels
+from blindpane.core.reports.labels import Columns, LabelFile, look_alikes, read_labels
 from blindpane.core.reports.study_figures import study_figures
 from blindpane.core.study import StrPath, Study
 from blindpane.core.text import encodable
@@ -62,7 +62,7 @@ def _label_figures(path: Path, columns: Columns, labels: Sequence[str]) -> Figur
         "cases": len({row.case for row in rows}),
         "claims": len({(row.case, row.claim) for row in rows}),
         "clusters": len({row.cluster for row in rows}),
-        "warnings": [] if labels else _strays(file.labels),
+        "warnings": ([] if labels else _strays(file.labels)) + look_alikes(rows),
         "conditions": {
             name: {
                 "agreement": agreement_figures(given, file.labels, people),

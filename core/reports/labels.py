@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import get_args
 
@@ -143,6 +144,25 @@ def _label_file(
     known = get_args(ReviewerKind)
     kinds = {reviewer[row["reviewer"]]: row["kind"] for row in rows if row.get("kind") in known}
     return LabelFile(dict(sorted(conditions.items())), labels, kinds, left_out)
+
+
+def look_alikes(rows: Sequence[Label]) -> list[str]:
+    """Warnings of what may be one id spelt two ways. It may also be two, so they stay apart."""
+    warnings = []
+    for role in ("case", "claim", "reviewer"):
+        first: dict[str, str] = {}
+        pairs = [
+            f"`{other}` and `{name}`"
+            for name in sorted(set(map(attrgetter(role), rows)))
+            if (other := first.setdefault(_plain(name), name)) != name
+        ]
+        if pairs:
+            more = "; …" if len(pairs) > MOST_MISTAKES else ""
+            warnings.append(
+                f"These look alike, but count as different {role}s: "
+                f"{'; '.join(pairs[:MOST_MISTAKES])}{more}. If they are one, spell them alike."
+            )
+    return warnings
 
 
 def _plain(label: str) -> str:

@@ -90,6 +90,19 @@ def test_conditions_stay_apart_and_stale_rows_are_left_out(read):
     assert figures["left_out"] == [{"reason": "stale", "count": 1}]
 
 
+@pytest.mark.parametrize(
+    ("row", "named"),
+    [
+        ("7.0,state,ben", "cases: `7` and `7.0`"),
+        ("7,state.,ben", "claims: `state` and `state.`"),
+        ("7,state,ana.", "reviewers: `ana` and `ana.`"),
+    ],
+)
+def test_ids_that_may_be_one_are_named(read, row, named):
+    [warning] = read(f"case,claim,reviewer,finding\n7,state,ana,yes\n{row},no\n")["warnings"]
+    assert named in warning
+
+
 def test_a_repeated_row_counts_once(read):
     assert agreement(read(CLEAN + "c1,ana,YES\n")) == agreement(read(CLEAN))
 
