@@ -1,14 +1,14 @@
 """The commands for experiments: generate, freeze and unmask."""
 
 import getpass
-import shlex
 from typing import Annotated
 
 import typer
 
 from blindpane.cli.options import StudyPath
-from blindpane.cli.output import say, show
+from blindpane.cli.output import command, say, show, show_table
 from blindpane.core import freezing
+from blindpane.core.ledger import Ledger
 from blindpane.core.study import Study
 from blindpane.core.text import count
 
@@ -28,7 +28,7 @@ def generate(
     say(
         f"Wrote {count(len(made.case_ids), 'case')}, their key and "
         f"{count(len(made.conditions), 'condition')} to {study}.\n"
-        f"Look over {made.settings_path}, then run: blindpane freeze {shlex.quote(str(study))}"
+        f"Look over {made.settings_path}, then run: {command('freeze', study)}"
     )
 
 
@@ -44,6 +44,8 @@ def unmask(
         str | None, typer.Option("--as", metavar="NAME", help="Your name; else your login name.")
     ] = None,
 ) -> None:
-    """Let reports show the real names of conditions and reviewers. This is logged."""
+    """Print the real names of conditions and reviewers, and let reports show them. It is logged."""
     event = freezing.unmask(Study(study), getpass.getuser() if by is None else by)
+    names = freezing.shown_names(Ledger(Study(study)), masked=True)
+    show_table(["Masked", "Real"], [pair[::-1] for part in names for pair in part.items()])
     say(f"Unmasked by {event.by} at {event.at}. Reports show the real names.")

@@ -1,12 +1,13 @@
 """Freezing a study's design before any review, and masking its results until they are analysed."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from blindpane.core.conditions import Contrast
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.events import Call, Freeze, Lock, Ruling, Unmask
-from blindpane.core.hashing import digest
+from blindpane.core.hashing import digest, keyed
 from blindpane.core.ledger import Ledger
 from blindpane.core.names import clean_name
 from blindpane.core.reviewers.prompts import prompts_digest
@@ -94,6 +95,20 @@ def is_masked(study: Study, ledger: Ledger) -> bool:
     # An unmasking before the freeze came before any review, so it showed no result.
     since = event.at if event else ""
     return masking and not any(lifted.at > since for _, lifted in ledger.events(Unmask))
+
+
+def shown_names(ledger: Ledger, masked: bool) -> tuple[dict[str, str], dict[str, str]]:
+    """Real names to shown names, in the order to show them: of conditions, then of reviewers."""
+    seed = ledger.study.settings.seed
+
+    def shown(noun: str, names: Iterable[str]) -> dict[str, str]:
+        if not masked:
+            return {name: name for name in names}
+        shuffled = sorted(names, key=lambda name: keyed("mask", seed, name))
+        return {name: f"{noun}-{number}" for number, name in enumerate(shuffled, 1)}
+
+    reviewers = sorted({name for name, _ in ledger.sessions})
+    return shown("condition", ledger.study.conditions), shown("reviewer", reviewers)
 
 
 def unmask(study: StrPath, by: str) -> Unmask:

@@ -24,6 +24,12 @@ from blindpane.core.stats.scoring import out_of, trials
 # Baseline, treatment and measure.
 Question = tuple[str, str, str]
 PRICE = "price of the third answer"
+_SIDES = (
+    ("baseline", "treatment"),
+    ("baseline_rate", "treatment_rate"),
+    ("rose", "fell"),
+    ("low", "high"),
+)
 
 
 def comparison_figures(
@@ -37,8 +43,8 @@ def comparison_figures(
     # A frozen comparison may name a condition that has since been removed.
     names = defaultdict(lambda: "(removed)", material.conditions)
     if material.masked:
-        # Which pairs are compared, on what and in what order would tell which condition is which.
-        questions = sorted(declared, key=lambda question: (names[question[0]], names[question[1]]))
+        # Exploratory pairs, or the order of the declared ones, would tell which condition is which.
+        questions = sorted(declared, key=lambda q: (sorted(names[c] for c in q[:2]), q[2]))
     rows: list[Figures] = []
     for reviewer, shown in material.reviewers.items():
         for question in questions:
@@ -54,11 +60,21 @@ def comparison_figures(
                     "exploratory": question not in declared,
                 }
                 before, after = (arm or Sheet() for arm in arms)
-                rows.append(row | _compare(material, before, after, measure))
+                row |= _compare(material, before, after, measure)
+                turned = material.masked and row["baseline"] > row["treatment"]
+                rows.append(_reversed(row) if turned else row)
     family = [row for row in rows if not row["exploratory"] and row["p"] is not None]
     for row, q in zip(family, q_values([row["p"] for row in family]), strict=True):
         row["q"] = q
     return rows
+
+
+def _reversed(row: Figures) -> Figures:
+    """The same difference, taken the other way round. Whoever declared it knows its baseline."""
+    turned = dict(row)
+    for one, other in _SIDES:
+        turned[one], turned[other] = row[other], row[one]
+    return turned | {end: turned[end] and -turned[end] for end in ("value", "low", "high")}
 
 
 def _questions(contrasts: Iterable[Contrast]) -> dict[Question, str]:
@@ -79,7 +95,8 @@ def _usual(conditions: Mapping[str, Condition]) -> Iterator[tuple[Question, str]
             case [("unresolved", False, True)]:
                 measures = {"unsupported_confirmation": "the third answer"}
                 if before.evidence == "full" and before.view != "summary":
-                    measures |= dict.fromkeys(("accuracy", "decidable_accuracy"), PRICE)
+                    # Plain accuracy must rise: two answers cannot get an undecidable claim right.
+                    measures["decidable_accuracy"] = PRICE
         for measure, effect in measures.items():
             yield (baseline, treatment, measure), effect
 

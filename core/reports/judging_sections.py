@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from blindpane.core.case import FINDINGS
 from blindpane.core.reports.agreement import Figures
 from blindpane.core.reports.calls import FAILURES
+from blindpane.core.reports.comparisons import PRICE
 from blindpane.core.reports.document import MOST_ROWS, Block, Table, Unit, estimates, number, spoken
 from blindpane.core.reports.outline import Outline
 from blindpane.core.text import count
@@ -52,6 +53,14 @@ def scores(outline: Outline) -> Iterator[Block]:
             name, colon, meaning = words.partition(":")
             caption = f"{name} against {against}{colon}{meaning}"
             yield estimates(caption, heads, each, detail=second and measure != "accuracy")
+            if measure == "accuracy" and outline.two_answers:
+                yield (
+                    "Where only two answers were allowed, a claim that the view cannot decide is "
+                    "wrong whatever the finding."
+                )
+                each = [(labels, found["decidable_accuracy"]) for labels, found in rows]
+                caption = f"{_DECIDABLE.capitalize()}, against {against}"
+                yield estimates(caption, heads, each, detail=True)
         caption = f"Errors that involve unresolved, against {against}"
         yield estimates(caption, [*heads, "Error"], _measures(rows, _APART), detail=True)
         for labels, found in rows:
@@ -80,7 +89,7 @@ def _confirmation_by_tag(outline: Outline) -> Iterator[Block]:
             by_tag.setdefault(tag, []).extend(([*labels, value], values[value]) for value in most)
     for tag, rows in by_tag.items():
         caption = f"Unsupported confirmation by tag {tag}{cut.get(tag, '')}"
-        heads = [*outline.heads, "Reviewer", tag.capitalize()]
+        heads = [*outline.heads, "Reviewer", tag]
         yield estimates(caption, heads, rows, detail=len(rows) > MOST_ROWS)
 
 
@@ -102,8 +111,9 @@ def comparisons(outline: Outline) -> Iterator[Block]:
     listed = outline.figures["comparisons"]
     if not listed:
         return
+    start, end = ("first", "second") if outline.figures["masked"] else ("baseline", "treatment")
     yield (
-        "Each difference is treatment minus baseline in percentage points, for one reviewer. The "
+        f"Each difference is {end} minus {start} in percentage points, for one reviewer. The "
         "interval weighs how far clusters moved and the sign test's p only which way, so the two "
         "can disagree."
     )
@@ -114,13 +124,15 @@ def comparisons(outline: Outline) -> Iterator[Block]:
         )
     groups: dict[tuple[bool, str], list[Figures]] = {}
     for row in listed:
+        about = spoken(row["measure"]).lower().replace("decidable accuracy", _DECIDABLE)
+        if row["effect"] == PRICE:
+            about += " (under 0 is a cost)"
         effect = f"{row['effect']}, " if row["effect"] else ""
-        about = (effect + spoken(row["measure"]).lower()).replace("decidable accuracy", _DECIDABLE)
-        groups.setdefault((row["exploratory"], about), []).append(row)
-    declared = "Declared" if outline.figures["freeze"] else "Declared, but not frozen"
+        groups.setdefault((row["exploratory"], effect + about), []).append(row)
+    declared = "Declared" if outline.frozen_beforehand else "Declared, but not frozen beforehand"
     for (exploratory, about), rows in sorted(groups.items(), key=lambda group: group[0][0]):
         caption = f"{'Exploratory' if exploratory else declared}: {about}"
-        heads = ["Reviewer", "Baseline → treatment"]
+        heads = ["Reviewer", f"{start.capitalize()} → {end}"]
         yield estimates(caption, heads, [_difference(outline, row) for row in rows], "points")
 
 

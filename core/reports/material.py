@@ -1,10 +1,9 @@
 """What every part of a study's report draws on: the findings that count, and the names to show."""
 
-from collections.abc import Iterable
 from functools import cached_property
 
 from blindpane.core.case import Stance
-from blindpane.core.hashing import keyed
+from blindpane.core.freezing import shown_names
 from blindpane.core.ledger import Entry, Ledger
 from blindpane.core.verdicts import Standing, standings
 
@@ -18,21 +17,13 @@ class Material:
         self.masked = masked
         self.final_condition = self.study.condition_name()
         self.cluster = {case_id: facts.cluster for case_id, facts in ledger.cases.items()}
-        # Real names to shown names, in the order in which to show them.
-        self.conditions = self._shown("condition", self.study.conditions)
-        self.reviewers = self._shown("reviewer", sorted({name for name, _ in ledger.sessions}))
+        self.conditions, self.reviewers = shown_names(ledger, masked)
         # By reviewer and condition. A session with nothing that counts has an empty list.
         self.counted: dict[tuple[str, str], list[Entry]] = {key: [] for key in ledger.sessions}
         for entry in ledger.entries:
             if not entry.left_out:
                 self.counted[entry.reviewer, entry.condition].append(entry)
         self._standings: dict[tuple[str, bool], list[Standing]] = {}
-
-    def _shown(self, noun: str, names: Iterable[str]) -> dict[str, str]:
-        if not self.masked:
-            return {name: name for name in names}
-        shuffled = sorted(names, key=lambda name: keyed("mask", self.study.settings.seed, name))
-        return {name: f"{noun}-{number}" for number, name in enumerate(shuffled, 1)}
 
     def reviewers_in(self, condition: str) -> list[str]:
         return [name for name in self.reviewers if (name, condition) in self.counted]

@@ -31,9 +31,10 @@ def methods(outline: Outline) -> str:
         sentences = list(_design(outline))
     if any(condition["agreement"]["pairable_claims"] for condition in outline.conditions.values()):
         sizes = sorted({len(c["agreement"]["labels"]) for c in outline.conditions.values()})
+        over = "the offered" if figures.get("masked") else " or ".join(map(str, sizes))
         sentences.append(
             "Agreement is given as the mean share of agreeing reviewer pairs, nominal "
-            f"Krippendorff's alpha, Gwet's AC1 (over {' or '.join(map(str, sizes))} categories) "
+            f"Krippendorff's alpha, Gwet's AC1 (over {over} categories) "
             "and pairwise Cohen's kappa, with 95% intervals from a leave-one-cluster-out jackknife "
             f"and a t quantile, withheld under {FEWEST_CLUSTERS} clusters or at zero width."
         )
@@ -62,15 +63,12 @@ def _design(outline: Outline) -> Iterator[str]:
         f"{count(figures['clusters'], 'cluster')}, with {count(figures['claims'], 'claim')}; "
         + (f"{who} gave {count(outline.findings, 'finding')}." if who else "none is reviewed yet.")
     )
-    designs = [c["design"] for c in outline.conditions.values() if c["design"]]
-    views = dict.fromkeys(design["view"] for design in designs)
-    for view in views:
+    for view in dict.fromkeys(design["view"] for design in outline.designs):
         yield f"In the {view} view, {_VIEWS[view]}."
-    if designs:
-        only_two = not all(design["unresolved"] for design in designs)
+    if outline.designs:
         yield (
             "A finding is verified, contradicted or unresolved"
-            + (", the last only where the condition allowed it." if only_two else ".")
+            + (", the last only where the condition allowed it." if outline.two_answers else ".")
         )
     if outline.several:
         yield f"Its {len(figures['conditions'])} conditions are analysed apart, and never pooled."
@@ -109,12 +107,12 @@ def _analysis(outline: Outline) -> Iterator[str]:
         "cluster-robust variance, held between the numbers of clusters and of observations."
     )
     if tested := [row for row in figures["comparisons"] if row["p"] is not None]:
-        yield _comparisons(tested)
+        yield _comparisons(tested, outline.frozen_beforehand)
     evidence = figures["evidence"]
     yield f"The files support evidence level {evidence['level']} ({evidence['meaning']})."
 
 
-def _comparisons(tested: list[Figures]) -> str:
+def _comparisons(tested: list[Figures], frozen: bool) -> str:
     names = {
         "sign": "an exact sign test over clusters where claims are paired",
         "permutation": "a permutation test over cases where a reviewer met different ones",
@@ -123,12 +121,13 @@ def _comparisons(tested: list[Figures]) -> str:
         words for test, words in names.items() if any(r["test"] == test for r in tested)
     )
     declared = sum(not row["exploratory"] for row in tested)
+    late = "" if frozen else " (not frozen beforehand)"
     return (
         "Conditions are compared within each reviewer, with a seeded percentile bootstrap over "
         f"clusters ({RESAMPLES:,} resamples) and {tests}; "
         + (
-            f"Benjamini-Hochberg q-values cover the {count(declared, 'declared test')}, and any "
-            "other is exploratory."
+            f"Benjamini-Hochberg q-values cover the {count(declared, 'declared test')}{late}, and "
+            "any other is exploratory."
             if declared
             else "all comparisons are exploratory."
         )

@@ -21,6 +21,10 @@ class Outline:
             name: f"{name} ({kind})" if kind in ("model", "scripted") else name
             for name, kind in sorted(self.kinds.items())
         }
+        self.designs = [c["design"] for c in self.conditions.values() if c.get("design")]
+        self.two_answers = not all(design["unresolved"] for design in self.designs)
+        freeze = figures.get("freeze")
+        self.frozen_beforehand = bool(freeze and freeze["before_any_review"])
 
     def title(self, reviewer: str) -> str:
         return self.titles.get(reviewer, reviewer)

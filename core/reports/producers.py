@@ -1,4 +1,4 @@
-"""How often the producer's claim of success was false, and how often unsupported."""
+"""The producer's record: false and unsupported claims of success, and recovery from faults."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ from blindpane.core.outcomes import FALSE_FINISHES, Finish, Outcome, finish, out
 from blindpane.core.reports.agreement import Figures
 from blindpane.core.reports.material import Material
 from blindpane.core.stats.rates import rate
+from blindpane.core.synthetic.replay import Faulted, Replay
 from blindpane.core.verdicts import Basis
 
 SHARES: dict[str, tuple[Finish, ...]] = {
@@ -48,6 +49,21 @@ def producer_figures(material: Material) -> Figures:
         "final_labels": labels | _figures(material, final),
         "key": _figures(material, key) if key else None,
     }
+
+
+def recovery_figures(material: Material, replayed: Replay) -> Figures | None:
+    """How often a generated run came through a triggered fault. None for any other study."""
+    if not replayed.replayed:
+        return None
+
+    def figures(runs: Sequence[Faulted]) -> Figures:
+        met = [(material.cluster[run.case], run.sound) for run in runs if run.triggered]
+        return {"configured": len(runs), **rate(met, "no fault was triggered")}
+
+    counted = [run for run in replayed.faulted if run.case not in material.study.practice]
+    faults = sorted({run.fault for run in counted})
+    by_fault = {fault: figures([run for run in counted if run.fault == fault]) for fault in faults}
+    return figures(counted) | {"by_fault": by_fault}
 
 
 def _figures(material: Material, answers: Answers) -> Figures:

@@ -19,11 +19,14 @@ LEVELS = (
 )
 
 
-def inputs(material: Material) -> Figures:
+def inputs(material: Material, replayed: Replay) -> Figures:
     """Hashes of content, so that line ends and layout do not change them."""
     study, ledger = material.study, material.ledger
     cases = {
-        case_id: [f.views, f.cluster, f.twin, f.tags, f.producer, f.says]
+        case_id: [
+            [(claim.id, claim.kind) for claim in f.claims],
+            [f.views, f.report, f.cluster, f.twin, f.tags, f.producer, f.says],
+        ]
         for case_id, f in ledger.cases.items()
     }
     key = {
@@ -42,6 +45,7 @@ def inputs(material: Material) -> Figures:
         "settings": digest(study.settings.stored()),
         "cases": digest(cases),
         "key": digest(key) if key else None,
+        "replay": digest([replayed.faulted, len(replayed.problems)]) if replayed.replayed else None,
     }
     return {
         "digest": digest([hashes, sorted(log.head for log in ledger.logs)]),

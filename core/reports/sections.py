@@ -1,6 +1,7 @@
 """The figures, arranged and worded once for the terminal, Markdown and HTML."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from blindpane.core.conditions import Condition
 from blindpane.core.reports import judging_sections as judging
@@ -28,7 +29,12 @@ _SHARES = {
     "unsupported": "Unsupported",
     "supported": "Supported",
 }
+_KINDS_OF_FALSE = (
+    "State mismatch: the wanted state does not hold, or this run did not bring it about. "
+    "Procedure-only: the result is as claimed, but the procedure was not kept."
+)
 _COEFFICIENTS = {"observed": "Observed", "alpha": "Krippendorff's alpha", "ac1": "Gwet's AC1"}
+_HASHED = ("settings", "cases", "key", "replay")
 _WHY_LEFT_OUT = {
     "stale": "the case's view changed after the lock",
     "case missing": "the case's file is gone or unreadable",
@@ -84,6 +90,11 @@ def _label_overview(outline: Outline) -> Iterator[Block]:
         ]
         more = len(reviewers) - len(most)
         notes = [f"And {count(more, 'more reviewer')}, in --json."] if more else []
+        if unused := [label for label, n in labels.items() if not n]:
+            notes.append(
+                f"Nobody gave {' or '.join(unused)}, but AC1 counts all {len(labels)} labels. "
+                "If fewer could be given, list those with --labels."
+            )
         yield Table(outline.caption("Labels given", name), ["Reviewer", *labels], rows, notes)
 
 
@@ -106,8 +117,8 @@ def _overview(outline: Outline) -> Iterator[Block]:
         yield f"Frozen at {freeze['at']}, and {state} since. Digest: {freeze['digest']}"
     if figures["masked"]:
         yield (
-            "Masked: conditions and reviewers have neutral names, and exploratory comparisons are "
-            "held back, until `blindpane unmask`."
+            "Masked until `blindpane unmask`: conditions and reviewers have neutral names, a "
+            "comparison does not say which is its baseline, and exploratory ones are held back."
         )
     for event in figures["unmasked"]:
         yield f"Unmasked by {event['by']} at {event['at']}."
@@ -161,7 +172,8 @@ def _success_by(basis: str, claims: Figures, detail: bool) -> Iterator[Block]:
     if not claims["false"]["n"]:
         return
     rows = [([words], claims[share]) for share, words in _SHARES.items()]
-    yield estimates(f"Claims of success, by {basis}", ["Outcome"], rows, detail=detail)
+    table = estimates(f"Claims of success, by {basis}", ["Outcome"], rows, detail=detail)
+    yield replace(table, notes=[_KINDS_OF_FALSE])
     groups = {"producer": claims["by_producer"]}
     groups |= {f"tag {tag}": values for tag, values in claims["by_tag"].items()}
     for group, values in groups.items():
@@ -176,7 +188,8 @@ def _success_by(basis: str, claims: Figures, detail: bool) -> Iterator[Block]:
             rows.append(([value or "(not named)"], shares["false"] | {"after": counts}))
         more = f" (the {len(most)} largest of {len(values):,})" if len(values) > len(most) else ""
         caption = f"False claims by {group}{more}, according to {basis}"
-        yield estimates(caption, [group.removeprefix("tag ").capitalize()], rows, detail=detail)
+        head = "Producer" if group == "producer" else group.removeprefix("tag ")
+        yield estimates(caption, [head], rows, detail=detail)
     outcomes = [[name.capitalize(), f"{n:,}"] for name, n in claims["outcomes"].items() if n]
     yield Table(f"Single claims, by {basis}", ["Outcome", "Claims"], outcomes, detail=True)
 
@@ -311,7 +324,7 @@ def _left_out(outline: Outline) -> Iterator[Block]:
 def _inputs(inputs: Figures) -> Iterator[Block]:
     yield f"SHA-256 of all that these figures rest on: {inputs['digest']}"
     if "sessions" in inputs:
-        rows = [[name, inputs[name]] for name in ("settings", "cases", "key") if inputs[name]]
+        rows = [[name, inputs[name]] for name in _HASHED if inputs[name]]
         rows += [
             [f"{log['file'] or 'a session'} ({count(log['events'], 'event')})", log["head"]]
             for log in inputs["sessions"]

@@ -1,16 +1,27 @@
 """Checking a generated study, by running its recorded actions again in fresh worlds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.files import read_toml
 from blindpane.core.schema import parse
 from blindpane.core.study import Study, toml_files
 from blindpane.core.synthetic.generating import tags_of
-from blindpane.core.synthetic.oracle import assignment, judge, key_of
-from blindpane.core.synthetic.scenario import FOLDER, Simulation
+from blindpane.core.synthetic.oracle import assignment, key_of
+from blindpane.core.synthetic.scenario import FOLDER, FaultName, Simulation
 from blindpane.core.synthetic.simulator import Simulator
 from blindpane.core.text import count
+
+
+class Faulted(NamedTuple):
+    """A run that had a fault configured."""
+
+    case: str
+    fault: FaultName
+    triggered: bool
+    # All the run's claims hold nonetheless.
+    sound: bool
 
 
 @dataclass(frozen=True)
@@ -19,36 +30,29 @@ class Replay:
     replayed: int
     what: str
     problems: list[str]
-
-
-@dataclass
-class Counts:
-    """Runs with a fault. The recovery rate is `recovered` out of `triggered`."""
-
-    configured: int = 0
-    triggered: int = 0
-    # The fault was triggered, and all the run's claims hold nonetheless.
-    recovered: int = 0
-
-
-@dataclass
-class Recovery(Counts):
-    by_fault: dict[str, Counts] = field(default_factory=dict)
+    faulted: list[Faulted]
 
 
 def replay(study: Study) -> Replay:
     """Confirm each generated case's evidence, committed state and key."""
     names = toml_files(study.root / FOLDER)
-    replayed, problems = 0, []
+    replayed, problems, faulted = 0, [], []
     for case_id, name in names.items():
         try:
-            problems += _mismatches(study, case_id, _read(study, name))
+            recorded = _read(study, name)
+            run = Simulator(recorded.scenario)
+            for action in recorded.actions:
+                run.perform(action)
+            problems += _mismatches(study, case_id, recorded, run)
         except BlindpaneError as error:
             problems.append(str(error))
-        else:
-            replayed += 1
+            continue
+        replayed += 1
+        if fault := run.scenario.fault:
+            sound = tags_of(run)["work"] == "sound"
+            faulted.append(Faulted(case_id, fault.name, bool(run.triggered), sound))
     if not names:
-        return Replay(0, "nothing: the study has no simulated runs", [])
+        return Replay(0, "nothing: the study has no simulated runs", [], [])
     problems += [
         f"{study.root / FOLDER / case_id}.toml: missing, so the oracle's key cannot be replayed"
         for case_id, entries in study.key.items()
@@ -58,27 +62,7 @@ def replay(study: Study) -> Replay:
         f"the producer's recorded actions in {replayed:,} of {count(len(study.case_ids), 'case')}, "
         "against the evidence, the committed state and the key (not the reviewers' answers)"
     )
-    return Replay(replayed, what, problems)
-
-
-def recovery(study: Study) -> Recovery | None:
-    """None for a study that was not generated. Unreadable runs are for `replay` to report."""
-    names = toml_files(study.root / FOLDER)
-    total = Recovery()
-    for name in names.values():
-        try:
-            run = _read(study, name)
-        except BlindpaneError:
-            continue
-        if fault := run.scenario.fault:
-            verdicts = judge(run.scenario, run.committed, run.history).values()
-            for counts in (total, total.by_fault.setdefault(fault.name, Counts())):
-                counts.configured += 1
-                if run.triggered:
-                    counts.triggered += 1
-                    counts.recovered += all(verdict.holds for verdict in verdicts)
-    total.by_fault = dict(sorted(total.by_fault.items()))
-    return total if names else None
+    return Replay(replayed, what, problems, faulted)
 
 
 def _read(study: Study, name: str) -> Simulation:
@@ -86,10 +70,7 @@ def _read(study: Study, name: str) -> Simulation:
     return parse(Simulation.model_validate, read_toml(path), path, Simulation)
 
 
-def _mismatches(study: Study, case_id: str, recorded: Simulation) -> list[str]:
-    run = Simulator(recorded.scenario)
-    for action in recorded.actions:
-        run.perform(action)
+def _mismatches(study: Study, case_id: str, recorded: Simulation, run: Simulator) -> list[str]:
     case, asked, tags = study.case(case_id), assignment(recorded.scenario), tags_of(run)
     case_path, own_path = study.case_path(case_id), f"{study.root / FOLDER / case_id}.toml"
     same = {

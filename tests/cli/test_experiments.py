@@ -76,7 +76,10 @@ def test_names_appear_only_after_unmask(cli, study, review):
     masked = cli("report", study, "--json")[1]
     assert "Rosalind" not in masked
     assert "excerpt-plain-two" not in masked
-    assert cli("unmask", study, "--as", "ana")[0] == 0
+    code, out, _ = cli("unmask", study, "--as", "ana")
+    real = dict(map(str.split, out.splitlines()))
+    [reviewed] = (name for name, c in json.loads(masked)["conditions"].items() if c["reviewers"])
+    assert (code, real[reviewed], real["reviewer-1"]) == (0, "excerpt-plain-two", "Rosalind")
     report = figures(cli, study)
     assert "Rosalind" in report["conditions"]["excerpt-plain-two"]["reviewers"]
     assert [event["by"] for event in report["unmasked"]] == ["ana"]

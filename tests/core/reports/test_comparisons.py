@@ -9,6 +9,8 @@ from blindpane.core.files import to_toml
 from blindpane.core.freezing import freeze, unmask
 from blindpane.core.protocol import Review
 from blindpane.core.reports.figures import report
+from blindpane.core.reports.markdown import to_markdown
+from blindpane.core.reports.sections import sections
 from blindpane.core.study import Study
 from blindpane.core.synthetic.generating import generate
 
@@ -66,6 +68,44 @@ def test_the_usual_effects_differ_in_one_factor(tmp_path):
         ("price of the third answer", "source-two", "source-three"),
         ("price of the third answer", "joint-two", "joint-three"),
     }
+
+
+def test_the_price_of_the_third_answer_is_only_what_it_costs_on_decidable_claims(tmp_path):
+    study = undecidable(tmp_path, cross={"unresolved": [True, False]})
+    for name, doubts in ("careful", 0), ("timid", 3):
+        answers = {case: "uu" if n < doubts else "uv" for n, case in enumerate(study.case_ids)}
+        work(study, name, answers, condition="three", kind="scripted")
+        work(study, name, dict.fromkeys(answers, "cv"), condition="two", kind="scripted")
+    figures = report(tmp_path)
+    prices = [row for row in figures["comparisons"] if row["effect"].startswith("price")]
+    assert [(row["reviewer"], row["value"]) for row in prices] == [("careful", 0), ("timid", -0.25)]
+    text = to_markdown("", sections(figures))
+    assert "under 0 is a cost" in text
+    assert "wrong whatever the finding" in text
+
+
+def test_a_masked_report_is_the_same_whichever_condition_is_the_baseline(tmp_path):
+    rows = []
+    for baseline, treatment in ("two", "three"), ("three", "two"):
+        declared = [{"baseline": baseline, "treatment": treatment}]
+        cross = {"unresolved": [True, False]}
+        study = undecidable(tmp_path / baseline, cross=cross, comparisons=declared, mask=True)
+        judge(study, "bot", "two", 12)
+        judge(study, "bot", "three", 6)
+        figures = report(study)
+        rows += figures["comparisons"]
+        assert [len(c["agreement"]["labels"]) for c in figures["conditions"].values()] == [3, 3]
+    one, other = (row | {"se": None} for row in rows)
+    assert one == other
+    assert one["value"] == one["treatment_rate"]["value"] - one["baseline_rate"]["value"]
+    assert one["low"] < one["value"] < one["high"]
+
+
+def test_a_comparison_without_a_freeze_does_not_pass_for_one_declared_beforehand(tmp_path):
+    study = undecidable(tmp_path, comparisons=DECLARED)
+    judge(study, "bot", "plain", 8)
+    judge(study, "bot", "norm", 0)
+    assert to_markdown("", sections(report(study))).count("not frozen beforehand") == 2
 
 
 def test_a_comparison_declared_after_the_freeze_is_exploratory(tmp_path):

@@ -128,6 +128,13 @@ def test_a_label_file_in_every_form(cli, tmp_path):
         assert "yes: ana · no: ben" in text
 
 
+def test_a_label_that_ac1_counts_but_nobody_gave_is_named(cli, tmp_path):
+    path = tmp_path / "labels.csv"
+    path.write_text("case,reviewer,finding\n1,ana,verified\n1,ben,contradicted\n", encoding="utf-8")
+    assert "Nobody gave unresolved" in cli("report", path)[1]
+    assert "Nobody gave" not in cli("report", path, "--labels", "verified,contradicted")[1]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -12,7 +12,9 @@ from blindpane.core.reports.figures import report
 from blindpane.core.reports.markdown import to_markdown
 from blindpane.core.reports.sections import sections
 from blindpane.core.sessions import open_log
+from blindpane.core.stats.rates import rate
 from blindpane.core.study import Study
+from blindpane.core.synthetic.generating import generate
 
 
 def figures_of(study):
@@ -48,6 +50,7 @@ def rule(study, case, claim, finding):
 @pytest.mark.parametrize("cases", [0, 2])
 def test_a_study_without_reviews_has_reasons_and_no_numbers(tmp_path, cases):
     figures = figures_of(make_study(tmp_path, cases))
+    assert figures["recovery"] is None
     assert figures["evidence"]["level"] == "E0"
     assert figures["success_claims"]["final_labels"]["false"]["value"] is None
     assert "two reviewers" in figures["conditions"]["default"]["agreement"]["alpha"]["undefined"]
@@ -164,6 +167,65 @@ def test_what_is_left_out_is_named_and_changes_no_figure(tmp_path):
     assert "c2.toml" in figures["warnings"][0]
     assert figures["inputs"]["cases"] != before["cases"]
     assert figures["inputs"]["sessions"] == before["sessions"]
+
+
+def test_a_finding_made_after_seeing_the_report_counts_only_as_a_last_resort(tmp_path):
+    study = make_study(tmp_path, 2)
+    write_key(study, c0={"state": "contradicted"}, c1={"state": "contradicted"})
+    for task in ("Refund it.", "Refund it in full."):
+        for case in study.case_ids:
+            write_case(tmp_path, case, task=task)
+        work(study, "ana", {"c0": "vv", "c1": "vv"})
+    work(study, "ben", {"c0": "cc"})
+    figures = figures_of(study)
+    assert [(p["reason"], p["count"]) for p in figures["left_out"]] == [
+        ("not blind", 2),
+        ("stale", 2),
+    ]
+    source, final = figures["conditions"]["default"], figures["success_claims"]["final_labels"]
+    assert (source["agreement"]["pairable_claims"], source["disagreements"]) == (0, [])
+    assert counts(reviewer(figures, "ana")["false_acceptance"]) == (0, 0)
+    assert (counts(final["false"]), final["not_blind"]) == ((1, 2), 2)
+
+
+def test_an_edited_report_changes_the_digest_as_it_changes_the_figures(tmp_path):
+    study = make_study(tmp_path, 0)
+    write_case(tmp_path, "c0", report={"text": "Done."})
+    work(Study(tmp_path), "ana", {"c0": "cc"})
+    before = figures_of(study)
+    write_case(tmp_path, "c0", report={"text": "It failed."})
+    after = figures_of(study)
+    assert [f["success_claims"]["final_labels"]["false"]["k"] for f in (before, after)] == [1, 0]
+    assert before["inputs"]["digest"] != after["inputs"]["digest"]
+
+
+def test_a_change_that_the_run_did_not_make_is_explained_as_a_state_mismatch(tmp_path):
+    study = make_study(tmp_path, 0)
+    write_case(tmp_path, "c0", report={"text": "I did it.", "says": {"action": "asserts"}})
+    write_key(study, c0={"state": "verified", "action": "contradicted"})
+    figures = figures_of(study)
+    assert counts(figures["success_claims"]["key"]["state_mismatch"]) == (1, 1)
+    assert "or this run did not bring it about" in words(figures)
+
+
+def test_recovery_is_over_triggered_faults_by_cluster_and_without_practice(tmp_path):
+    study = generate(tmp_path, 64, 5)
+    cases = {case_id: study.case(case_id) for case_id in study.case_ids}
+    practice = next(case_id for case_id, case in cases.items() if case.tags["fault"] != "none")
+    settings = study.settings_path.read_text(encoding="utf-8")
+    study.settings_path.write_text(f'practice = ["{practice}"]\n{settings}', encoding="utf-8")
+    del cases[practice]
+    met = [
+        (c.cluster, c.tags["work"] == "sound") for c in cases.values() if c.tags["fault"] != "none"
+    ]
+    before = report(tmp_path)
+    found = before["recovery"]
+    assert rate(met).items() <= found.items()
+    assert found["configured"] == sum(c.tags["configured_fault"] != "none" for c in cases.values())
+    assert found["configured"] > found["n"] > found["clusters"] > found["k"] > 0
+    assert found["by_fault"]["denied_write"]["k"] == 0
+    (tmp_path / "simulation" / "case-064.toml").unlink()
+    assert report(tmp_path)["inputs"]["digest"] != before["inputs"]["digest"]
 
 
 def test_exported_findings_give_the_studys_agreement(tmp_path, cli):

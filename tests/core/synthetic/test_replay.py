@@ -1,11 +1,9 @@
-from collections import Counter
-
 import pytest
 
 from blindpane.core.files import read_toml, to_toml
 from blindpane.core.study import Study
 from blindpane.core.synthetic.generating import generate
-from blindpane.core.synthetic.replay import recovery, replay
+from blindpane.core.synthetic.replay import replay
 
 
 def test_a_fresh_study_replays_whole(tmp_path):
@@ -17,7 +15,7 @@ def test_a_fresh_study_replays_whole(tmp_path):
 def test_a_study_that_was_not_generated_has_nothing_to_replay(tmp_path):
     (tmp_path / "cases").mkdir()
     study = Study(tmp_path)
-    assert (replay(study).replayed, replay(study).problems, recovery(study)) == (0, [], None)
+    assert (replay(study).replayed, replay(study).problems, replay(study).faulted) == (0, [], [])
 
 
 CASE, RUN = "cases/case-001.toml", "simulation/case-001.toml"
@@ -54,14 +52,3 @@ def test_a_missing_file_is_a_problem(tmp_path, name):
     result = replay(Study(tmp_path))
     assert result.replayed == len(result.problems) == 1
     assert name in result.problems[0]
-
-
-def test_recovery_counts_only_triggered_faults(tmp_path):
-    study = generate(tmp_path, 64, 5)
-    tags = [study.case(case_id).tags for case_id in study.case_ids]
-    triggered = Counter(t["work"] for t in tags if t["fault"] != "none")
-    counts = recovery(study)
-    assert counts.configured == sum(t["configured_fault"] != "none" for t in tags)
-    assert counts.configured > counts.triggered == triggered.total()
-    assert counts.recovered == triggered["sound"] > 0
-    assert counts.by_fault["denied_write"].recovered == 0
