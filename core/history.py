@@ -14,6 +14,8 @@ class History:
         self.calls: list[Call] = []
         # The labels of cases put off and not locked since, the longest waiting first.
         self.deferred: dict[str, None] = {}
+        # Cases with no lock that a model will not be asked about again without a flag or an edit.
+        self.given_up: set[str] = set()
         self._links: set[str] = set()
         for event in events:
             self.add(event)
@@ -24,12 +26,16 @@ class History:
         self._links.add(event.sha256)
         if isinstance(event, Lock):
             self.locks.setdefault(event.case, []).append(event)
+            self.given_up.discard(event.case)
             if self.deferred:
                 self.deferred.pop(label_of(event.case), None)
         elif isinstance(event, Comparison):
             self.comparisons.setdefault(event.lock, event)
         elif isinstance(event, Call):
             self.calls.append(event)
+            final = event.outcome == "invalid_result" or event.cause == "too_large"
+            if final and (event.stage, event.repeat) == ("findings", 1):
+                self.given_up.add(event.case)
         elif isinstance(event, Deferral):
             self.deferred.pop(event.label, None)
             self.deferred[event.label] = None

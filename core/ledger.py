@@ -24,7 +24,7 @@ class CaseFacts:
     """What the figures need of a case, without its text."""
 
     claims: tuple[Claim, ...]
-    # The case's own id, if it names no cluster.
+    # If the case names no cluster: its twin label, or else its own id.
     cluster: str
     twin: str
     tags: dict[str, str]
@@ -112,7 +112,7 @@ class Ledger:
     def _facts(self, case_id: str, case: Case, conditions: set[str]) -> CaseFacts:
         return CaseFacts(
             claims=case.claims,
-            cluster=case.cluster or case_id,
+            cluster=case.cluster or case.twin or case_id,
             twin=case.twin,
             tags=case.tags,
             producer=case.report.producer,

@@ -181,8 +181,10 @@ class Review(Closing):
         return all(block._is_all_locked() for block in self.blocks)
 
     def _is_all_locked(self) -> bool:
-        if not self._all_locked and self.done + len(self.unreadable) >= len(self.order):
-            self._all_locked = all(case.locked for case in self._readable(self.order))
+        excused = self.history.given_up.union(self.unreadable)
+        if not self._all_locked and self.done + len(excused) >= len(self.order):
+            due = (case_id for case_id in self.order if case_id not in self.history.given_up)
+            self._all_locked = all(case.locked for case in self._readable(due))
         return self._all_locked
 
 

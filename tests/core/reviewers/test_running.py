@@ -221,3 +221,11 @@ def test_a_mistyped_model_can_be_mended_but_two_never_share_a_name(trial):
     assert review("openai:m").locked == 1
     with pytest.raises(BlindpaneError, match="holds answers from openai:m"):
         review("openai:other")
+
+
+def test_an_invalid_result_does_not_hold_back_the_other_reports_for_ever(trial):
+    trial.set_up(3, reveal="end")
+    trial.server.script = lambda r: prose(r) if len(trial.server.requests) == 1 else r.message()
+    result = review_with_model(trial.root, "judge", "openai:m", base_url=trial.server.url)
+    assert (result.invalid_results, result.locked, result.compared) == (1, 2, 2)
+    assert stages(trial.server) == ["findings"] * 3 + ["compare"] * 2
