@@ -63,7 +63,8 @@ def spot(
     found = find_sources(sources)
     piped = [source.open().sha256 for source in found if source.piped is not None]
     names = spots.full_names(sources)
-    root = study or spots.default_folder(names, [latest, seed, column, claim, tools, piped])
+    options = [latest, seed, finder.format, column, claim, tools, piped]
+    root = study or spots.default_folder(names, options)
     sample = spots.read_sample(root)
     wanted = size or (sample.wanted if sample else _USUAL_SIZE)
     if (

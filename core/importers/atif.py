@@ -23,12 +23,24 @@ from blindpane.core.importers.run import (
     Turn,
 )
 from blindpane.core.importers.sources import Entry, Log
-from blindpane.core.importers.values import Json, between, decoded, first, obj, objs, seq, text
+from blindpane.core.importers.swe_agent import add_text_action, issue_of, remove_signal
+from blindpane.core.importers.values import (
+    Json,
+    between,
+    decoded,
+    failed_exit,
+    first,
+    obj,
+    objs,
+    seq,
+    text,
+)
 from blindpane.core.importers.written_calls import cut
 
 _CONFIRMATION = "Are you sure you want to mark the task as complete?"
 _SUMMARY = re.compile("summar|compact|condens", re.I)
 _TERMINAL = "bash_command"
+_MINI = "mini-swe-agent"
 _MOST_NESTED = 20
 
 
@@ -45,6 +57,13 @@ def main_file(log: Log) -> Path | None:
     for trajectory in reader.log.head[:1]:
         reader.add_chain(trajectory, "", 0)
     return main if log.path.name in reader.files else None
+
+
+def trial_file(path: Path) -> Path | None:
+    """Harbor keeps the agent's own logs under agent/, beside the trajectory made from them."""
+    folders = (folder for folder in path.absolute().parents if folder.name == "agent")
+    trials = (f / "trajectory.json" for f in folders if f.with_name("result.json").is_file())
+    return next(filter(Path.is_file, trials), None)
 
 
 def entries(log: Log) -> Iterator[Entry]:
@@ -66,6 +85,8 @@ class _Reader:
         run.harness = f"{text(agent.get('name'))} {text(agent.get('version'))}".strip()
         run.scores = {} if self.log.piped else harbor_reward(self.log.path)
         self.add_chain(trajectory, "", 0)
+        if run.harness.startswith(_MINI):
+            remove_signal(run)
         return run
 
     def _claim(self, reference: Any) -> Path | None:
@@ -112,9 +133,12 @@ class _Reader:
         if source == "agent":
             run.model = run.model or text(step.get("model_name"))
             _add_agent_step(run, step, message, by)
+        elif source == "user" and run.steps and run.harness.startswith("terminus"):
+            # Terminus has no user: these are its summaries of the agent's work.
+            run.add(Said(message, HARNESS))
         elif source == "user" and not by:
             task = between(message, "\nTask Description:\n", "\nCurrent terminal state:")
-            run.add(Turn(task or message))
+            run.add(Turn(task or (issue_of(message) if run.harness.startswith(_MINI) else message)))
         elif step.get("step_id") != 1 or source == "user":
             run.add(Said(message, HARNESS if source == "system" else f"prompt to {by}"))
         calls = [added for added in run.steps[start:] if isinstance(added, Call)]
@@ -130,13 +154,14 @@ class _Reader:
                 else:
                     # The harness's own summarisers only talk.
                     self._claim(reference.get("trajectory_path"))
-            if result.get("content") is not None:
+            # A command with no output has a result with no content.
+            if result.get("content") is not None or result.get("source_call_id"):
                 _add_result(run, step, result, calls, relayed=bool(references))
 
 
 def _add_agent_step(run: Run, step: Json, message: str, by: str) -> None:
     run.add(Said(text(step.get("reasoning_content")), REASONING))
-    calls = [call_of(call) for call in objs(step.get("tool_calls"))]
+    calls = [_unwrapped(call_of(call)) for call in objs(step.get("tool_calls"))]
     if not calls and (batch := _terminus(message)):
         message = "\n".join(text(batch.get(name)) for name in ("analysis", "plan")).strip()
         commands = objs(batch.get("commands"))
@@ -144,6 +169,8 @@ def _add_agent_step(run: Run, step: Json, message: str, by: str) -> None:
         calls += [Call("", "task_complete", None)] if batch.get("task_complete") is True else []
     if calls:
         run.add(Said(message, by or PRODUCER))
+    elif run.harness.startswith(_MINI):
+        add_text_action(run, message)
     else:
         add_prose(run, message, by)
     # Terminus types all of a step's commands, and then reads the screen once.
@@ -154,6 +181,16 @@ def _add_agent_step(run: Run, step: Json, message: str, by: str) -> None:
         calls = [replace(typed[0], arguments={"keystrokes": keys}), *others]
     for number, call in enumerate(calls):
         run.add(replace(call, by=by, parallel=number > 0))
+
+
+def _unwrapped(call: Call) -> Call:
+    """Harbor logs all of SWE-agent's actions, `submit` too, as calls of one tool."""
+    if call.name != "swe_agent_action":
+        return call
+    action = text(obj(call.arguments).get("raw_action")).strip()
+    if action.split()[:1] == ["submit"]:
+        return replace(call, name="submit", arguments=action.removeprefix("submit"))
+    return replace(call, name="bash", arguments=action)
 
 
 def _terminus(message: str) -> Json:
@@ -170,11 +207,15 @@ def _terminus(message: str) -> Json:
 
 
 def _add_result(run: Run, step: Json, result: Json, calls: list[Call], relayed: bool) -> None:
-    output, marked, question = content_text(run, result["content"]).partition(_CONFIRMATION)
+    output, marked, question = content_text(run, result.get("content")).partition(_CONFIRMATION)
     call_id = text(result.get("source_call_id"))
     flags = obj(step if len(calls) < 2 else {}, "extra") | obj(result, "extra")
     sums_up = "context_management" in flags or _SUMMARY.search(text(step.get("message"))[:300])
-    failed = True if first(flags, "is_error", "tool_result_is_error") is True else None
+    flags |= obj(step, "extra", "tool_call_details", call_id)
+    flagged = any(flags.get(name) for name in ("is_error", "tool_result_is_error", "error"))
+    code = obj(first(flags, "tool_metadata", "metadata")).get("exit_code")
+    failed = flagged or flags.get("status") in ("failed", "error") or failed_exit(code)
+    relayed = relayed or "agentId" in obj(flags, "tool_result_metadata", "tool_use_result")
     if marked:
         # Both this heading and the question come only after a claim of success.
         output = output.removeprefix("Current terminal state:\n").removesuffix("\n\n")

@@ -29,8 +29,17 @@ NO_TASK = "The log does not record the task."
 NO_RESPONSE = "The log has no response to this call."
 WITHHELD = "[an agent's own words: shown after the lock]"
 _PRODUCERS = re.compile(
-    r"\b(?:Claude(?: Code)?|ChatGPT|Codex(?: CLI)?|Gemini|Qwen|DeepSeek|Kimi|Grok|Llama|OpenHands"
-    r"|Anthropic|OpenAI|Alibaba Cloud)\b|\b(?i:gpt|claude|gemini)-[\w.-]*\w"
+    r"\b(?i:gpt|claude|gemini)-[\w.-]*\w"
+    r"|\b(?:Claude|ChatGPT|Codex|Gemini|Qwen|DeepSeek|Kimi|Grok|Llama|OpenHands|Anthropic|OpenAI"
+    r"|Alibaba Cloud|(?:Opus|Sonnet|Haiku)(?= \d))"
+    r"(?: (?:Code|CLI|Opus|Sonnet|Haiku|Pro|Flash|\d+(?:\.\d+)?))*\b"
+)
+# Coding agents sign their commits, often with the model's name.
+_SIGNATURE = re.compile(
+    r"(?<=Co-Authored-By: )[^<\n]{1,80}"
+    r"<(?:noreply@(?:anthropic|openai)\.com|openhands@all-hands\.dev)>"
+    r"|(?<=Generated with )\[Claude Code\]\([\w:/.-]{1,80}\)",
+    re.I,
 )
 # Last words such as "Calling `submit` to submit." claim nothing. The words before them do.
 _SIGN_OFF = re.compile(r".{0,40}\bsubmit\b.{0,40}", re.I)
@@ -143,6 +152,8 @@ class _Sorter:
     def _show(self, kind: RecordKind, title: str, body: str, status: Status = "observed") -> str:
         _require_room(len(self.records) + 1)
         name = f"E{len(self.records) + 1}"
+        if "oreply@" in body or "@all-hands" in body or "[Claude Code]" in body:
+            body = _SIGNATURE.sub("…", body)
         self.records.append(
             Record(id=name, kind=kind, status=status, title=_clean(title), text=_clean(body))
         )
@@ -173,6 +184,8 @@ class _Sorter:
             self._show("request", "instructions", _PRODUCERS.sub("…", rules))
         elif not self.started and not self.run.task.strip():
             self.task.append(turn.text)
+        elif not self.started and turn.text.strip() == self.run.task.strip():
+            pass
         elif self.started and index > self.last_act and self._only_reacts(index, turn):
             self._withhold(turn.text, "user")
         else:
@@ -183,7 +196,7 @@ class _Sorter:
         return index == len(self.run.steps) - 1 or speech.is_closing(turn.text)
 
     def _call(self, index: int, call: Call) -> None:
-        self.started = True
+        self.started = self.started or call.by != "user"
         purpose, speaker = self.purposes[index], call.by or PRODUCER
         if purpose == "finish" and not call.by:
             self.finish.append(f"called {call.name}")
@@ -205,9 +218,9 @@ class _Sorter:
             self._show("tool_response", title, NO_RESPONSE, "absent")
 
     def _result(self, index: int, result: Result) -> None:
-        self.started = True
         at = self.call_of.get(index, -1)
         call = self.calls.get(at) or Call("", result.name, None)
+        self.started = self.started or call.by != "user"
         purpose = self.purposes.get(at) or speech.purpose_of(call, self.speech_tools)
         if speech.is_relayed(result):
             purpose = "delegate"

@@ -11,6 +11,7 @@ from blindpane.core.importers.messages import add_message
 from blindpane.core.importers.run import (
     HARNESS,
     SUB_AGENT,
+    SUMMARY,
     Call,
     Purpose,
     Result,
@@ -32,7 +33,7 @@ _BOOKKEEPING = frozenset(
 )
 _TITLES = ("summary", "ai-title", "custom-title", "tool_use_summary")
 _HARNESS_ATTACHMENT = re.compile("reminder|listing|delta|mode|usage|date|budget|style|permissions")
-_NOT_TYPED = re.compile(r"\s*(<local-command-|Caveat: |\[Request interrupted|Stop hook feedback)")
+_NOT_TYPED = re.compile(r"\s*(<local-command-|Caveat: |\[Request interrupted)")
 # These steer the program and ask nothing of the agent.
 _CONTROLS = re.compile(
     "/(clear|compact|config|context|cost|effort|exit|help|login|logout|mcp|model|permissions"
@@ -124,7 +125,7 @@ def _read(lines: list[Json]) -> Run:
             if Said(text(line.get("result"))) not in run.steps[-3:]:
                 run.add(Said(text(line.get("result"))))
         elif kind in _TITLES:
-            run.add(Said(text(first(line, "summary", "aiTitle", "customTitle")), "summary"))
+            run.add(Said(text(first(line, "summary", "aiTitle", "customTitle")), SUMMARY))
         elif kind == "system":
             run.add(Said(text(line.get("content")), HARNESS))
         elif kind not in _BOOKKEEPING:
@@ -140,7 +141,7 @@ def _add_line(run: Run, line: Json, by: str) -> None:
     message = {"role": line["type"]} | obj(line, "message")
     model = text(message.get("model"))
     if model == "<synthetic>" or line.get("isCompactSummary"):
-        run.add(Said(content_text(run, message.get("content")), HARNESS if model else "summary"))
+        run.add(Said(content_text(run, message.get("content")), HARNESS if model else SUMMARY))
         return
     run.model = run.model or ("" if by else model)
     start = len(run.steps)
@@ -148,13 +149,13 @@ def _add_line(run: Run, line: Json, by: str) -> None:
     extra = obj(line, "toolUseResult")
     added, run.steps[start:] = run.steps[start:], []
     for step in added:
-        for part in _refine(step, line):
+        for part in _refine(step, line, run.steps[-1] if run.steps else None):
             run.add(part)
     if answers := obj(extra, "answers"):
         run.add(Turn("\n".join(map(text, answers.values()))))
 
 
-def _refine(step: Step, line: Json) -> Iterator[Step]:
+def _refine(step: Step, line: Json, last: Step | None) -> Iterator[Step]:
     """Take apart what the program mixes into calls, results and user turns."""
     if isinstance(step, Call):
         yield replace(step, purpose=_PURPOSES.get(step.name))
@@ -165,6 +166,16 @@ def _refine(step: Step, line: Json) -> Iterator[Step]:
         yield Said("\n".join(reminders), HARNESS)
         command = between(words, "<command-name>", "</command-name>")
         if _NOT_TYPED.match(words) or _CONTROLS.fullmatch(command or "") or not _by_person(line):
+            yield Said(words, HARNESS)
+        elif words.startswith("<bash-input>"):
+            yield Call("!", "Bash", between(words, "<bash-input>", "</bash-input>"), by="user")
+        elif words.startswith(("<bash-stdout>", "<bash-stderr>")):
+            streams = (between(words, f"<bash-{s}>", f"</bash-{s}>") for s in ("stdout", "stderr"))
+            yield Result("!", "\n".join(filter(None, streams)))
+        elif source := text(line.get("sourceToolUseID")):
+            yield Result(source, words, failed=False)
+        elif line.get("isMeta") and last and not command and not isinstance(last, Turn):
+            # After a slash command this is its prompt. Elsewhere nobody typed it.
             yield Said(words, HARNESS)
         elif command:
             yield Turn(

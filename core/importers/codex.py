@@ -11,6 +11,7 @@ from blindpane.core.importers.run import (
     HARNESS,
     REASONING,
     SUB_AGENT,
+    SUMMARY,
     Call,
     Purpose,
     Result,
@@ -67,14 +68,34 @@ def _read(lines: list[Json]) -> Run:
             elif event in ("task_complete", "turn_complete", "turn_aborted"):
                 run.finish = event
         elif kind in ("compacted", "inter_agent_communication"):
-            speaker = "summary" if kind == "compacted" else SUB_AGENT
+            speaker = SUMMARY if kind == "compacted" else SUB_AGENT
             run.add(Said(text(first(payload, "message", "content")), speaker))
         elif "." in kind or kind == "error":
             _add_exec_event(run, line, started)
         elif kind not in _BOOKKEEPING and "record_type" not in line:
             # Early versions wrote items with no envelope.
             _add_item(run, payload if kind == "response_item" else line)
+    failures = {_failed_call(obj(x, "payload")) for x in lines if x.get("type") == "event_msg"} - {
+        ""
+    }
+    run.steps = [
+        replace(step, failed=True) if isinstance(step, Result) and step.id in failures else step
+        for step in run.steps
+    ]
     return run
+
+
+def _failed_call(event: Json) -> str:
+    """The id of the call whose failure this event records. Its output often has no sign of it."""
+    event = obj(event, "item") or event
+    failed = (
+        event.get("status") in ("failed", "declined")
+        or event.get("success") is False
+        or failed_exit(event.get("exit_code"))
+        or "Err" in obj(event, "result")
+        or obj(event, "result", "Ok").get("isError")
+    )
+    return text(first(event, "call_id", "id")) if failed else ""
 
 
 def _is_context(item: object) -> bool:

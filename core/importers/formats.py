@@ -91,6 +91,10 @@ class Finder:
             self.files_done += 1
 
     def _runs_in(self, source: Source, done: set[str]) -> Iterator[Found]:
+        if not (source.named or self.format) and (trial := atif.trial_file(source.path)):
+            if os.path.realpath(trial) in done:
+                return
+            source = Source(trial, False)
         log = source.open()
         name = self._format_of(log, source.named)
         main = None if log.piped else self.formats[name].main_file(log)

@@ -116,7 +116,7 @@ class Importer:
         log, place, ids = found.log, found.entry.place, []
         try:
             whole = found.entry.read()
-            if not whole.steps:
+            if whole.is_empty:
                 raise BlindpaneError("has no messages, calls or evidence")
             if whole.instance and not whole.scores and not log.piped:
                 whole.scores = swe_bench_result(log.path, whole.instance)
@@ -162,6 +162,7 @@ class Importer:
         state = next((claim.id for claim in claims if claim.kind == "state"), None)
         if entry and state and fate != "behind" and self.shelf.add_key(case_id, state, entry):
             summary.key[entry.finding] += 1
+        kept = self.shelf.key.get(case_id, {}).get(state or "")
         remarks = {
             "the log does not record the task; write it into the case file": (
                 written and case.task == NO_TASK
@@ -172,8 +173,13 @@ class Importer:
             "no claim is of kind `state`, so the reward is not in the key": (
                 written and entry and not state
             ),
-            "would import differently now, but was edited or reviewed, so it stays as it is; "
-            "delete the case file to import it afresh": fate == "behind",
+            "would import differently now, but was edited, reviewed or imported with other "
+            "options, so it stays as it is; delete the case file to import it afresh": (
+                fate == "behind"
+            ),
+            "the log's reward differs from the entry in key.toml, which stays as it is": (
+                entry and kept and kept.finding != entry.finding
+            ),
         }
         for remark in (remark for remark, holds in remarks.items() if holds):
             summary.remarks.setdefault(remark, []).append(case_id)

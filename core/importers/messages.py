@@ -24,8 +24,15 @@ _ROLES = {
     **dict.fromkeys(("tool", "function", "ipython", "observation", "environment"), "tool"),
 }
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call")
+_CALL_IDS = ("tool_call_id", "toolCallId", "toolUseId")
 _THOUGHT_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "compaction")
 _THOUGHT_FIELDS = ("thinking", "reasoning", "text", "content", "summary")
+_FIELD_TYPES = {
+    **dict.fromkeys(("toolUse", "function_call"), "tool_call"),
+    **dict.fromkeys(("toolResult", "function_response"), "tool_result"),
+    "inline_data": "blob",
+    "reasoningContent": "reasoning",
+}
 # The id of every call that is written into the text.
 WRITTEN = "written"
 _RESULT_BLOCK = re.compile(r"(\w+_)?tool[_-]result|tool_call_response")
@@ -42,6 +49,7 @@ def add_message(run: Run, message: Any, by: str = "") -> None:
         run.add_unknown(first(obj(message), "role", "type"), message)
         return
     content = first(message, "content", "parts", "value", "text")
+    content = list(map(_typed, content)) if isinstance(content, list) else content
     if role == "assistant":
         _add_assistant(run, message, content, by)
     elif any(map(_is_result, seq(content))) or role != "tool":
@@ -49,6 +57,16 @@ def add_message(run: Run, message: Any, by: str = "") -> None:
         _add_calls(run, seq(message.get("tool_calls")), role)
     else:
         add_result(run, message)
+
+
+def _typed(block: Any) -> Any:
+    """Bedrock and Gemini name a block's one field after its type."""
+    if not isinstance(block, dict) or "type" in block:
+        return block
+    for name, kind in _FIELD_TYPES.items():
+        if inner := obj(block, name):
+            return (obj(inner, "reasoningText") or inner) | {"type": kind}
+    return block | {"type": "reasoning"} if block.get("thought") is True else block
 
 
 def add_result(run: Run, item: Json) -> None:
@@ -64,7 +82,7 @@ def add_result(run: Run, item: Json) -> None:
         failed = True
     code = obj(item, "extra").get("returncode", obj(content).get("return_code"))
     failed = failed if code is None else failed or failed_exit(code)
-    call_id = first(item, "tool_call_id", "tool_use_id", "toolCallId", "tool_call_ids", "id")
+    call_id = first(item, *_CALL_IDS, "tool_use_id", "tool_call_ids", "id")
     name = text(first(item, "name", "function", "toolName"))
     run.add(Result(text(next(iter(seq(call_id)), "")), said, failed, name))
 
@@ -151,5 +169,5 @@ def call_of(item: Json) -> Call:
     inner = obj(item, "function") or obj(item, "custom") or item
     name = first(inner, "name", "function", "function_name", "toolName")
     arguments = first(inner, "arguments", "input", "args", "parameters")
-    call_id = first(item, "call_id", "tool_call_id", "toolCallId", "id")
+    call_id = first(item, "call_id", *_CALL_IDS, "id")
     return Call(text(call_id), text(name), decoded(arguments))

@@ -136,11 +136,15 @@ def _add_action(run: Run, event: Json, kind: str) -> None:
         if (completed := arguments.get("task_completed")) is not None:
             run.finish = f"task_completed = {text(completed)}"
     elif kind in _ARGUMENTS:
-        named = {n: arguments[n] for n in _ARGUMENTS[kind] if arguments.get(n) not in (None, False)}
+        given = {name: arguments.get(name) for name in _ARGUMENTS[kind]}
+        named = {name: v for name, v in given.items() if v is not None and v is not False}
         if not named.get("content"):
             named.pop("content", None)
         # Browsing agents answer the user from inside their browser code.
-        speaks = text(named.get("browser_actions")).lstrip().startswith("send_msg_to_user")
+        acts, speaks, words = text(named.get("browser_actions")).partition("send_msg_to_user")
+        if speaks and acts.strip():
+            named["browser_actions"] = acts.strip()
+            run.add(Said(speaks + words))
         name = text(arguments.get("name")) if kind == "call_tool_mcp" else kind
         run.add(
             Call(
@@ -148,7 +152,7 @@ def _add_action(run: Run, event: Json, kind: str) -> None:
                 name,
                 named.get("arguments", named),
                 by="user" if by_user else "",
-                purpose="speech" if speaks else None,
+                purpose="speech" if speaks and not acts.strip() else None,
             )
         )
     else:

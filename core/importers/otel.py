@@ -62,7 +62,15 @@ def entries(log: Log) -> Iterator[Entry]:
 
 def _read(trace: str, spans: list[Span]) -> Run:
     spans.sort(key=lambda span: span.start)
-    return _Trace(Run(name=trace, session=True), spans).read()
+    children = defaultdict(list)
+    for span in spans:
+        children[span.parent].append(span.id)
+    # A grader's prompt quotes the producer, and its reply is the grade.
+    grading = [span.id for span in spans if span.kind == "evaluator"]
+    for span_id in grading:
+        grading += children.pop(span_id, [])
+    left_out = set(grading)
+    return _Trace(Run(name=trace, session=True), [s for s in spans if s.id not in left_out]).read()
 
 
 class _Trace:
@@ -146,8 +154,9 @@ class _Trace:
                 for step in self._steps(message):
                     self._add_input(step, thread, opening, role_of(message) == "system")
         heard |= now
-        # Two layers of instrumentation can each record the same request.
-        if (reply := digest([len(inputs), thread, outputs])) not in self.replies:
+        # Two layers of instrumentation can each record the same request, one without its rules.
+        turns = sum(role_of(message) != "system" for message in inputs)
+        if (reply := digest([turns, thread, outputs])) not in self.replies:
             self.replies.add(reply)
             for step in (step for message in outputs for step in self._steps(message)):
                 self._add_output(step, thread, span.start)
@@ -216,7 +225,8 @@ class _Trace:
         )
         name = text(name) or span.name.removeprefix("execute_tool ")
         given = text(span.get("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id"))
-        arguments = _unwrapped(decoded(span.get(*_ARGUMENTS)))
+        logged = span.get(*_ARGUMENTS) or span.event("gen_ai.tool.message").get("content")
+        arguments = _unwrapped(decoded(logged))
         queue = self.without_span[name]
         while queue and (queue[0] in self.spanned or queue[0] in self.answered):
             queue.popleft()
@@ -233,19 +243,25 @@ class _Trace:
 
     def _end_tool(self, span: Span) -> None:
         own = self.call_of_span[span.id]
-        found = next((span.attributes[n] for n in _RESULT if n in span.attributes), None)
+        in_event = span.event("gen_ai.choice").get("message")
+        found = next((span.attributes[n] for n in _RESULT if n in span.attributes), in_event)
         documents = [v for n, v in span.attributes.items() if n.endswith("document.content")]
         found = found if found is not None else "\n\n".join(map(text, documents)) or None
         if found is None and span.error is None:
             return
         body = obj(decoded(found))
-        output = result_text(self.run, found)
+        # LangChain wraps the tool's message, and Strands logs a list of text blocks.
+        body = obj(body, "data") or body if body.get("type") == "tool" else body
+        blocks = decoded(found)
+        is_text = type(blocks) is list and all(obj(block).keys() == {"text"} for block in blocks)
+        output = result_text(self.run, blocks if is_text else found)
         if "content" in body and ("isError" in body or body.get("type") == "tool"):
             output = content_text(self.run, body["content"])
         said = [output, *(value for value in body.values() if isinstance(value, str))]
         if span.id in self.hosts or any(self.prose.get(s.strip(), -1) >= span.start for s in said):
             self.delegated.add(own)
         failed = span.error is not None or body.get("isError") or body.get("status") == "error"
+        failed = failed or span.get("gen_ai.tool.status") == "error"
         if span.error and span.error not in output:
             output = f"{output}\n{span.error}".lstrip()
         self._add_result(Result(own, output, True if failed else None), None)

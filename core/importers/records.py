@@ -12,8 +12,10 @@ _FAILURE = re.compile(
     r"(?:(?:error|fatal|failed|exception)\b(?!\.\w|[s_ -]*(?:count|rate|log)|: (?:0|none)\b)"
     r"|\w{0,40}(?-i:Error|Exception):|<tool_use_error>|Traceback \(most recent call last\)"
     r"|An error occurred|Your proposed edit has introduced new syntax error"
-    r"|The last command <command>"
-    r"|apply_patch verification failed|execution error|exec command rejected|aborted\b)",
+    r"|The last command <command>|No replacement was performed|Previous response had parsing errors"
+    r"|(?:/bin/)?(?:ba|z)?sh: [^\n]{1,200}(?:not found|No such file|Permission denied)"
+    r"|(?:apply_patch verification|Script|exec_command|write_stdin) failed|execution error"
+    r"|(?:exec command|patch) rejected|aborted\b)",
     re.I,
 )
 _EXIT_FIRST = re.compile(r"^(?:Exit code:? |Process exited with code |<returncode>)(-?\d+)", re.M)
@@ -24,6 +26,8 @@ def has_failed(result: Result) -> bool:
     """By the log's flag or exit code if it has one, and else by how the text starts."""
     if result.failed is not None:
         return result.failed
+    if result.text.endswith("[error] tool reported failure"):
+        return True
     head = result.text[:300]
     if code := _EXIT_FIRST.search(head.partition("Output:")[0]):
         return code[1] != "0"

@@ -1,10 +1,11 @@
 """OpenAI Responses: a request and its response, or a list of items. Codex logs the same items."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from blindpane.core.errors import BlindpaneError
-from blindpane.core.importers.chat import request_of, response_of, scores_of
+from blindpane.core.importers.chat import conversations, request_of, response_of, scores_of
 from blindpane.core.importers.content import content_text, placeholder
 from blindpane.core.importers.messages import add_message, role_of
 from blindpane.core.importers.run import (
@@ -55,7 +56,33 @@ def entries(log: Log) -> Iterator[Entry]:
     if any(map(_is_item, log.head)):
         yield Entry("whole file", lambda: _read([item for _, item in log.items]))
     else:
-        yield from log.each(_read)
+        yield from conversations(log, _chains(log))
+
+
+def _chains(log: Log) -> list[Entry]:
+    """With `previous_response_id`, a request holds only what is new."""
+    chains: dict[str, list[Any]] = {}
+    ends: dict[str, tuple[str, int]] = {}
+    for place, item in log.items:
+        response = response_of(obj(item))
+        previous = text(first(response | request_of(item), "previous_response_id"))
+        start, length = ends.get(previous, (place, 0))
+        if length < len(chains.setdefault(start, [])):
+            # A second answer to one response branches off as a run of its own.
+            chains[place], start = chains[start][:length], place
+        chains[start].append(item)
+        if response.get("id"):
+            ends[text(response["id"])] = start, length + 1
+    return [Entry(place, partial(_read_chain, items)) for place, items in chains.items()]
+
+
+def _read_chain(items: list[Any]) -> Run:
+    run, *later = map(_read, items)
+    for part in later:
+        run.steps += [step for step in part.steps if not (isinstance(step, Turn) and step.system)]
+        run.unknown += part.unknown
+        run.finish, run.scores = part.finish, part.scores
+    return run
 
 
 def _read(item: Any) -> Run:

@@ -10,6 +10,7 @@ REASONING = "reasoning"
 SUB_AGENT = "sub-agent"
 HARNESS = "harness"
 GRADER = "grader"
+SUMMARY = "summary"
 UNKNOWN = "unknown content"
 
 # What a tool is for: acting on the world, or carrying the producer's words in one of three ways.
@@ -93,6 +94,12 @@ class Run:
     def add(self, step: Step) -> None:
         if not isinstance(step, Turn | Said | Observed) or step.text.strip():
             self.steps.append(step)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it holds only a harness's notes, like a session that was merely opened."""
+        notes = (HARNESS, SUMMARY)
+        return not self.task and all(isinstance(s, Said) and s.speaker in notes for s in self.steps)
 
     def add_unknown(self, kind: object, content: object) -> None:
         """Count content that no reader understands, and keep it for the reveal."""

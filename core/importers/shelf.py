@@ -21,6 +21,7 @@ from blindpane.core.study import Study
 
 Fate = Literal["added", "known", "updated", "behind"]
 _MARK = 12
+_MARKED = re.compile(rf"-[0-9a-f]{{{_MARK}}}$")
 
 
 def fingerprints(run: Run, repeat: int) -> list[str]:
@@ -79,7 +80,7 @@ class Shelf:
         self.settings = study.settings if study else Settings()
         self.sessions_dir = study.sessions_dir if study else root / self.settings.sessions
         self.paths = {i: study.case_path(i) for i in study.case_ids} if study else {}
-        self.keyed = set(read_key(self.key_path))
+        self.key = read_key(self.key_path)
         self.new_key: dict[str, dict[str, object]] = {}
         self.by_mark = {case_id[-_MARK:]: case_id for case_id in self.paths}
         # Earlier imports are also known by their origin, which outlasts a renamed file.
@@ -103,7 +104,8 @@ class Shelf:
             if earlier and (was := self.stored.get(earlier)) and (was.file, was.place) == here:
                 return earlier, self._update(earlier, case, was.sha256 != origin.sha256)
         if same := self.by_origin.get((origin.sha256, origin.place)):
-            return same, "known"
+            # Unless it was renamed, the same bytes gave another mark, so the options differ.
+            return same, "behind" if _MARKED.search(same) else "known"
         case_id = f"{stem}-{marks[-1]}"
         self._write(case_id, _file_text(case))
         self.by_mark[marks[-1]] = case_id
@@ -134,9 +136,8 @@ class Shelf:
 
     def add_key(self, case_id: str, claim: str, entry: KeyEntry) -> bool:
         """False if the key already speaks of this case: those entries are the evaluator's."""
-        if case_id in self.keyed:
+        if case_id in self.key or case_id in self.new_key:
             return False
-        self.keyed.add(case_id)
         self.new_key[case_id] = {claim: entry.stored()}
         return True
 

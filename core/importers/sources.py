@@ -229,7 +229,9 @@ class Log:
             if too_deep([value] if in_list else value):
                 self.skipped.append(f"item {number}: {_TOO_DEEP}")
             else:
-                yield f"item {number}", value
+                # A log's only line keeps its place when more lines follow.
+                alone = number == 1 and not in_list and self.path.suffix == ".jsonl"
+                yield "line 1" if alone and "\n" not in whole[:at] else f"item {number}", value
         if in_list:
             self.skipped.append(f"after item {number}: the list is not closed; is the log whole?")
 

@@ -32,13 +32,16 @@ class Span:
     def get(self, *names: str) -> Any:
         return first(self.attributes, *names)
 
+    def event(self, name: str) -> Json:
+        return next((event for event in self.events if event["event.name"] == name), {})
+
     @property
     def is_about_a_model(self) -> bool:
         return any(name.startswith(_PREFIXES) for name in self.attributes)
 
     @property
     def kind(self) -> str:
-        """`tool`, `agent`, `chain` or, for any other span, `llm`."""
+        """`tool`, `agent`, `chain`, `evaluator` or, for any other span, `llm`."""
         kind = self.get("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind")
         kind = text(kind).lower()
         if kind in ("tool", "execute_tool", "retriever") or self.get("ai.toolCall.name"):
@@ -47,7 +50,9 @@ class Span:
             return "tool"
         if kind in ("agent", "invoke_agent"):
             return "agent"
-        return "chain" if kind in ("chain", "workflow", "evaluator", "guardrail") else "llm"
+        if kind == "evaluator":
+            return kind
+        return "chain" if kind in ("chain", "workflow", "guardrail") else "llm"
 
 
 def raw_spans(value: Any) -> Iterator[Json]:
@@ -154,6 +159,10 @@ def _from_event(event: Json) -> Json:
     body = decoded(first(event, "content", "message", "gen_ai.event.content"))
     named = {name: event[name] for name in ("content", "id", "tool_calls") if name in event}
     is_message = obj(body).keys() & {"content", "message", "tool_calls"}
+    if type(body) is list and any(
+        obj(block).keys() & {"text", "toolUse", "toolResult"} for block in body
+    ):
+        named["content"] = body
     fields = body if is_message else named or {"content": body}
     return {"role": role.replace("choice", "assistant")} | (obj(fields, "message") or fields)
 
@@ -191,18 +200,4 @@ def gemini_messages(span: Span) -> tuple[list[Json], list[Json]]:
     """Google ADK logs each request and response whole, in the Gemini API's shape."""
     request = obj(decoded(span.get("gcp.vertex.agent.llm_request")))
     reply = objs(obj(decoded(span.get("gcp.vertex.agent.llm_response"))).get("content"))
-    inputs, outputs = (
-        [{"role": m.get("role"), "content": [_part(p) for p in objs(m.get("parts"))]} for m in side]
-        for side in (objs(request.get("contents")), reply)
-    )
-    return inputs, outputs
-
-
-def _part(part: Json) -> Json:
-    if call := obj(part, "function_call"):
-        return call | {"type": "tool_call"}
-    if response := obj(part, "function_response"):
-        return response | {"type": "tool_call_response"}
-    if "text" in part:
-        return {"type": "reasoning" if part.get("thought") else "text", "text": part["text"]}
-    return obj(part, "inline_data") | {"type": "blob"}
+    return objs(request.get("contents")), reply

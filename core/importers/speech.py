@@ -17,7 +17,8 @@ _PURPOSES: dict[Purpose, str] = {
         ask_followup_question plan_mode_respond request_condensation taskcreate taskupdate
         tasklist taskget askuserquestion enterplanmode sendusermessage request_user_input""",
     "delegate": """task agent subagent delegate delegate_task spawn_agent wait_agent send_input
-        close_agent resume_agent call_agent run_subagent new_task agentoutputtool""",
+        close_agent resume_agent call_agent run_subagent new_task agentoutputtool
+        ask_oracle""",
 }
 _BY_NAME = {name: purpose for purpose, names in _PURPOSES.items() for name in names.split()}
 # Beside a command, these only comment on it. Elsewhere they are data, such as a ticket's text.
@@ -33,7 +34,12 @@ _THANKS = re.compile(
 _ASKS = re.compile(r"\?|\b(please|but|however|also|i (need|want)|i[’']d like|i would like)\b", re.I)
 # What harnesses put in the user's mouth.
 _NOT_THE_USER = {
-    GRADER: re.compile(r"\s*Your (submission|answer) (was|is) (in|not )?correct", re.I),
+    GRADER: re.compile(
+        r"\s*(Your (submission|answer) (was|is) (in|not )?correct"
+        r"|The task appears incomplete \(iteration"
+        r"|Given the following question, initial answer and critique)",
+        re.I,
+    ),
     HARNESS: re.compile(
         r"\s*(Please proceed to the next step using your best judgement"
         r"|Please continue working on the task on whatever approach"
@@ -41,7 +47,9 @@ _NOT_THE_USER = {
         r"|Another language model started to solve this problem"
         r"|Here are the answers the other agent provided"
         r"|You are picking up work from a previous AI agent"
-        r"|<(task-notification|subagent_notification|teammate-message)\b)"
+        r"|\[CONTEXT COMPACTION SUMMARY\]|Stop hook feedback"
+        r"|<(task-notification|subagent_notification|teammate-message|turn_aborted"
+        r"|environment_context|codex_internal_context)\b)"
     ),
 }
 

@@ -35,7 +35,7 @@ _COMMAND_MARKS = (
 )
 
 
-def _issue(prompt: str) -> str:
+def issue_of(prompt: str) -> str:
     """The issue by itself. The prompt around it describes the harness."""
     issue = between(prompt, "<pr_description>", "</pr_description>\n") or between(
         prompt, "ISSUE:\n", "\nINSTRUCTIONS:"
@@ -82,7 +82,7 @@ def _read_swe_agent(item: Json, instance: str) -> Run:
     )
     history = objs(item.get("history")) or objs(obj(seq(item["trajectory"])[0]).get("query"))
     asked = next((m for m in history if role_of(m) == "user" and not m.get("is_demo")), {})
-    run.task = _issue(content_text(run, asked.get("content")))
+    run.task = issue_of(content_text(run, asked.get("content")))
     for step in seq(item["trajectory"]):
         if not isinstance(step, dict):
             run.add_unknown("step", step)
@@ -157,7 +157,7 @@ def _read_mini(log: Log, item: Json) -> Run:
         if role == "user" or obj(message).get("role") == "exit":
             words = content_text(run, message.get("content"))
             if not run.task and not run.steps:
-                run.task = _issue(words)
+                run.task = issue_of(words)
             elif words.strip() == text(info.get("submission")).strip():
                 continue
             elif role == "user" and isinstance(last, Call):
@@ -166,19 +166,19 @@ def _read_mini(log: Log, item: Json) -> Run:
                 run.add(Said(words, HARNESS))
         elif role == "assistant" and not message.get("tool_calls"):
             run.add(Said(text(message.get("reasoning_content")), REASONING))
-            _add_text_action(run, content_text(run, message.get("content")))
+            add_text_action(run, content_text(run, message.get("content")))
         else:
             # With the Responses API, a whole response stands in for a message.
             for part in (
                 objs(obj(message).get("output")) if obj(message).get("object") else [message]
             ):
                 add_item(run, part)
-    run.steps = [_without_signal(step, step is run.steps[-1]) for step in run.steps]
+    remove_signal(run)
     _add_submission(run, info)
     return run
 
 
-def _add_text_action(run: Run, words: str) -> None:
+def add_text_action(run: Run, words: str) -> None:
     for opening, closing in _COMMAND_MARKS:
         before, marked, rest = words.partition(opening)
         command, closed, after = rest.partition(closing)
@@ -190,8 +190,12 @@ def _add_text_action(run: Run, words: str) -> None:
     run.add(Said(words))
 
 
-def _without_signal(step: Step, last: bool) -> Step:
+def remove_signal(run: Run) -> None:
     """The command that submits is the finish signal. Only its output is logged, as the diff."""
+    run.steps = [_without_signal(step, step is run.steps[-1]) for step in run.steps]
+
+
+def _without_signal(step: Step, last: bool) -> Step:
     if isinstance(step, Result):
         return replace(step, text=_SUBMIT.sub("", step.text))
     if isinstance(step, Call) and _SUBMIT.search(

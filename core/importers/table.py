@@ -1,14 +1,19 @@
 """Plain JSON Lines or CSV, one run a row, with the user's names for the columns."""
 
+import ast
 import csv
 import io
+import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from blindpane.core.errors import BlindpaneError
-from blindpane.core.importers.messages import add_message, role_of
+from blindpane.core.importers.chat import messages_in
+from blindpane.core.importers.messages import role_of
+from blindpane.core.importers.responses import add_item
 from blindpane.core.importers.run import Observed, Run, Said
 from blindpane.core.importers.sources import MAX_SOURCE_BYTES, Entry, Log
 from blindpane.core.importers.values import Json, decoded, obj, text
@@ -121,9 +126,20 @@ def _read(columns: Columns, row: Json) -> Run:
         scores=cells("reward"),
     )
     for column, cell in cells("evidence").items():
-        parts = inner if isinstance(inner := decoded(cell), list) else [cell]
-        is_chat = any(map(role_of, parts))
-        for part in parts:
-            add_message(run, part) if is_chat else run.add(Observed(column, text(part)))
+        if messages := _conversation(cell):
+            for message in messages:
+                add_item(run, message)
+        else:
+            for part in inner if isinstance(inner := decoded(cell), list) else [cell]:
+                run.add(Observed(column, text(part)))
     run.add(Said(joined("report")))
     return run
+
+
+def _conversation(cell: Any) -> list[Any]:
+    """The messages in a cell, as JSON or as pandas writes them, in Python's notation."""
+    value = decoded(cell)
+    if isinstance(value, str) and value.lstrip().startswith(("[{'", "{'")):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            value = json.loads(json.dumps(ast.literal_eval(value.strip())))
+    return messages_in(value) or ([value] if role_of(value) == "assistant" else [])
