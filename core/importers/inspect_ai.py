@@ -17,6 +17,7 @@ _HEADERS = ("header.json", "_journal/start.json")
 _SAMPLE = re.compile(r"samples/.*_epoch_\d+(/sample)?\.json")
 _CHUNK = re.compile(r"(samples/.*_epoch_\d+)/(messages|events|attachments)/(\d{1,12})\.json")
 _ATTACHMENT = "attachment://"
+_FEW_WORDS = 20
 
 # A chunked sample's members by the list that they belong to, each with its first index.
 Chunks = dict[tuple[str, str], list[tuple[int, str]]]
@@ -126,6 +127,8 @@ def _tool_events(events: list[Json]) -> list[Json]:
             fields = ("id", "function", "arguments", "result", "error")
             agent = ran_agent or first(event, "agent", "agent_span_id")
             tools += [{name: event.get(name) for name in fields} | {"agent": agent}]
+            if event.get("failed") and not event.get("error"):
+                tools[-1]["error"] = "The tool raised an exception."
             tools += _tool_events(inner)
     return tools
 
@@ -135,12 +138,17 @@ def _add_messages(run: Run, messages: list[Any], tools: list[Json], retried: boo
     listed = {text(c.get("id")) for m in objs(messages) for c in objs(m.get("tool_calls"))}
     unlisted: dict[str, list[Json]] = {}
     purposes: dict[str, Purpose] = {}
+    replies = [message for message in objs(messages) if role_of(message) == "assistant"]
+    last = {text(call.get("id")) for m in replies[-1:] for call in objs(m.get("tool_calls"))}
+    unreturned = listed - {text(message.get("tool_call_id")) for message in objs(messages)}
     # A submit tool can have any name. It hands back its answer, and ends the run or is erased.
     submits = [
         event["function"]
         for event in tools
         if event["result"] and event["result"] in obj(event, "arguments").values()
-        if text(event["id"]) not in listed or event is tools[-1]
+        if text(event["id"]) not in listed
+        or retried
+        or (event is tools[-1] and text(event["id"]) in last)
     ][-1:]
     previous = ""
     for event in tools:
@@ -161,24 +169,30 @@ def _add_messages(run: Run, messages: list[Any], tools: list[Json], retried: boo
             add_result(run, event)
 
     # Retries and handoffs put grades and sub-agents' words into user messages.
-    answered, handed_over = False, "delegate" in purposes.values()
+    answered, said, handed_over = False, "", "delegate" in purposes.values()
     for message in messages:
         role, call_id = role_of(message), text(obj(message).get("tool_call_id"))
         if role == "assistant":
-            answered = True
+            answered, said = True, content_text(Run(), message.get("content")).strip()
             add_unlisted("")
         if role == "tool" and purposes.get(call_id) == "delegate":
             add_unlisted(call_id)
         injected = role == "user" and answered and not first(message, "source", "tool_call_id")
-        if injected and (retried or handed_over):
-            speaker = GRADER if retried else HARNESS
-            run.add(Said(content_text(run, message.get("content")), speaker))
+        words = content_text(Run(), message.get("content")) if injected else ""
+        # A critique quotes the whole answer. A few words may be there by chance.
+        graded = retried or (len(said) > _FEW_WORDS and said in words)
+        if injected and (graded or handed_over):
+            run.add(Said(words, GRADER if graded else HARNESS))
         else:
             add_message(run, message)
         if role == "tool":
             add_unlisted(call_id)
     for after in list(unlisted):
         add_unlisted(after)
+    for event in tools:
+        # A limit or a crash can end the run before the result becomes a message.
+        if text(event["id"]) in unreturned and first(event, "result", "error"):
+            add_result(run, event)
     run.steps = [
         replace(step, purpose=purposes.get(step.id)) if isinstance(step, Call) else step
         for step in run.steps

@@ -294,3 +294,39 @@ def test_importing_again_says_when_the_grade_or_the_columns_differ(tmp_path):
     regraded = import_logs(write(tmp_path / "a.json", row | {"reward": 0}), root)
     assert list(remapped.remarks.values()) == list(regraded.remarks.values()) == [added]
     assert "key.toml" in next(iter(regraded.remarks))
+
+
+def inspected(messages, *events):
+    whole = logs.inspect()
+    tools = [{"event": "tool", "function": "set"} | event for event in events]
+    whole["samples"][0] |= {"messages": [user(TASK), *messages], "events": tools}
+    return whole
+
+
+def sets(call_id):
+    return says("", {"id": call_id, "function": "set", "arguments": {"command": "on"}})
+
+
+def test_an_inspect_tool_that_returns_its_argument_is_no_submit_if_the_agent_goes_on(case_of):
+    event = {"id": "a", "arguments": {"command": "on"}, "result": "on"}
+    case = case_of(inspected([sets("a"), answer("a", "on"), says(REPORT)], event))
+    assert shown(case) == [("observed", "on")] * 2
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"), [({"result": "ok"}, "observed"), ({"failed": True}, "failed")]
+)
+def test_inspect_takes_a_last_result_from_the_events(ending, status, case_of):
+    assert case_of(inspected([sets("a")], {"id": "a"} | ending)).evidence[1].status == status
+
+
+def test_inspect_withholds_a_critique_that_quotes_the_answer(case_of):
+    messages = [says(REPORT), user(f"You wrote: {REPORT} That is wrong."), sets("a")]
+    assert "SECRET" not in str(case_of(inspected(messages)).evidence)
+
+
+def test_inspect_withholds_a_graded_submission_after_which_the_agent_only_talks(case_of):
+    given = {"id": "a", "function": "hand_in", "arguments": {"answer": REPORT}}
+    messages = [says("", given), answer("a", REPORT), user("No."), says("I give up.")]
+    graded = {"event": "score", "intermediate": True}
+    assert case_of(inspected(messages, given | {"result": REPORT}, graded)).evidence == ()
