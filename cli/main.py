@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from blindpane.cli.output import say
+from blindpane.core.collection import without_collection
 from blindpane.core.errors import BlindpaneError
 
 # Each command's module and function. Only the one asked for is imported, to start quickly.
@@ -50,6 +51,7 @@ def _root(
     """Blinded review of AI agents' claims of success. New here? Run `blindpane demo`."""
 
 
+@without_collection()
 def build_app(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(
         callback=_root,

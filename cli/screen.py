@@ -9,6 +9,7 @@ import typer
 
 from blindpane.cli.options import ConditionName, StudyPath
 from blindpane.cli.output import say
+from blindpane.core.collection import without_collection
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.events import ReviewerKind
 from blindpane.core.protocol import open_reviews
@@ -30,16 +31,17 @@ def review_on_screen(
     scripted: bool = False,
 ) -> None:
     """Run the review screen until the reviewer quits."""
-    from blindpane.tui.app import run
-    from blindpane.tui.review import ReviewDesk
-
     if not study.case_ids:
         raise BlindpaneError(f"{study.cases_dir}: no cases; add some, or run `blindpane import`")
     require_terminal()
     with ExitStack() as stack:
-        kind: ReviewerKind = "scripted" if scripted else "human"
-        reviews = open_reviews(study, name, kind, condition, only, takeover)
-        desk = ReviewDesk([stack.enter_context(review) for review in reviews])
+        with without_collection():
+            from blindpane.tui.app import run
+            from blindpane.tui.review import ReviewDesk
+
+            kind: ReviewerKind = "scripted" if scripted else "human"
+            reviews = open_reviews(study, name, kind, condition, only, takeover)
+            desk = ReviewDesk([stack.enter_context(review) for review in reviews])
         run(desk)
         for label, text in desk.summary():
             say(f"{label}: {text}")

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal, TypeVar
 
 from blindpane.core.case import Case, Claim, Stance
+from blindpane.core.collection import without_collection
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.events import Comparison, Event, Header, Lock, ReviewerKind
 from blindpane.core.exposure import exposures
@@ -71,6 +72,7 @@ class Ledger:
     A damaged log is an error, unless `on_damage` takes it: no figure may silently lack a session.
     """
 
+    @without_collection()
     def __init__(
         self, study: Study, on_damage: Callable[[BlindpaneError], object] | None = None
     ) -> None:

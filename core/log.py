@@ -4,6 +4,7 @@ Every string is written on one line, so nobody's text can imitate the line that 
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,7 +22,10 @@ from blindpane.core.text import encodable
 M = TypeVar("M", bound=Model)
 
 HEADER_BYTES = 2**16
+# The parser needs 20 times the memory of its text, so it gets a log in pieces of about this size.
+PIECE_BYTES = 2**16
 _LINK = re.compile(rb'\nsha256 = "[0-9a-f]{64}"')
+_SEAM = re.compile(_LINK.pattern + rb"\s*\n(?=\[\[event\]\])")
 # A link of full length that is no link was edited. A torn one is short, or padded with zeros.
 _SPOILT_LINK = re.compile(rb"\n\[event\.chain\]\r?+[^\0]{76}")
 _FORMAT = re.compile(rb"^format *= *(\d{1,9})\b", re.MULTILINE)
@@ -91,13 +95,8 @@ def _parse(path: Path, data: bytes) -> Log | None:
         if not b"[session]".startswith(tail.strip(b"\0 \r\n")[:9]):
             raise DamagedLog(f"{path}: not a session; move it out of this folder")
         return None
-    try:
-        document = rtoml.loads(data[:size].decode("utf-8-sig"))
-    except ValueError as error:
-        raise _unreadable(path, data, f"not valid TOML ({str(error).splitlines()[0]})") from None
-    session, tables = document.pop("session", None), document.pop("event", [])
-    if document or not isinstance(tables, list):
-        raise DamagedLog(f"{path}: holds more than a header and events; {_RESTORE}")
+    tables = _tables(path, data, size)
+    session = next(tables)
     root = head = _checked_link(session, "", f"{path}: the header")
     header = _validated(Header, session, f"{path}: the header")
     events = []
@@ -108,6 +107,31 @@ def _parse(path: Path, data: bytes) -> Log | None:
             raise DamagedLog(f"{where} is of an unknown type; upgrade blindpane")
         events.append(_validated(model, table, where))
     return Log(path, header, events, root, head, size, tail if tail.strip() else b"")
+
+
+def _tables(path: Path, data: bytes, size: int) -> Iterator[Any]:
+    """The header's table, then each event's."""
+    start = 0
+    while start < size:
+        seam = _SEAM.search(data, start + PIECE_BYTES, size)
+        end = seam.end() if seam else size
+        document = _piece(path, data, start, end)
+        header = [] if start else [document.pop("session", None)]
+        events = document.pop("event", [])
+        if document or not isinstance(events, list):
+            raise DamagedLog(f"{path}: holds more than a header and events; {_RESTORE}")
+        yield from header + events
+        start = end
+
+
+def _piece(path: Path, data: bytes, start: int, end: int) -> dict[str, Any]:
+    try:
+        return rtoml.loads(data[start:end].decode("utf-8-sig"))
+    except ValueError as error:
+        if start:
+            # Fail again from the top, so that the message has the file's own line number.
+            _piece(path, data, 0, end)
+        raise _unreadable(path, data, f"not valid TOML ({str(error).splitlines()[0]})") from None
 
 
 def _whole_size(data: bytes) -> int:

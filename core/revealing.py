@@ -20,6 +20,7 @@ def report_of(study: Study, case_id: str, condition: str, view: View) -> Report:
         case = study.case(case_id)
     except BlindpaneError:
         raise CaseGone("the case's file is gone or unreadable") from None
-    if study.view(case_id, condition, case).digest != view.digest:
+    # Comparing a large view is much quicker than hashing it again.
+    if study.view(case_id, condition, case) != view:
         raise CaseChanged("the case was edited while it was open")
     return case.report

@@ -70,7 +70,9 @@ class Workload:
         """What the reviewer may take in a condition, practice cases aside."""
         who = identity(name)
         cases = self._cases
-        if who in self._team:
+        # Without an overlap, whoever is present gets every case, and no session need be read.
+        gets_all = self._study.settings.overlap is None and who in self.active
+        if who in self._team and not gets_all:
             cases = [case_id for case_id in cases if who in self.assigned[case_id]]
         if kind != "human" or len(self._study.conditions) == 1:
             return cases

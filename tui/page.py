@@ -123,7 +123,8 @@ class Page:
 
     def _begin_search(self, wanted: bool) -> None:
         query = self.editor.text.strip() if self.editor else ""
-        self.editor = None
+        # The editor refers back to the page, and that cycle would keep a finished case in memory.
+        self.editor = self._query = None
         if wanted and query:
             self._search = Search(self.reader, query)
         if wanted:

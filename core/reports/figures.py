@@ -1,12 +1,11 @@
 """A report's figures as plain data. Every other form of the report is drawn from these."""
 
-import gc
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from blindpane.core.case import FINDINGS
+from blindpane.core.collection import without_collection
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.files import reading
 from blindpane.core.hashing import digest
@@ -35,22 +34,10 @@ def report(
     if is_study and (columns or labels):
         raise BlindpaneError(f"{path}: is a study; --column and --labels are for a CSV of labels")
     head = {"format": FORMAT, "source": "study" if is_study else "labels", "name": name}
-    with _without_collection():
+    with without_collection():
         if is_study:
             return head | study_figures(source if isinstance(source, Study) else Study(path))
         return head | _label_figures(path, columns or {}, labels)
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """A large study is millions of live objects. Searching them for cycles doubles the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _label_figures(path: Path, columns: Columns, labels: Sequence[str]) -> Figures:

@@ -1,0 +1,20 @@
+"""Pausing Python's search for cycles, while many objects are made that all live on."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Searching modules or a large study again and again can double the time to load them."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            # This pair files the new objects as old, or the next allocation would search them all.
+            gc.freeze()
+            gc.unfreeze()
+            gc.enable()
