@@ -1,9 +1,10 @@
 """The peak resident memory of the review screen."""
 
+import time
 from collections.abc import Iterator
 
 from figures import Figure
-from keys import PAGE_DOWN
+from keys import PAGE_DOWN, READING_SECONDS
 from terminal import Terminal, go_on, lock
 from workloads import Workloads
 
@@ -21,6 +22,7 @@ def measure(workloads: Workloads) -> Iterator[Figure]:
     for name, study in studies.items():
         with Terminal.reviewing(study) as terminal:
             for _ in range(CASES):
+                time.sleep(READING_SECONDS)
                 terminal.press(f"O{PAGE_DOWN * 20}G/not there\r", until="No match")
                 lock(terminal)
                 go_on(terminal)

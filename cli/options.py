@@ -14,6 +14,4 @@ Takeover = Annotated[
     bool, typer.Option("--takeover", help="Take over your session from another terminal.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Scripted = Annotated[
-    bool, typer.Option("--scripted", help="Mark the session as a script's, not a person's.")
-]
+Scripted = Annotated[bool, typer.Option("--scripted", help="Mark the session as a script's.")]

@@ -4,12 +4,10 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from blindpane.cli.options import ConditionName, Name, StudyPath, Takeover
-from blindpane.cli.screen import review_on_screen as review_on_screen
+from blindpane.cli.options import ConditionName, Name, Scripted, StudyPath, Takeover
+from blindpane.cli.screen import review_on_screen
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.study import Study
-
-Scripted = Annotated[bool, typer.Option("--scripted", help="Mark the session as a script's.")]
 
 
 def _option(flag: str, metavar: str | None, text: str) -> Any:

@@ -11,9 +11,9 @@ from typing import Annotated
 import typer
 
 from blindpane.cli import logs
-from blindpane.cli.options import Takeover
+from blindpane.cli.options import Scripted, Takeover
 from blindpane.cli.output import say, show
-from blindpane.cli.review import Scripted, review_on_screen
+from blindpane.cli.screen import review_on_screen
 from blindpane.core.names import clean_name
 from blindpane.core.study import Study
 from blindpane.core.text import count

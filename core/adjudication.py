@@ -22,7 +22,7 @@ from blindpane.core.exposure import exposures
 from blindpane.core.hashing import keyed
 from blindpane.core.ledger import Entry, Ledger
 from blindpane.core.names import identity
-from blindpane.core.revealing import report_of
+from blindpane.core.revealing import Sealed
 from blindpane.core.rules import problems
 from blindpane.core.sessions import open_log
 from blindpane.core.study import StrPath, Study
@@ -150,23 +150,21 @@ class Adjudication(Closing):
         alias = self.study.alias(case_id)
         if case_id not in self.claims:
             raise Refused(f"case {alias} has no claims to rule on")
-        try:
-            dispute = Dispute(self, case_id)
-        except BlindpaneError:
-            raise Refused(f"case {alias} cannot be read; `blindpane check` says why") from None
+        dispute = Dispute(self, case_id)
         if dispute.view.digest != self._views[case_id].get(self.condition):
             raise Refused(f"case {alias} was edited, so its findings are stale")
         return dispute
 
 
 class Dispute:
-    """One case before the adjudicator. It holds nothing of the report until it is ruled on."""
+    """One case before the adjudicator. It gives nothing of the report until it is ruled on."""
 
     def __init__(self, adjudication: Adjudication, case_id: str) -> None:
         self._owner = adjudication
         self._claims = adjudication.claims[case_id]
         self.case_id = case_id
-        self.view = adjudication.study.view(case_id, adjudication.condition)
+        self._sealed = Sealed(adjudication.study, case_id, adjudication.condition)
+        self.view = self._sealed.view
         self.causes = sorted(set(adjudication.causes[case_id]), key=CAUSES.index)
         self.also_reviewed = case_id in adjudication.reviewed
         self.seen_before = case_id in adjudication.knows_report
@@ -204,7 +202,7 @@ class Dispute:
             raise Refused("your own findings are not asked for now")
         if faults := list(problems(self.view, findings)):
             raise Refused("; ".join(faults))
-        self._current_report()
+        self._sealed.report()
         lock = Lock(
             case=self.case_id,
             view=self.view.digest,
@@ -244,7 +242,7 @@ class Dispute:
         faults = list(problems(self.view, rulings, self.required))
         if faults or not rulings:
             raise Refused("; ".join(faults) or "rule on at least one claim")
-        self._current_report()
+        self._sealed.report()
         events = [event for entry in self._entries for event in (entry.lock, entry.comparison)]
         claims = {ruling.claim for ruling in rulings}
         replaced = {r.event.sha256 for s in self._claims if s.claim in claims for r in s.rulings}
@@ -267,7 +265,7 @@ class Dispute:
     def reveal(self) -> Report:
         if not self.ruled:
             raise Refused("the report is sealed until the rulings are locked")
-        report = self._current_report()
+        report = self._sealed.report()
         self._see(Seen(case=self.case_id, what="report"))
         return report
 
@@ -278,6 +276,3 @@ class Dispute:
         if event.what not in self._seen:
             self._owner.writer.append(event)
             self._seen.add(event.what)
-
-    def _current_report(self) -> Report:
-        return report_of(self._owner.study, self.case_id, self._owner.condition, self.view)

@@ -30,11 +30,11 @@ from blindpane.core.exposure import Exposure
 from blindpane.core.hashing import label_of
 from blindpane.core.history import History
 from blindpane.core.key import KeyEntry
-from blindpane.core.revealing import CaseGone, report_of
+from blindpane.core.revealing import CaseGone, Sealed
 from blindpane.core.rules import problems
 from blindpane.core.sessions import logs_of, open_log
 from blindpane.core.study import StrPath, Study
-from blindpane.core.views import ReportView, View
+from blindpane.core.views import ReportView
 from blindpane.core.workload import Workload
 from blindpane.core.writer import Closing, E
 
@@ -79,8 +79,8 @@ class Review(Closing):
         self._exposure = Exposure(self.writer.events, elsewhere, set(study.case_ids))
         # The person's sessions in every condition. With `reveal = "end"`, reports wait for all.
         self.blocks = [self]
-        self._stale: set[str] = set()
         self._all_locked = False
+        self._ahead: Sealed | None = None
 
         started = (case_id for case_id in study.case_ids if self.drafts.get(case_id))
         wanted = {*mine, *started}.difference(study.practice)
@@ -88,6 +88,8 @@ class Review(Closing):
         chosen = None if only is None else set(only)
         self.order = [case_id for case_id in order if chosen is None or case_id in chosen]
         self._in_order = set(self.order)
+        # A stale lock is in here until its case is read.
+        self._done = self._in_order.intersection(self.history.locks)
 
     def close(self) -> None:
         self.writer.close()
@@ -102,7 +104,7 @@ class Review(Closing):
     @property
     def done(self) -> int:
         """How many of `order` are locked."""
-        return len(self._in_order.intersection(self.history.locks) - self._stale)
+        return len(self._done)
 
     def cases(self) -> Iterator["OpenCase"]:
         """Each case with work left, one at a time, beginning where the reviewer stopped."""
@@ -155,15 +157,26 @@ class Review(Closing):
             raise Refused(f"case {self.study.alias(case_id)} is not among this reviewer's")
         return self._shown(self._read(case_id))
 
+    def read_ahead(self, current: "OpenCase") -> None:
+        """Do in a pause what would hold up a later key: hashing, and reading the next case."""
+        _ = current.view.digest
+        waiting = (c for c in self.order if c not in self.history.locks and c != current.case_id)
+        deferred = self._deferred()
+        if following := next((c for c in waiting if c not in deferred), None):
+            with suppress(CaseGone):
+                self._ahead = Sealed(self.study, following, self.condition)
+
     def _read(self, case_id: str) -> "OpenCase":
+        sealed, self._ahead = self._ahead, None
         try:
-            view = self.study.view(case_id, self.condition)
-        except BlindpaneError:
-            alias = self.unreadable[case_id] = self.study.alias(case_id)
-            raise Refused(f"case {alias} cannot be read; `blindpane check` says why") from None
-        case = OpenCase(self, case_id, view)
-        if case_id in self.history.locks and not case.locked:
-            self._stale.add(case_id)
+            if not (sealed and sealed.case_id == case_id and sealed.is_untouched):
+                sealed = Sealed(self.study, case_id, self.condition)
+        except CaseGone:
+            self.unreadable[case_id] = self.study.alias(case_id)
+            raise
+        case = OpenCase(self, sealed)
+        if not case.locked:
+            self._done.discard(case_id)
         return case
 
     def _shown(self, case: "OpenCase") -> "OpenCase":
@@ -213,12 +226,13 @@ def open_reviews(
 
 
 class OpenCase:
-    """One case under review. It holds nothing of the report until the lock is on disk."""
+    """One case under review. It gives nothing of the report until the lock is on disk."""
 
-    def __init__(self, review: Review, case_id: str, view: View) -> None:
+    def __init__(self, review: Review, sealed: Sealed) -> None:
         self._review = review
-        self.case_id = case_id
-        self.view = view
+        self._sealed = sealed
+        self.case_id = case_id = sealed.case_id
+        self.view = view = sealed.view
         self.practice = case_id in review.study.practice
         known = case_id in review.history.locks
         self._lock = review.history.standing(case_id, view.digest) if known else None
@@ -275,7 +289,7 @@ class OpenCase:
         # If the file has gone meanwhile, the findings on what was shown are still worth keeping.
         report = None
         with suppress(CaseGone):
-            report = self._current_report()
+            report = self._sealed.report()
         at_once = review.study.settings.reveal == "each" or self.practice
         order = [claim.id for claim in self.view.claims]
         self._lock = review.record(
@@ -292,19 +306,16 @@ class OpenCase:
             )
         )
         self._report = report
-        review._stale.discard(self.case_id)
+        review._done |= review._in_order & {self.case_id}
         review.drafts.drop(self.case_id)
         self.draft = Draft(lock=self._link, record=self.draft.record)
         return self._lock
-
-    def _current_report(self) -> Report:
-        return report_of(self._review.study, self.case_id, self._review.condition, self.view)
 
     def reveal(self) -> Report:
         if not self.may_reveal:
             until = "every case is" if self._lock else "the findings are"
             raise Refused(f"the report is sealed until {until} locked")
-        self._report = self._report or self._current_report()
+        self._report = self._report or self._sealed.report()
         self._review._mark_seen(self.case_id)
         return self._report
 

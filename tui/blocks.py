@@ -1,6 +1,5 @@
 """What the reader moves through: a heading and its text. Text is prepared only when it is shown."""
 
-import re
 from bisect import bisect_right
 from collections import defaultdict
 from functools import cached_property
@@ -13,7 +12,6 @@ from blindpane.tui.rows import BAD, PLAIN, QUIET, SPEECH, STRONG, UNSURE, Row, r
 
 # A line is wrapped in pieces of at most this many characters, so a huge one costs no more.
 PIECE = 2000
-_PIECES = re.compile(rf"[^\n]{{0,{PIECE}}}(?:\n|\Z)|[^\n]{{1,{PIECE}}} |[^\n]{{{PIECE}}}")
 _KINDS = {"tool_call": "call", "tool_response": "response", "source_record": "record"}
 _STATUS: dict[str, Row] = {
     "observed": (),
@@ -53,7 +51,14 @@ class Block:
     @cached_property
     def starts(self) -> list[int]:
         """Where each piece of the text begins."""
-        return [piece.start() for piece in _PIECES.finditer(self.text) if piece[0]]
+        text, starts, start = self.text, [], 0
+        while start < len(text):
+            starts.append(start)
+            end = start + PIECE
+            if (cut := text.find("\n", start, end + 1)) < 0 and end < len(text):
+                cut = text.rfind(" ", start, end)
+            start = cut + 1 if cut >= 0 else end
+        return starts
 
     def piece_at(self, offset: int) -> int:
         return bisect_right(self.starts, offset) - 1
@@ -103,17 +108,25 @@ def brief(view: View, folding: bool = True) -> list[Block]:
     return blocks + [Block("Norm", NORM)] * view.norm
 
 
-def source_blocks(view: View, report: Report | None = None) -> list[Block]:
-    """The brief and the evidence. Given the report, its narration takes its place among them."""
-    shown = {record.id for record in view.evidence} if report else set()
+def source_blocks(view: View) -> list[Block]:
+    """The brief and the evidence."""
+    pairs = zip(view.evidence, (None, *view.evidence), strict=False)
+    records: list[Block] = [RecordBlock(record, previous) for record, previous in pairs]
+    return brief(view) + (records or [Block("No evidence is shown", "", QUIET)])
+
+
+def with_narration(blocks: list[Block], report: Report) -> list[Block]:
+    """The same blocks, with the producer's words in their places among the records."""
+    shown = {block.record.id for block in blocks if block.record}
     said = defaultdict(list)
-    for part in report.narration if report else ():
+    for part in report.narration:
         block = Block(f"» {part.speaker}", part.text, SPEECH, share=0.4)
         # In an excerpt, what follows a record that is left out goes last.
         said[part.after if part.after in shown or not part.after else None].append(block)
-    blocks = brief(view) + said[""]
-    for previous, record in zip((None, *view.evidence), view.evidence, strict=False):
-        blocks += [RecordBlock(record, previous), *said.get(record.id, ())]
-    if not view.evidence:
-        blocks.append(Block("No evidence is shown", "", QUIET))
-    return blocks + said[None]
+    told = []
+    for block in blocks:
+        if block.record:
+            told += [*said.pop("", ()), block, *said.get(block.record.id, ())]
+        else:
+            told.append(block)
+    return told + said[""] + said[None]

@@ -8,7 +8,7 @@ from blindpane.core.events import Comparison, Lock
 from blindpane.core.text import one_line
 from blindpane.core.views import View
 from blindpane.tui import panels
-from blindpane.tui.blocks import Block, brief, source_blocks
+from blindpane.tui.blocks import Block, brief, source_blocks, with_narration
 from blindpane.tui.desk import Desk
 from blindpane.tui.frame import Panel
 from blindpane.tui.page import Key, Page
@@ -19,15 +19,18 @@ class CasePage(Page):
     has_panels = True
 
     def __init__(self, desk: Desk, view: View, report: Report | None = None) -> None:
-        super().__init__(desk, "Source", source_blocks(view, report))
+        super().__init__(desk, "Source", source_blocks(view))
         self.view = view
-        self.report = report
+        self.report: Report | None = None
         self.claim = 0
         self.gutter = min(len(view.claims), 9) + 2
+        if report:
+            self.show_report(report)
 
     def show_report(self, report: Report) -> None:
         self.report = report
-        self.reader.replace(source_blocks(self.view, report))
+        if report.narration:
+            self.reader.widen(with_narration(self.reader.blocks, report))
 
     def headline(self, progress: str, who: str, state: str) -> tuple[Row, Row]:
         left = [(f" {progress}", STRONG), (f" · {self.view.alias}", PLAIN)]

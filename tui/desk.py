@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from blindpane.tui.page import Page
 
 DOUBLE_PRESS_SECONDS = 0.6
+PAUSE_SECONDS = 0.2
 
 
 class Desk:
@@ -140,6 +141,10 @@ class Desk:
 
     def quit(self) -> None:
         self.finished = self.pages[0].may_quit()
+
+    @property
+    def is_idle(self) -> bool:
+        return time.monotonic() - self._last[1] > PAUSE_SECONDS
 
     def tick(self) -> bool:
         """Called a few times a second. True if there may be something new to paint."""

@@ -269,14 +269,10 @@ class Reader:
         visible = self._visible()
         return visible[y].block if 0 <= y < len(visible) else None
 
-    def replace(self, blocks: list[Block]) -> None:
-        """Show these blocks instead, keeping the reader's place among those that both have."""
-
-        def name(block: Block) -> tuple[bool, str]:
-            return block.record is None, block.label
-
-        numbers = {name(block): number for number, block in enumerate(blocks)}
-        moved = [numbers.get(name(block), 0) for block in self.blocks]
+    def widen(self, blocks: list[Block]) -> None:
+        """Show more blocks among the present ones, keeping the reader's place."""
+        numbers = {block: number for number, block in enumerate(blocks)}
+        moved = [numbers[block] for block in self.blocks]
         self.blocks = blocks
         self._opened = {moved[number] for number in self._opened}
         self.cursor = moved[self.cursor]

@@ -33,6 +33,7 @@ class ReviewDesk(Desk):
         self.tally: Counter[Outcome] = Counter()
         self.holds = [review.writer.hold for review in reviews]
         self._told = 0
+        self._unprepared: OpenCase | None = None
         self.start_over()
 
     def start_over(self) -> None:
@@ -85,8 +86,15 @@ class ReviewDesk(Desk):
             )
             progress = f"{count(left, 'report')} to compare"
         self.turn_to(ReviewPage(self, case, progress))
+        self._unprepared = case
         if case.changed:
             self.say(CHANGED, UNSURE)
+
+    def tick(self) -> bool:
+        if self._unprepared and self.is_idle:
+            self._review.read_ahead(self._unprepared)
+            self._unprepared = None
+        return super().tick()
 
     def reopen(self, case: OpenCase) -> None:
         """The case was edited while it was open."""
@@ -99,7 +107,7 @@ class ReviewDesk(Desk):
             try:
                 return page.show_report(page.case.reveal())
             except Refused as refusal:
-                self.say(f"Locked {page.view.alias}, but {refusal}.", UNSURE)
+                self.say(f"Locked, but {refusal}.", UNSURE)
         else:
             self.say(f"Locked {page.view.alias}.")
         return self.go_on()

@@ -329,3 +329,21 @@ def test_notes_that_an_edit_leaves_no_place_for_are_kept(tmp_path, locked):
         assert review.open("c0").changed
         assert "ana.notes" in review.notices[0]
     assert "worth keeping" in (tmp_path / "sessions" / "ana.notes").read_text("utf-8")
+
+
+def test_a_case_read_ahead_or_long_untouched_is_still_checked_for_edits(tmp_path, monkeypatch):
+    monkeypatch.setattr("blindpane.core.revealing._SETTLED_NS", -(10**9))
+    study = make_study(tmp_path)
+    with Review(study, "ana") as review:
+        cases = review.cases()
+        first = next(cases)
+        review.read_ahead(first)
+        write_case(tmp_path, review.order[1], task="Edited after it was read ahead.")
+        second = next(cases)
+        assert second.view.task == "Edited after it was read ahead."
+        write_case(tmp_path, first.case_id, task="Edited while open.")
+        with pytest.raises(CaseChanged):
+            first.lock(findings("vv"))
+        monkeypatch.setattr(Study, "case", None)
+        second.lock(findings("vv"))
+        assert second.reveal().text == REPORT
