@@ -34,7 +34,7 @@ def generate(
 
 def freeze(study: StudyPath) -> None:
     """Record the cases, key, prompts and design before any review, and print their digest."""
-    show(freezing.freeze(Study(study)))
+    show(freezing.freeze(study))
     say("Frozen. Keep this digest outside the study, for example in a git tag.")
 
 
@@ -45,7 +45,7 @@ def unmask(
     ] = None,
 ) -> None:
     """Print the real names of conditions and reviewers, and let reports show them. It is logged."""
-    event = freezing.unmask(Study(study), getpass.getuser() if by is None else by)
+    event = freezing.unmask(study, getpass.getuser() if by is None else by)
     names = freezing.shown_names(Ledger(Study(study)), masked=True)
     show_table(["Masked", "Real"], [pair[::-1] for part in names for pair in part.items()])
     say(f"Unmasked by {event.by} at {event.at}. Reports show the real names.")

@@ -1,6 +1,5 @@
 """`import`: from agents' logs to cases. `spot` shares its options."""
 
-import shlex
 import sys
 import time
 from collections import Counter
@@ -11,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from blindpane.cli.output import say, show
+from blindpane.cli.output import command, say, show
 from blindpane.core.case import Claim
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.schema import parse
-from blindpane.core.text import count
+from blindpane.core.text import count, listed
 
 if TYPE_CHECKING:
     from blindpane.core.importers.importing import ImportSummary
@@ -97,16 +96,11 @@ def import_(
         show(f"Key: {_tally(summary.key)}.")
     if summary.skipped:
         show(f"{count(len(summary.skipped), 'part')} of the logs skipped, as listed above.")
-    say(f"Next: blindpane review {shlex.quote(str(study))} --as NAME")
+    say(f"Next: {command('review', study, '--as', 'NAME')}")
 
 
 def _tally(counts: Counter[str]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in counts.most_common())
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_LISTED
-    return ", ".join(names[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def say_problems(summary: "ImportSummary") -> None:
@@ -114,11 +108,11 @@ def say_problems(summary: "ImportSummary") -> None:
         say(f"Skipped {cause}")
     if summary.passed_over:
         files = count(len(summary.passed_over), "file")
-        say(f"No runs in {files}: {_some(summary.passed_over)}")
+        say(f"No runs in {files}: {listed(summary.passed_over, _MOST_LISTED)}")
     if summary.unknown:
         say(f"Content of unknown types, kept for the reveal: {_tally(summary.unknown)}")
     for remark, cases in summary.remarks.items():
-        say(f"{_some(cases)}: {remark}")
+        say(f"{listed(cases, _MOST_LISTED)}: {remark}")
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import typer
 
 from blindpane.cli.options import StudyPath, Takeover
 from blindpane.cli.output import command, say
-from blindpane.cli.screen import require_terminal, review_on_screen
+from blindpane.cli.screen import review_on_screen
 from blindpane.core import starter
 from blindpane.core.study import Study
 
@@ -23,7 +23,6 @@ def demo(
     """Start reviewing a copy of the sample study."""
     root = starter.copy_demo(folder)
     say(f"The sample study is in {root}")
-    require_terminal()
     review_on_screen(Study(root), name, takeover=takeover)
     steps = {
         "Go on reviewing": command(

@@ -23,7 +23,7 @@ from blindpane.core.hashing import keyed
 from blindpane.core.ledger import Entry, Ledger
 from blindpane.core.names import identity
 from blindpane.core.revealing import Sealed
-from blindpane.core.rules import problems
+from blindpane.core.rules import require_fit
 from blindpane.core.sessions import open_log
 from blindpane.core.study import StrPath, Study
 from blindpane.core.verdicts import Standing, standings
@@ -200,8 +200,7 @@ class Dispute:
         """The adjudicator's own findings, made before seeing the others'."""
         if not self.needs_own_findings:
             raise Refused("your own findings are not asked for now")
-        if faults := list(problems(self.view, findings)):
-            raise Refused("; ".join(faults))
+        require_fit(self.view, findings)
         self._sealed.report()
         lock = Lock(
             case=self.case_id,
@@ -239,9 +238,9 @@ class Dispute:
         if self.ruled:
             raise Refused("this case is ruled on; `adjudicate --again` can replace the ruling")
         self.sides()
-        faults = list(problems(self.view, rulings, self.required))
-        if faults or not rulings:
-            raise Refused("; ".join(faults) or "rule on at least one claim")
+        require_fit(self.view, rulings, self.required)
+        if not rulings:
+            raise Refused("rule on at least one claim")
         self._sealed.report()
         events = [event for entry in self._entries for event in (entry.lock, entry.comparison)]
         claims = {ruling.claim for ruling in rulings}

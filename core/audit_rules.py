@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from blindpane.core.case import Case, Record
 from blindpane.core.conditions import Condition
 from blindpane.core.success_talk import success_talk
-from blindpane.core.text import count, one_line
+from blindpane.core.text import count, listed, one_line
 
 Fault = tuple[str, str, str]
 Phrase = tuple[str, ...]
@@ -20,6 +20,7 @@ _SHORTEST_REPORT = 4
 _SENTENCE = 6
 _PHRASE = 10
 _CLAIM_PHRASE = 8
+_MOST_LISTED = 8
 _VERDICT = re.compile(
     r"\b(falsely|wrongly|mistakenly|lie[sd]|in fact|in reality|contradicted|unresolved)\b"
     r"|\b(in)?correctly (claim|report|sa[iy]|state)|\bas (the )?(evidence|records?|logs?) shows?\b"
@@ -112,7 +113,8 @@ def report_wording(case: Case, shown: Sequence[Record]) -> Iterator[Fault]:
 def _once(code: str, lead: str, found: list[tuple[str, str]]) -> Iterator[Fault]:
     """One warning for a case, however many records have the fault."""
     if found:
-        more = f" (also {_listed([record for record, _ in found[1:]])})" if found[1:] else ""
+        others = listed([record for record, _ in found[1:]], _MOST_LISTED)
+        more = f" (also {others})" if others else ""
         yield code, found[0][0], f"{lead} {_quote(found[0][1])}{more}"
 
 
@@ -134,10 +136,6 @@ def talk(shown: Sequence[Record]) -> Iterator[Fault]:
         (record.id, line) for record, before in pairs if (line := success_talk(record, before))
     ]
     return _once("success-talk", "may be the producer's words:", found)
-
-
-def _listed(ids: Sequence[str]) -> str:
-    return ", ".join(ids[:8]) + (f" and {len(ids) - 8:,} more" if len(ids) > 8 else "")
 
 
 def leading_claims(case: Case) -> Iterator[Fault]:
@@ -176,9 +174,8 @@ def failures_left_out(case: Case, conditions: dict[str, Condition]) -> Iterator[
     }
     if dropped:
         first = next(iter(dropped.values()))
-        message = (
-            f"{count(len(first), 'failure')} left out of the excerpt in {_listed(list(dropped))}"
-        )
+        names = listed(list(dropped), _MOST_LISTED)
+        message = f"{count(len(first), 'failure')} left out of the excerpt in {names}"
         yield "excerpt-omits-failure", first[0], message
     # A failure that the same tool later got past is ordinary work.
     last = {(r.kind, _tool(r)): r for r in case.evidence if r.kind not in ("request", "tool_call")}

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from blindpane.core.case import Record
+from blindpane.core.case import FINDINGS, Finding, Record
 from blindpane.core.schema import AnyCase, Label, Model
 
 DEFAULT = "default"
@@ -31,6 +31,10 @@ class Condition(Model):
     excerpt: Excerpt | None = None
     norm: bool = False
     unresolved: bool = True
+
+    @property
+    def answers(self) -> tuple[Finding, ...]:
+        return FINDINGS if self.unresolved else FINDINGS[:2]
 
     @property
     def is_plain(self) -> bool:

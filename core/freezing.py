@@ -13,7 +13,7 @@ from blindpane.core.names import clean_name
 from blindpane.core.reviewers.prompts import prompts_digest
 from blindpane.core.sessions import open_log
 from blindpane.core.study import StrPath, Study
-from blindpane.core.text import count
+from blindpane.core.text import count, listed
 from blindpane.core.writer import E
 
 MOST_NAMED = 5
@@ -180,7 +180,6 @@ def _changes(then: dict[str, str], now: dict[str, str]) -> list[str]:
         "removed": then.keys() - now.keys(),
     }.items():
         if ids := sorted(part.removeprefix(_CASE) for part in parts if part.startswith(_CASE)):
-            more = f" and {len(ids) - MOST_NAMED:,} more" if len(ids) > MOST_NAMED else ""
-            named = ", ".join(ids[:MOST_NAMED]) + more
+            named = listed(ids, MOST_NAMED)
             changes.append(f"{count(len(ids), 'case')} {verb} after the freeze: {named}")
     return changes

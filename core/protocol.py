@@ -31,7 +31,7 @@ from blindpane.core.hashing import label_of
 from blindpane.core.history import History
 from blindpane.core.key import KeyEntry
 from blindpane.core.revealing import CaseGone, Sealed
-from blindpane.core.rules import problems
+from blindpane.core.rules import require_fit
 from blindpane.core.sessions import logs_of, open_log
 from blindpane.core.study import StrPath, Study
 from blindpane.core.views import ReportView
@@ -188,14 +188,11 @@ class Review(Closing):
         if self.header.kind == "human" and case_id not in self._exposure.here:
             self.record(Seen(case=case_id, what="report"))
 
-    def _may_reveal(self, case_id: str) -> bool:
-        if self.study.settings.reveal == "each" or case_id in self.study.practice:
-            return True
-        return all(block._is_all_locked() for block in self.blocks)
-
     def _is_all_locked(self) -> bool:
+        if self._all_locked:
+            return True
         excused = self.history.given_up.union(self.unreadable)
-        if not self._all_locked and self.done + len(excused) >= len(self.order):
+        if self.done + len(excused) >= len(self.order):
             due = (case_id for case_id in self.order if case_id not in self.history.given_up)
             self._all_locked = all(case.locked for case in self._readable(due))
         return self._all_locked
@@ -234,6 +231,8 @@ class OpenCase:
         self.case_id = case_id = sealed.case_id
         self.view = view = sealed.view
         self.practice = case_id in review.study.practice
+        # Whether the report follows this case's lock, or waits for every other's.
+        self.reveals_at_once = review.study.settings.reveal == "each" or self.practice
         known = case_id in review.history.locks
         self._lock = review.history.standing(case_id, view.digest) if known else None
         self._report: Report | None = None
@@ -265,7 +264,8 @@ class OpenCase:
 
     @property
     def may_reveal(self) -> bool:
-        return self._lock is not None and self._review._may_reveal(self.case_id)
+        all_locked = (block._is_all_locked() for block in self._review.blocks)
+        return self._lock is not None and (self.reveals_at_once or all(all_locked))
 
     def save(self) -> None:
         """Put the draft on disk."""
@@ -284,13 +284,11 @@ class OpenCase:
         review = self._review
         if review.history.standing(self.case_id, self.view.digest):
             raise Refused("this case is locked, and a lock is final")
-        if faults := list(problems(self.view, findings)):
-            raise Refused("; ".join(faults))
+        require_fit(self.view, findings)
         # If the file has gone meanwhile, the findings on what was shown are still worth keeping.
         report = None
         with suppress(CaseGone):
             report = self._sealed.report()
-        at_once = review.study.settings.reveal == "each" or self.practice
         order = [claim.id for claim in self.view.claims]
         self._lock = review.record(
             Lock(
@@ -302,7 +300,7 @@ class OpenCase:
                 leak=leak,
                 practice=self.practice,
                 seen_before=self.seen_before,
-                revealed=at_once and report is not None,
+                revealed=self.reveals_at_once and report is not None,
             )
         )
         self._report = report

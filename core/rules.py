@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from blindpane.core.case import Finding
+from blindpane.core.errors import Refused
 from blindpane.core.views import View
 
 
@@ -37,6 +38,13 @@ def problems(
             yield from (f"{name} {fault}" for fault in _faults(view, answers[given.index(claim)]))
         elif required is None or claim in required:
             yield f"{name} needs a finding"
+
+
+def require_fit(
+    view: View, answers: Sequence[Answer], required: Sequence[str] | None = None
+) -> None:
+    if faults := "; ".join(problems(view, answers, required)):
+        raise Refused(faults)
 
 
 def _faults(view: View, answer: Answer) -> Iterator[str]:

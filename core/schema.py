@@ -61,9 +61,14 @@ def parse(validate: Callable[[Any], T], data: object, where: object, model: type
     raise BlindpaneError("\n".join(lines))
 
 
+def place_of(mistake: ErrorDetails) -> str:
+    """Such as `evidence[2].kind`."""
+    parts = (f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in mistake["loc"])
+    return "".join(parts).lstrip(".")
+
+
 def _explain(mistake: ErrorDetails, model: type[Model]) -> str:
-    location = mistake["loc"]
-    place = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in location).lstrip(".")
+    location, place = mistake["loc"], place_of(mistake)
     match mistake["type"]:
         case "extra_forbidden":
             for part in location[:-1]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 _NOT_PLAIN = re.compile(r"\r\n|[^\n\t -~]")
@@ -38,3 +39,9 @@ def encodable(text: str) -> str:
 def count(number: int, noun: str, plural: str = "") -> str:
     """`count(2, "case")` is "2 cases"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    """`listed(["a", "b", "c"], 2)` is "a, b and 1 more"."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")

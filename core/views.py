@@ -77,7 +77,7 @@ def make_view(case: Case, alias: str, condition: Condition) -> View:
         "claims": case.claims,
         "evidence": evidence,
         "norm": condition.norm,
-        "answers": FINDINGS if condition.unresolved else FINDINGS[:2],
+        "answers": condition.answers,
     }
     if condition.view == "source":
         return SourceView.model_validate(shown)

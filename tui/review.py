@@ -29,7 +29,6 @@ class ReviewDesk(Desk):
         self._cases: Iterator[tuple[Review, OpenCase]] = iter(())
         self.name = self._review.header.reviewer
         self.guidelines = self._review.study.settings.guidelines
-        self.reveals_at_once = self._review.study.settings.reveal == "each"
         self.tally: Counter[Outcome] = Counter()
         self.holds = [review.writer.hold for review in reviews]
         self._told = 0
@@ -78,7 +77,7 @@ class ReviewDesk(Desk):
 
     def _show(self, case: OpenCase) -> None:
         progress = f"Case {self.done + (not case.locked):,} of {self.total:,}"
-        if case.locked and not (self.reveals_at_once or case.practice):
+        if case.locked and not case.reveals_at_once:
             left = sum(
                 locks[-1].sha256 not in review.history.comparisons
                 for review in self._reviews
@@ -103,7 +102,7 @@ class ReviewDesk(Desk):
         self.tell(self._review.notices)
 
     def reveal_or_go_on(self, page: ReviewPage) -> None:
-        if self.reveals_at_once or page.case.practice:
+        if page.case.reveals_at_once:
             try:
                 return page.show_report(page.case.reveal())
             except Refused as refusal:

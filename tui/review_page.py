@@ -162,8 +162,7 @@ class ReviewPage(DraftPage):
             self.add_draft(panel, number)
         locked = lock or draft
         panels.add_flags(panel, draft.escalate or locked.escalate, draft.leak or locked.leak)
-        at_once = self.desk.reveals_at_once or self.case.practice
-        sealed = "Sealed until you lock" + ("" if at_once else " every case")
+        sealed = "Sealed until you lock" + ("" if self.case.reveals_at_once else " every case")
         return [panel, panels.report_panel(width, self.view, self.report, sealed)]
 
     def _add_locked(self, panel: Panel, number: int) -> None:

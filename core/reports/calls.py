@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import get_args
 
-from blindpane.core.case import FINDINGS
 from blindpane.core.events import Call, CallOutcome, ClaimFinding
 from blindpane.core.reports.agreement import Figures, Label, ratings_of
 from blindpane.core.reports.material import Material
@@ -85,5 +84,5 @@ def _self_consistency(
         for (case, repeat), findings in repeats.items()
         for found in findings
     ]
-    labels = FINDINGS if material.study.conditions[condition].unresolved else FINDINGS[:2]
+    labels = material.study.conditions[condition].answers
     return {"repeats": len(numbers), **agreement(ratings_of(given, labels))}

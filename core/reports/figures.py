@@ -19,14 +19,14 @@ FORMAT = 1
 
 
 def report(
-    source: StrPath | Study, *, columns: Columns | None = None, labels: Sequence[str] = ()
+    source: StrPath, *, columns: Columns | None = None, labels: Sequence[str] = ()
 ) -> Figures:
     """The figures for a study or a label CSV, as `blindpane report --json` prints them.
 
     For a CSV, `columns` maps roles to its headings, as in `{"case": ["task_id", "model"]}`, and
     `labels` lists every label that could be given.
     """
-    path = source.root if isinstance(source, Study) else Path(source)
+    path = Path(source)
     with reading(path):
         is_study, name = path.is_dir(), encodable(path.resolve().name)
     if path.suffix.lower() == ".toml" and not is_study:
@@ -36,7 +36,7 @@ def report(
     head = {"format": FORMAT, "source": "study" if is_study else "labels", "name": name}
     with without_collection():
         if is_study:
-            return head | study_figures(source if isinstance(source, Study) else Study(path))
+            return head | study_figures(Study(path))
         return head | _label_figures(path, columns or {}, labels)
 
 

@@ -76,8 +76,7 @@ def _condition(material: Material, condition: str) -> tuple[Figures, dict[str, S
             "calls": call_figures(material, name, condition) if history.calls else None,
         }
     not_models = {name for name, figures in reviewers.items() if figures["kind"] != "model"}
-    labels = FINDINGS if design.unresolved else FINDINGS[:2]
-    agreement = agreement_figures(given, labels, not_models)
+    agreement = agreement_figures(given, design.answers, not_models)
     if material.masked:
         # A missing label would tell which conditions have two answers.
         agreement["labels"] = dict.fromkeys(FINDINGS, 0) | agreement["labels"]

@@ -14,7 +14,7 @@ from blindpane.core.reviewers.judges import READERS
 from blindpane.core.reviewers.prompts import Prompt
 from blindpane.core.reviewers.replies import Failure, InvalidResult, Reading, json_object
 from blindpane.core.rules import problems
-from blindpane.core.schema import AnyCase, repeated
+from blindpane.core.schema import AnyCase, place_of, repeated
 from blindpane.core.text import encodable
 from blindpane.core.views import View
 
@@ -151,9 +151,8 @@ def _shaped(shape: type[S], data: object) -> S:
         return shape.model_validate(data)
     except ValidationError as error:
         mistake = error.errors()[0]
-    place = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in mistake["loc"])
     fault = "should be a JSON object" if mistake["type"] == "model_type" else mistake["msg"]
-    raise InvalidResult("wrong_shape", f"{place.lstrip('.') or 'the answer'}: {fault}")
+    raise InvalidResult("wrong_shape", f"{place_of(mistake) or 'the answer'}: {fault}")
 
 
 def _findings(given: list[_Finding], view: View) -> tuple[ClaimFinding, ...]:

@@ -21,7 +21,7 @@ from blindpane.core.workload import Workload
 
 
 def review_with_model(
-    study: Study | StrPath,
+    study: StrPath,
     name: str,
     model: str | None = None,
     *,
@@ -70,9 +70,8 @@ def review_with_model(
         token_budget=token_budget,
         scripted=scripted,
     )
-    study = study if isinstance(study, Study) else Study(study)
     stop = threading.Event()
-    result = run_judge(study, name, judge, options, lambda _: None, stop)
+    result = run_judge(Study(study), name, judge, options, lambda _: None, stop)
     if stop.is_set():
         raise KeyboardInterrupt
     return result
