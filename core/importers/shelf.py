@@ -12,7 +12,7 @@ import rtoml
 from blindpane.core.case import MAX_CASE_BYTES, Case, Origin
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.files import read_toml, reading, to_toml, write_atomic, writing
-from blindpane.core.hashing import digest, keyed
+from blindpane.core.hashing import digest, keyed, label_of
 from blindpane.core.importers.run import Run
 from blindpane.core.importers.values import obj, seq, text
 from blindpane.core.key import KeyEntry, read_key
@@ -121,7 +121,9 @@ class Shelf:
         with reading(self.paths[case_id]):
             old = self.paths[case_id].read_text(encoding="utf-8-sig")
         seal, _, body = old.partition("\n")
-        if seal != _seal(body) or f'"{case_id}"' in self._sessions:
+        # Drafts and deferrals know a case only by its label.
+        begun = f'"{case_id}"' in self._sessions or label_of(case_id) in self._sessions
+        if seal != _seal(body) or begun:
             return "behind" if differs else "known"
         stored, new = rtoml.loads(body), case.stored()
         if all(stored.get(part) == new.get(part) for part in ("evidence", "report")):

@@ -9,6 +9,7 @@ from blindpane.core.case import Claim
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.importers import blinding, shelf, sources
 from blindpane.core.importers.importing import import_logs
+from blindpane.core.protocol import Review
 from blindpane.core.study import Study
 
 
@@ -52,7 +53,7 @@ def test_trials_of_one_task_share_a_cluster(tmp_path, root):
     assert first == second != other
 
 
-@pytest.mark.parametrize("touched", ["", "edited", "reviewed"])
+@pytest.mark.parametrize("touched", ["", "edited", "reviewed", "drafted", "deferred"])
 def test_a_growing_log_updates_only_an_untouched_case(touched, tmp_path, root):
     lines = logs.claude_code()
     [case_id] = import_logs(write(tmp_path / "s.jsonl", lines[:-1]), root).added
@@ -62,6 +63,10 @@ def test_a_growing_log_updates_only_an_untouched_case(touched, tmp_path, root):
     elif touched == "reviewed":
         (root / "sessions").mkdir()
         (root / "sessions/ana.toml").write_text(f'case = "{case_id}"', encoding="utf-8")
+    elif touched:
+        with Review(root, "ana") as review:
+            case = review.open(case_id)
+            (case.save if touched == "drafted" else case.defer)()
     before = path.read_bytes()
     summary = import_logs(write(tmp_path / "s.jsonl", lines), root)
     assert Study(root).case_ids == [case_id]
