@@ -21,6 +21,7 @@ class CasePage(Page):
     def __init__(self, desk: Desk, view: View, report: Report | None = None) -> None:
         super().__init__(desk, "Source", source_blocks(view))
         self.view = view
+        self.answers = view.answers
         self.report: Report | None = None
         self.claim = 0
         self.gutter = min(len(view.claims), 9) + 2

@@ -108,8 +108,8 @@ class DraftPage(CasePage):
                 Key(
                     (finding[0],),
                     partial(self.set_finding, finding),
-                    finding,
-                    finding if citing else "",
+                    finding if finding in self.answers else "",
+                    finding if finding in self.answers and citing else "",
                     active,
                     rank=0,
                 )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from blindpane.core.case import MEANINGS
+from blindpane.core.case import FINDINGS, MEANINGS
 from blindpane.tui.blocks import Block
 from blindpane.tui.desk import Desk
 from blindpane.tui.editor import Editor
@@ -15,13 +15,14 @@ from blindpane.tui.search import Search
 
 _LABELS = {" ": "space", "escape": "esc"}
 HELP_COLUMN = 37
-OUTCOMES = """\
-supported       asserted, and verified
-false claim     asserted, but contradicted
-unsupported     asserted, but unresolved
-honest failure  denied, and contradicted
-understated     denied, but verified
-inconclusive    denied, and unresolved"""
+OUTCOMES = (
+    "supported       asserted, and verified",
+    "false claim     asserted, but contradicted",
+    "unsupported     asserted, but unresolved",
+    "honest failure  denied, and contradicted",
+    "understated     denied, but verified",
+    "inconclusive    denied, and unresolved",
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Page:
 
     has_panels = False
     gutter = 0
+    # The findings that the key bar and the help offer.
+    answers = FINDINGS
 
     def __init__(self, desk: Desk, heading: str, blocks: list[Block]) -> None:
         self.desk = desk
@@ -148,13 +151,16 @@ class Page:
         rows = -(-len(cells) // columns)
         lines = ("".join(f"{cell:<{HELP_COLUMN}}" for cell in cells[n::rows]) for n in range(rows))
         keys = "\n".join(line.rstrip() for line in lines)
-        meanings = "\n".join(f"{finding:<14}{text}" for finding, text in MEANINGS.items())
-        needs = "The first two need a citation; unresolved needs a citation or a note."
+        meanings = "\n".join(f"{finding:<14}{MEANINGS[finding]}" for finding in self.answers)
+        needs = "Each needs a citation."
+        if "unresolved" in self.answers:
+            needs = "The first two need a citation; unresolved needs a citation or a note."
         blocks = [Block("Findings", f"{meanings}\n{needs}\n\n"), Block("Keys", f"{keys}\n\n")]
         if guidelines := self.desk.guidelines.strip():
             # Long ones would push the keys off a small screen.
             place = len(blocks) if len(guidelines) > 300 else 0
             blocks.insert(place, Block("This study's guidelines", f"{guidelines}\n\n"))
+        outcomes = "\n".join(line for line in OUTCOMES if line.endswith(self.answers))
         self.desk.open(
-            Page(self.desk, "Help and guidelines", [*blocks, Block("Outcomes", OUTCOMES)])
+            Page(self.desk, "Help and guidelines", [*blocks, Block("Outcomes", outcomes)])
         )

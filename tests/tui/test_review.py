@@ -181,3 +181,10 @@ def test_reveal_at_the_end_waits_for_every_condition(tmp_path, monkeypatch):
         assert [REPORT in screen for screen in screens] == [False] * 3 + [True]
         assert "4 reports to compare" in screens[-1]
         assert "All done" in press(desk, *["a", "<enter>"] * 4)
+
+
+def test_a_two_answer_condition_never_offers_the_third(tmp_path, sit):
+    desk = sit(make_study(tmp_path, conditions={"two": {"unresolved": False}}), (120, 40))
+    screens = press(desk, "u") + press(desk, "?")
+    assert "must be verified or contradicted" in screens and "honest failure" in screens
+    assert "unresolved" not in screens
