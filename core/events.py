@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from blindpane.core.case import Finding, Stance
+from blindpane.core.hashing import digest
 from blindpane.core.schema import Model
 
 FORMAT = 1
@@ -17,6 +18,8 @@ Reason = Literal["missed_evidence", "unclear_guideline", "truly_ambiguous", "sli
 Verdict = Literal["proceed", "hold", "escalate"]
 CallStage = Literal["findings", "compare"]
 CallOutcome = Literal["ok", "execution_error", "invalid_result"]
+# The causes of execution errors that concern one case, and that the same request would meet again.
+PERMANENT_CAUSES = frozenset({"too_large", "content_filter"})
 
 
 def now() -> str:
@@ -46,6 +49,18 @@ class CaseEvent(Event):
     case: str
 
 
+class Guidelines(Event):
+    """One version of the study's guidelines, logged before the first lock or call that names it."""
+
+    type: Literal["guidelines"] = "guidelines"
+    text: str
+
+
+def guidelines_version(text: str) -> str:
+    """What locks and calls name a text by. Having no guidelines is a version too."""
+    return digest(text.strip())[:12]
+
+
 class ClaimFinding(Model):
     claim: str
     finding: Finding
@@ -66,6 +81,10 @@ class Lock(CaseEvent):
     seen_before: bool = False
     # The report was handed out with the lock.
     revealed: bool = False
+    # `guidelines_version` of what the reviewer worked under. Empty if it was not recorded.
+    guidelines: str = ""
+    # The version of the prompt's wording. None if no prompt was sent, or it was not recorded.
+    prompt: int | None = None
 
 
 class ClaimComparison(Model):
@@ -121,6 +140,9 @@ class Call(CaseEvent):
     answered_by: str | None = None
     parameters: dict[str, Any] = {}
     input: str
+    # As in a lock.
+    guidelines: str = ""
+    prompt: int | None = None
     repeat: int = 1
     attempt: int = 1
     asked_again: bool = False
@@ -133,6 +155,11 @@ class Call(CaseEvent):
     findings: tuple[ClaimFinding, ...] = ()
     escalate: bool | None = None
     raw: str = ""
+
+    @property
+    def failed_for_good(self) -> bool:
+        """Whether it failed in a way that stands until someone has the request made again."""
+        return self.outcome == "invalid_result" or self.cause in PERMANENT_CAUSES
 
 
 class ClaimRuling(Model):
@@ -177,5 +204,16 @@ class Unmask(Event):
 
 EVENT_TYPES: dict[str, type[Event]] = {
     model.model_fields["type"].default: model
-    for model in (Lock, Comparison, Deferral, Seen, Call, Ruling, Decision, Freeze, Unmask)
+    for model in (
+        Lock,
+        Comparison,
+        Deferral,
+        Seen,
+        Call,
+        Ruling,
+        Decision,
+        Freeze,
+        Unmask,
+        Guidelines,
+    )
 }

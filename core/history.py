@@ -2,7 +2,15 @@
 
 from collections.abc import Iterable
 
-from blindpane.core.events import Call, Comparison, Deferral, Event, Lock
+from blindpane.core.events import (
+    Call,
+    Comparison,
+    Deferral,
+    Event,
+    Guidelines,
+    Lock,
+    guidelines_version,
+)
 from blindpane.core.hashing import label_of
 
 
@@ -16,6 +24,8 @@ class History:
         self.deferred: dict[str, None] = {}
         # Cases with no lock that a model will not be asked about again without a flag or an edit.
         self.given_up: set[str] = set()
+        # The texts that locks and calls name, by version. The empty one needs no event.
+        self.guidelines = {guidelines_version(""): ""}
         self._links: set[str] = set()
         for event in events:
             self.add(event)
@@ -33,9 +43,10 @@ class History:
             self.comparisons.setdefault(event.lock, event)
         elif isinstance(event, Call):
             self.calls.append(event)
-            final = event.outcome == "invalid_result" or event.cause == "too_large"
-            if final and (event.stage, event.repeat) == ("findings", 1):
+            if event.failed_for_good and (event.stage, event.repeat) == ("findings", 1):
                 self.given_up.add(event.case)
+        elif isinstance(event, Guidelines):
+            self.guidelines[guidelines_version(event.text)] = event.text
         elif isinstance(event, Deferral):
             self.deferred.pop(event.label, None)
             self.deferred[event.label] = None

@@ -17,14 +17,17 @@ from blindpane.core.case import Report
 from blindpane.core.drafts import Draft, Drafts
 from blindpane.core.errors import BlindpaneError, Refused
 from blindpane.core.events import (
+    Call,
     ClaimComparison,
     ClaimFinding,
     Comparison,
     Deferral,
     FurtherClaim,
+    Guidelines,
     Lock,
     ReviewerKind,
     Seen,
+    guidelines_version,
 )
 from blindpane.core.exposure import Exposure
 from blindpane.core.hashing import label_of
@@ -100,6 +103,14 @@ class Review(Closing):
         self.history.add(event)
         self._exposure.add(event)
         return event
+
+    def log_guidelines(self) -> str:
+        """Log the text of this session's guidelines if it is new, and give its version."""
+        text = self.study.settings.guidelines.strip()
+        version = guidelines_version(text)
+        if version not in self.history.guidelines:
+            self.record(Guidelines(text=text))
+        return version
 
     @property
     def done(self) -> int:
@@ -279,8 +290,12 @@ class OpenCase:
         seconds: float = 0,
         escalate: bool = False,
         leak: bool = False,
+        call: Call | None = None,
     ) -> Lock:
-        """Make the findings final. If this raises, nothing is locked and the draft is kept."""
+        """Make the findings final. If this raises, nothing is locked and the draft is kept.
+
+        `call` is the one that gave a model's findings, perhaps under earlier instructions.
+        """
         review = self._review
         if review.history.standing(self.case_id, self.view.digest):
             raise Refused("this case is locked, and a lock is final")
@@ -301,6 +316,8 @@ class OpenCase:
                 practice=self.practice,
                 seen_before=self.seen_before,
                 revealed=self.reveals_at_once and report is not None,
+                guidelines=call.guidelines if call else review.log_guidelines(),
+                prompt=call.prompt if call else None,
             )
         )
         self._report = report
