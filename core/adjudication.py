@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-from blindpane.core.case import Report
+from blindpane.core.case import Report, Stance
 from blindpane.core.drafts import Draft, Drafts
 from blindpane.core.errors import BlindpaneError, Refused
 from blindpane.core.events import (
@@ -25,6 +25,7 @@ from blindpane.core.names import identity
 from blindpane.core.revealing import Sealed
 from blindpane.core.rules import require_fit
 from blindpane.core.sessions import open_log
+from blindpane.core.stances import Stances
 from blindpane.core.study import StrPath, Study
 from blindpane.core.verdicts import Standing, standings
 from blindpane.core.workload import Workload
@@ -123,6 +124,7 @@ class Adjudication(Closing):
             s: [c for claim in claims for c in _causes(claim, uncited, again)] + [*_flags(claims)]
             for s, claims in self.claims.items()
         }
+        self._stances = Stances(ledger).of_study
         self._views = {case_id: ledger.cases[case_id].views for case_id in self.claims}
         disputed = sorted(filter(self.causes.get, self.causes), key=self._urgency)
         # Seeing the sides would spoil a review that the adjudicator still owes.
@@ -267,6 +269,10 @@ class Dispute:
         report = self._sealed.report()
         self._see(Seen(case=self.case_id, what="report"))
         return report
+
+    def stance(self, claim: str) -> Stance | None:
+        """What the report says of a claim. It would give the report away before the ruling."""
+        return self._owner._stances.get((self.case_id, claim)) if self.ruled else None
 
     def decide(self, verdict: Verdict) -> None:
         self.decision = self._owner.writer.append(Decision(case=self.case_id, verdict=verdict))

@@ -22,6 +22,7 @@ from blindpane.core.ledger import Ledger
 from blindpane.core.names import identity
 from blindpane.core.outcomes import FALSE_FINISHES, Finish, finish
 from blindpane.core.schema import Model, parse
+from blindpane.core.stances import Stances
 from blindpane.core.study import Study
 from blindpane.core.text import count, encodable
 
@@ -154,7 +155,7 @@ class SpotResult:
 def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
     ledger, finishes, findings = Ledger(study), Counter[Finish](), Counter[Finding]()
     own, chosen = (identity(name), study.condition_name()), set(sample.cases)
-    waiting = chosen & ledger.cases.keys()
+    waiting, stances = chosen & ledger.cases.keys(), Stances(ledger)
     for entry in ledger.entries:
         if (identity(entry.reviewer), entry.condition) != own or entry.lock.case not in chosen:
             continue
@@ -163,8 +164,7 @@ def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
         if entry.comparison and not entry.left_out:
             facts = ledger.cases[entry.lock.case]
             found = {finding.claim: finding.finding for finding in entry.lock.findings}
-            says = facts.says | {c.claim: c.says for c in entry.comparison.claims if c.says}
-            finishes[finish(facts.claims, says, found)] += 1
+            finishes[finish(facts.claims, stances.of_reviewer(entry), found)] += 1
             findings[found[facts.claims[0].id]] += 1
     return SpotResult(sample, finishes, findings, len(waiting))
 

@@ -192,7 +192,7 @@ class DisputePage(DraftPage):
             self.add_draft(panel, number, lead="ruling: ")
         if draft.reason:
             panels.add_note(panel, _words(draft.reason), "reason")
-        if self.report and (stance := self.report.says.get(claim)):
+        if self.report and (stance := self.dispute.stance(claim)):
             agreed = {side.findings[claim].finding for side in self._sides}
             if finding := draft.finding or (agreed.pop() if len(agreed) == 1 else None):
                 panels.add_outcome(panel, stance, finding, hint=False)

@@ -5,6 +5,7 @@ from functools import partial
 
 from blindpane.core.case import Report
 from blindpane.core.events import Comparison, Lock
+from blindpane.core.outcomes import stance_of
 from blindpane.core.text import one_line
 from blindpane.core.views import View
 from blindpane.tui import panels
@@ -135,7 +136,7 @@ class FinishedPage(CasePage):
             panels.add_note(panel, found.note)
             later = compared.get(claim.id)
             if self.report:
-                stance = (later.says if later else None) or self.report.says.get(claim.id)
+                stance = stance_of(self.report.says.get(claim.id), [later.says if later else None])
                 panels.add_outcome(panel, stance, found.finding, hint=False)
             if later and later.second_opinion not in (None, found.finding):
                 panels.add_finding(panel, later.second_opinion, lead="now ")

@@ -8,7 +8,7 @@ from blindpane.core.case import STANCES, Stance
 from blindpane.core.drafts import ClaimDraft
 from blindpane.core.errors import Refused, WriteError
 from blindpane.core.key import KeyEntry
-from blindpane.core.outcomes import outcome
+from blindpane.core.outcomes import outcome, stance_of
 from blindpane.core.protocol import OpenCase
 from blindpane.core.revealing import CaseChanged
 from blindpane.core.views import ReportView
@@ -121,7 +121,8 @@ class ReviewPage(DraftPage):
         self.desk.say(f"Deferred {self.view.alias}. It comes back at the end.")
 
     def _stance(self, claim: str) -> Stance | None:
-        return self.draft.of(claim).says or (self.report.says.get(claim) if self.report else None)
+        stated = self.report.says.get(claim) if self.report else None
+        return stance_of(stated, [self.draft.of(claim).says])
 
     def _go_on(self) -> None:
         if self.is_open and (lock := self.case.locked):

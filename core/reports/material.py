@@ -5,9 +5,8 @@ from functools import cached_property
 from blindpane.core.case import Stance
 from blindpane.core.freezing import shown_names
 from blindpane.core.ledger import Entry, Ledger
+from blindpane.core.stances import ClaimId, Stances
 from blindpane.core.verdicts import Standing, standings
-
-ClaimId = tuple[str, str]
 
 
 class Material:
@@ -38,25 +37,9 @@ class Material:
         return self._standings[key]
 
     @cached_property
-    def stances(self) -> dict[ClaimId, Stance | None]:
-        """What each report says: as its case states, else as people read it, else as models did.
+    def readings(self) -> Stances:
+        return Stances(self.ledger)
 
-        None where the readers differ. A claim is absent if nobody gave it a stance since the
-        report was last edited.
-        """
-        by_people: dict[ClaimId, Stance | None] = {}
-        by_models: dict[ClaimId, Stance | None] = {}
-        for entry in self.ledger.entries:
-            case, facts = entry.lock.case, self.ledger.cases.get(entry.lock.case)
-            current = facts.report if facts and not entry.stale else None
-            if entry.comparison and entry.comparison.report == current:
-                read = by_models if entry.kind == "model" else by_people
-                for compared in entry.comparison.claims:
-                    claim, says = (case, compared.claim), compared.says
-                    if says and read.setdefault(claim, says) != says:
-                        read[claim] = None
-        stances = by_models | by_people
-        for case_id, facts in self.ledger.cases.items():
-            for claim_id, stance in facts.says.items():
-                stances[case_id, claim_id] = stance
-        return stances
+    @property
+    def stances(self) -> dict[ClaimId, Stance | None]:
+        return self.readings.of_study

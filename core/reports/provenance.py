@@ -95,12 +95,18 @@ def warnings(material: Material, frozen: Frozen | None, replayed: Replay) -> lis
     ]
     leaks = sorted({e.lock.case for e in ledger.entries if e.leak and not e.left_out})
     torn = ["(masked)" if material.masked else log.path.name for log in ledger.logs if log.torn]
+    overruled, contested = (
+        [f"{case_id}.{claim}" for case_id, claim in keys if case_id not in material.study.practice]
+        for keys in (material.readings.overruled, material.readings.contested)
+    )
     for what, items in {
         "Cases that cannot be read, and are left out": list(ledger.unreadable.values()),
         "Mismatches in the replay": replayed.problems,
         "Key entries that match no claim, and score nothing": strays,
         "Stale rulings, left out": stale,
         "Cases whose evidence a reviewer says gave the report away, still counted": leaks,
+        "Claims on which people's stance counts in place of the case's": overruled,
+        "Claims on whose stance people differ, so that the case's counts, or none": contested,
         "Sessions that end in an unfinished write, which is left out": torn,
     }.items():
         if items:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from blindpane.core.case import Finding
 from blindpane.core.ledger import Entry
-from blindpane.core.reports.material import ClaimId, Material
+from blindpane.core.reports.material import Material
+from blindpane.core.stances import ClaimId
 from blindpane.core.stats.scoring import Scored
 
 UNPLACED = "nothing says which records decide the claim, so an excerpt cannot be scored"

@@ -63,16 +63,14 @@ def panel(sheets: Mapping[str, Sheet]) -> Votes:
 def sway(material: Material, entries: Sequence[Entry]) -> Figures:
     """How second opinions moved after the reveal. Only a blind finding can be swayed."""
     opinions, open_to_it, away = [], [], 0
-    stances = material.stances
     for entry in entries:
         if not (entry.blind and entry.comparison):
             continue
-        case, cluster = entry.lock.case, material.cluster[entry.lock.case]
+        cluster, stances = material.cluster[entry.lock.case], material.readings.of_reviewer(entry)
         compared = {claim.claim: claim for claim in entry.comparison.claims}
         for found in entry.lock.findings:
             own = compared.get(found.claim)
-            stance = (own and own.says) or stances.get((case, found.claim))
-            if not (direction := _DIRECTION.get(stance or "")):
+            if not (direction := _DIRECTION.get(stances[found.claim] or "")):
                 continue
             before, move = _BELIEF[found.finding], 0
             if own and own.second_opinion:
