@@ -18,6 +18,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+from blindpane.core.delimited import decode
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.files import reading
 from blindpane.core.importers.run import Run
@@ -35,12 +36,14 @@ T = TypeVar("T")
 MAX_SOURCE_BYTES = 2 * 2**30
 STANDARD_INPUT = "-"
 _CHUNK = 2**24
+# Each is long enough that no table's first heading can match it.
 _PACKED: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"\x28\xb5\x2f\xfd": zstd.open,
-    b"BZh9": bz2.open,
-    b"\xfd7zXZ": lzma.open,
+    rb"\x1f\x8b": gzip.open,
+    rb"\x28\xb5\x2f\xfd": zstd.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
 }
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _LOG_NAME = re.compile(r"\.(json|jsonl|ndjson|traj|eval|csv|tsv)(\.(gz|zst|bz2|xz))?$", re.I)
 _TOO_DEEP = f"JSON nested over the limit of {MAX_DEPTH} deep"
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
@@ -96,7 +99,7 @@ class Log:
     @property
     def data(self) -> bytes:
         for magic, opener in _PACKED.items():
-            if self.raw.startswith(magic):
+            if re.match(magic, self.raw):
                 with self.unpacking():
                     # Measured first, so that a small file that unpacks hugely takes no memory.
                     size, stream = 0, opener(BytesIO(self.raw))
@@ -107,7 +110,7 @@ class Log:
 
     @cached_property
     def archive(self) -> zipfile.ZipFile | None:
-        if not self.raw.startswith(b"PK"):
+        if not self.raw.startswith(_ZIP):
             return None
         with self.unpacking():
             archive = zipfile.ZipFile(BytesIO(self.raw))
@@ -165,9 +168,10 @@ class Log:
         self.skipped += [f"{path}: {part}" for part in other.skipped]
         return found
 
-    def require_clean_text(self) -> None:
+    def exact_text(self) -> str:
+        """Unlike `text`, refuses bytes that it cannot decode."""
         with reading(self.path):
-            self.data.decode(json.detect_encoding(self.data))
+            return decode(self.data)
 
     def each(self, read: Callable[[Any], Run]) -> Iterator[Entry]:
         """The items, where each is a run."""

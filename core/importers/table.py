@@ -1,26 +1,26 @@
 """Plain JSON Lines or CSV, one run a row, with the user's names for the columns."""
 
 import ast
-import csv
-import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from typing import Any
 
+from blindpane.core.delimited import BrokenQuotes, Table, find_table, readings
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.importers.chat import messages_in
 from blindpane.core.importers.messages import role_of
 from blindpane.core.importers.responses import add_item
 from blindpane.core.importers.run import Observed, Run, Said
-from blindpane.core.importers.sources import MAX_SOURCE_BYTES, Entry, Log
+from blindpane.core.importers.sources import Entry, Log
 from blindpane.core.importers.values import Json, decoded, obj, text
+from blindpane.core.names import identity
 from blindpane.core.schema import suggest
 
 FIELDS = ("case", "task", "acceptance", "evidence", "report", "reward", "model", "cluster")
-_TITLE_ROWS = 20
+# Enough of a file to hold its header.
+_START = 2**16
 
 Columns = Mapping[str, Sequence[str]]
 
@@ -31,15 +31,12 @@ def require_fields(columns: Columns) -> None:
             raise BlindpaneError(f"--column: no field `{name}`; {suggest(name, FIELDS)}")
 
 
-def _key(name: str) -> str:
-    return name.strip().casefold()
-
-
 def _cell(row: Json, column: str) -> Any:
     """By name, in any letter case, or by a path such as `result.text`."""
     value: Any = row
-    for part in [column] if _key(column) in map(_key, row) else column.split("."):
-        value = next((v for n, v in obj(decoded(value)).items() if _key(n) == _key(part)), None)
+    for part in [column] if identity(column) in map(identity, row) else column.split("."):
+        named = obj(decoded(value)).items()
+        value = next((cell for name, cell in named if identity(name) == identity(part)), None)
     return value
 
 
@@ -49,64 +46,61 @@ def _wanted(columns: Columns) -> list[str]:
     return named or ["task", "evidence", "report"]
 
 
-def _has(names: Sequence[str], column: str) -> bool:
-    return not {_key(column), _key(column.partition(".")[0])}.isdisjoint(map(_key, names))
-
-
-def _csv_rows(log: Log, separator: str) -> Iterator[list[str]]:
-    csv.field_size_limit(MAX_SOURCE_BYTES - 1)
-    return csv.reader(
-        io.StringIO(log.text, newline=""), delimiter=separator, strict=True, skipinitialspace=True
-    )
-
-
-def _header(log: Log, columns: Columns) -> tuple[str, int, list[str]]:
-    """The separator, row and names that best fit the wanted columns. A title may come first."""
-    if log.head:
-        return "", 0, list({name: None for item in log.head for name in item})
-    lines = log.text[: 2**16].replace("\0", "").splitlines()[:_TITLE_ROWS]
-    found = [
-        (separator, number, [name.strip() for name in names])
-        for separator in ",;\t|"
-        for number, names in enumerate(csv.reader(lines, delimiter=separator))
+def _lacking(columns: Columns, names: Sequence[str]) -> list[str]:
+    """The wanted columns that are not among `names`, whole or as the start of a path."""
+    have = set(map(identity, names))
+    return [
+        column
+        for column in _wanted(columns)
+        if have.isdisjoint({identity(column), identity(column.partition(".")[0])})
     ]
-    return max(
-        found,
-        key=lambda f: (sum(_has(f[2], column) for column in _wanted(columns)), len(f[2])),
-        default=(",", 0, []),
-    )
+
+
+def _keys(log: Log) -> list[str]:
+    return list({name: None for item in log.head for name in item})
+
+
+def _table(columns: Columns, content: str) -> Table:
+    return find_table(readings(content), lambda cells: len(_lacking(columns, cells)))
 
 
 def recognises(columns: Columns, log: Log) -> bool:
-    names = _header(log, columns)[2]
-    return all(_has(names, column) for column in _wanted(columns))
+    names = _keys(log) if log.head else _table(columns, log.text[:_START]).headings
+    return not _lacking(columns, names)
+
+
+def _require_columns(columns: Columns, log: Log, names: Sequence[str]) -> None:
+    if lacking := _lacking(columns, names):
+        raise BlindpaneError(
+            f"{log}: no column `{lacking[0]}`; name yours as in `--column task=prompt`. "
+            f"The file has: {', '.join(filter(None, names[:30]))[:600]}"
+        )
 
 
 def entries(columns: Columns, log: Log) -> Iterator[Entry]:
-    separator, header, names = _header(log, columns)
-    for column in _wanted(columns):
-        if not _has(names, column):
-            raise BlindpaneError(
-                f"{log}: no column `{column}`; name yours as in `--column task=prompt`. "
-                f"The file has: {', '.join(names[:30])[:600]}"
-            )
-    if not separator:
-        yield from log.each(lambda item: _read(columns, obj(item)))
-        return
+    if log.head:
+        _require_columns(columns, log, _keys(log))
+        return log.each(lambda item: _read(columns, obj(item)))
+    # What failed as JSON is no loss in a CSV.
     log.skipped.clear()
-    log.require_clean_text()
-    number = header + 1
+    return _table_entries(columns, log, _table(columns, log.exact_text()))
+
+
+def _table_entries(columns: Columns, log: Log, table: Table) -> Iterator[Entry]:
+    names = table.headings
+    _require_columns(columns, log, names)
+    if twice := table.twice(name for field in FIELDS for name in columns.get(field) or [field]):
+        raise BlindpaneError(f"{log}: two columns are headed `{twice}`; rename one")
     try:
-        for number, cells in enumerate(
-            islice(_csv_rows(log, separator), header + 1, None), header + 2
-        ):
-            if "".join(cells[len(names) :]).strip():
-                log.skipped.append(f"row {number}: has more cells than the header; quote its text")
-            elif "".join(cells).strip():
-                row = dict(zip(names, cells, strict=False))
-                yield Entry(f"row {number}", partial(_read, columns, row))
-    except csv.Error as error:
-        log.skipped.append(f"row {number + 1} onward: not valid CSV ({error}); check its quotes")
+        for row in table.rows():
+            place = f"row {row.number}"
+            if table.overflows(row):
+                log.skipped.append(f"{place}: has more cells than the header; quote its text")
+            else:
+                cells = dict(zip(names, row.cells, strict=False))
+                yield Entry(place, partial(_read, columns, cells))
+    except BrokenQuotes as error:
+        log.skipped.append(f"row {error.number} onward: not valid CSV, as it {error}; close it")
 
 
 def _read(columns: Columns, row: Json) -> Run:

@@ -1,7 +1,5 @@
 """Reading a long-form label file: one row for each reviewer's label on a claim."""
 
-import csv
-import io
 import re
 import unicodedata
 from collections import Counter
@@ -14,6 +12,7 @@ from typing import get_args
 
 from blindpane.core.case import FINDINGS
 from blindpane.core.conditions import DEFAULT
+from blindpane.core.delimited import BrokenQuotes, Table, decode, find_table, readings
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.events import ReviewerKind
 from blindpane.core.files import reading
@@ -26,12 +25,10 @@ from blindpane.core.text import count
 REQUIRED = ("case", "reviewer", "finding")
 # The last three are for files that `blindpane export` wrote.
 ROLES = (*REQUIRED, "claim", "cluster", "condition", "stale", "left_out", "kind")
-SEPARATORS = ",;\t|"
 MISSING = frozenset({"", "null", "na", "n/a", "#n/a", "nan"})
 _TRUE = ("true", "yes", "1")
 _REASONS = frozenset(filter(None, get_args(LeftOut)))
 MOST_LABELS = 100
-MOST_TITLE_ROWS = 50
 MOST_BYTES = 2 * 2**30
 
 Columns = Mapping[str, str | Sequence[str]]
@@ -55,28 +52,16 @@ def read_labels(path: Path, columns: Columns, declared: Sequence[str] = ()) -> L
     with reading(path):
         if path.stat().st_size > MOST_BYTES:
             raise BlindpaneError(f"{path}: over the limit of 2 GiB; split it")
-        text = unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
-    rows, header, places = _find_header(path, text, _wanted(columns))
+        text = unicodedata.normalize("NFC", decode(path.read_bytes()))
+    table, places = _find_columns(path, text, _wanted(columns))
     allowed = {_plain(label): label.strip() for label in declared if label.strip()}
     plain, who = cache(_plain), cache(identity)
-    heads = [identity(head) for head in header]
     left_out: Counter[str] = Counter()
     first: dict[tuple[object, ...], _Row] = {}
     conflicts = []
-    line, row = 0, list[str]()
-    for line, row in rows:
-        if not any(row):
-            continue
-        if any(row[len(header) :]):
-            raise BlindpaneError(
-                f"{path}: line {line} has more cells than the header; "
-                "put quotes around any cell that holds the separator"
-            )
-        row += [""] * (len(header) - len(row))
+    for line, row in _rows(path, table):
         cells = {role: _joined([row[at] for at in found]) for role, found in places.items()}
         label = plain(cells["finding"])
-        if label == plain(header[places["finding"][0]]) and list(map(who, row)) == heads:
-            continue
         if not label and not cells["reviewer"]:
             continue
         if label in MISSING and label not in allowed:
@@ -98,10 +83,8 @@ def read_labels(path: Path, columns: Columns, declared: Sequence[str] = ()) -> L
             left_out["repeats an earlier row"] += 1
         else:
             conflicts.append((first[key], (line, row, cells)))
-    if row:
-        raise BlindpaneError(f"{path}: line {line} opens a quote that is never closed; close it")
     if conflicts:
-        raise BlindpaneError(_explain_conflicts(path, conflicts, header, places))
+        raise BlindpaneError(_explain_conflicts(path, conflicts, table.headings, places))
     if not first:
         raise BlindpaneError(f"{path}: no row below the header has a label")
     return _label_file(path, [cells for _, _, cells in first.values()], allowed, left_out)
@@ -195,52 +178,44 @@ def _wanted(columns: Columns) -> dict[str, list[str]]:
     return {role: [role] for role in REQUIRED} | wanted
 
 
-def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row's first line and its cells. The last row is empty, unless a quote swallowed it."""
-    # The default of 128 KiB would refuse files that carry a transcript in a column.
-    csv.field_size_limit(MOST_BYTES - 1)
-    reader = csv.reader(io.StringIO(f"{text}\n\n"), delimiter=separator, skipinitialspace=True)
-    line = 1
+def _rows(path: Path, table: Table) -> Iterator[tuple[int, list[str]]]:
+    """Each row's first line and its trimmed cells."""
     try:
-        for row in reader:
-            yield line, [cell.strip() for cell in row]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise BlindpaneError(f"{path}: line {line} is not valid CSV: {error}") from None
+        for row in table.rows():
+            if table.overflows(row):
+                raise BlindpaneError(
+                    f"{path}: line {row.line} has more cells than the header; "
+                    "put quotes around any cell that holds the separator"
+                )
+            yield row.line, [cell.strip() for cell in row.cells]
+    except BrokenQuotes as error:
+        raise BlindpaneError(f"{path}: line {error.line} {error}; close it") from None
 
 
-def _find_header(
+def _find_columns(
     path: Path, text: str, wanted: dict[str, list[str]]
-) -> tuple[Iterator[tuple[int, list[str]]], list[str], dict[str, list[int]]]:
-    """The header is the first row that, under some separator, has every wanted heading."""
+) -> tuple[Table, dict[str, list[int]]]:
+    """The table, and the places of each role's columns in it."""
     needed = {identity(head) for heads in wanted.values() for head in heads}
-    candidates: list[list[str]] = [[]]
-    for separator in SEPARATORS:
-        rows = _rows(path, text, separator)
-        for _, (line, row) in zip(range(MOST_TITLE_ROWS), rows, strict=False):
-            heads = [identity(cell) for cell in row]
-            candidates.append(list(filter(None, row)))
-            if needed <= set(heads):
-                # A heading that was given one role does not also play the role of its name.
-                optional = {role: [role] for role in ROLES if role in heads and role not in needed}
-                places = {}
-                for role, names in (optional | wanted).items():
-                    if twice := [name for name in names if heads.count(identity(name)) > 1]:
-                        raise BlindpaneError(
-                            f"{path}: line {line}: two columns are headed `{twice[0]}`; rename one"
-                        )
-                    places[role] = [heads.index(identity(name)) for name in names]
-                return rows, row, places
-    best = max(candidates, key=lambda row: (len(needed & set(map(identity, row))), len(row)))
-    if not best:
+    table = find_table(readings(text), lambda cells: len(needed - set(map(identity, cells))))
+    have = list(map(identity, table.headings))
+    if not have:
         raise BlindpaneError(f"{path}: is empty; it needs the columns case, reviewer and finding")
-    have = set(map(identity, best))
     lost = {r: head for r, heads in wanted.items() for head in heads if identity(head) not in have}
-    raise BlindpaneError(
-        f"{path}: no column headed {' or '.join(f'`{head}`' for head in lost.values())}. "
-        f"The headings are: {', '.join(head[:60] for head in best[:30])}. "
-        f"Say which to use with {' '.join(f'--column {role}=HEADING' for role in lost)}"
-    )
+    if lost:
+        shown = [head[:60] for head in table.headings if head][:30]
+        raise BlindpaneError(
+            f"{path}: no column headed {' or '.join(f'`{head}`' for head in lost.values())}. "
+            f"The headings are: {', '.join(shown)}. "
+            f"Say which to use with {' '.join(f'--column {role}=HEADING' for role in lost)}"
+        )
+    # A heading that was given one role does not also play the role of its name.
+    roles = {role: [role] for role in ROLES if role in have and role not in needed} | wanted
+    if twice := table.twice(head for heads in roles.values() for head in heads):
+        raise BlindpaneError(
+            f"{path}: line {table.header.line}: two columns are headed `{twice}`; rename one"
+        )
+    return table, {r: [have.index(identity(head)) for head in heads] for r, heads in roles.items()}
 
 
 def _explain_conflicts(

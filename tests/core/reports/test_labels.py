@@ -135,7 +135,7 @@ def test_skew_is_explained(read):
         (CLEAN + 'c4,ana,"no\nc5,ana,no\n', "line 8 .*quote"),
         ("case,cluster,reviewer,finding\nc,1,a,x\nc,2,b,x\n", "two clusters"),
         (CLEAN + "".join(f"d{n},ana,text {n}\n" for n in range(101)), "103 different labels"),
-        (CLEAN.encode("utf-16"), "save the file as UTF-8"),
+        (CLEAN.encode("cp1252"), "save the file as UTF-8"),
         ("case,reviewer,finding\n", "no row below the header"),
         ("", "is empty"),
     ],
