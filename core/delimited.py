@@ -24,7 +24,7 @@ _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
-class Row(NamedTuple):
+class CellRow(NamedTuple):
     """Cells as written, with the row's number in a spreadsheet and its first line in an editor."""
 
     number: int
@@ -46,12 +46,12 @@ def decode(data: bytes) -> str:
     return data.decode(json.detect_encoding(data))
 
 
-def readings(text: str) -> list[Iterator[Row]]:
+def readings(text: str) -> list[Iterator[CellRow]]:
     """The text's rows under each separator. Nothing is parsed until it is asked for."""
     return [_rows(text, separator) for separator in SEPARATORS]
 
 
-def _rows(text: str, separator: str) -> Iterator[Row]:
+def _rows(text: str, separator: str) -> Iterator[CellRow]:
     csv.field_size_limit(_LARGEST_CELL)
     start = end = 0
     number = line = 1
@@ -67,13 +67,13 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
         first_line = line
         with suppress(csv.Error):
             for cells in reader:
-                yield Row(number, line, cells)
+                yield CellRow(number, line, cells)
                 start, number, line = end, number + 1, first_line + reader.line_num
             return
         if not (typed := _typed_row(text, start, separator)):
             raise BrokenQuotes(number, line)
         cells, end = typed
-        yield Row(number, line, cells)
+        yield CellRow(number, line, cells)
         start, number, line = end, number + 1, line + len(_LINE_END.findall(text, start, end))
 
 
@@ -100,8 +100,8 @@ def _typed_row(text: str, start: int, separator: str) -> tuple[list[str], int] |
 class Table:
     """A header, and the rows below it. They can be read once."""
 
-    header: Row
-    _below: Iterator[Row]
+    header: CellRow
+    _below: Iterator[CellRow]
 
     @property
     def headings(self) -> list[str]:
@@ -112,11 +112,11 @@ class Table:
         headings = list(map(identity, self.headings))
         return next((name for name in wanted if headings.count(identity(name)) > 1), None)
 
-    def overflows(self, row: Row) -> bool:
+    def overflows(self, row: CellRow) -> bool:
         """Whether a cell stands under no heading, as when text with a separator has no quotes."""
         return any(map(str.strip, row.cells[len(self.header.cells) :]))
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[CellRow]:
         """Without empty rows, or the header again where files were joined. None is too short."""
         headings = list(map(identity, self.headings))
         sizes = list(map(len, self.headings))
@@ -134,7 +134,7 @@ class Table:
 
 
 def find_table(
-    candidates: Iterable[Iterable[Row]], lacking: Callable[[Sequence[str]], int]
+    candidates: Iterable[Iterable[CellRow]], lacking: Callable[[Sequence[str]], int]
 ) -> Table:
     """The first row that has every wanted heading, or else the nearest. Titles may come first.
 
@@ -142,7 +142,7 @@ def find_table(
     """
     found: list[tuple[tuple[int, int], Table]] = []
     for rows in map(iter, candidates):
-        top: list[Row | BrokenQuotes] = []
+        top: list[CellRow | BrokenQuotes] = []
         try:
             for row in islice(rows, MOST_TITLE_ROWS):
                 top.append(row)
@@ -156,10 +156,10 @@ def find_table(
         except BrokenQuotes as error:
             # Under the wrong separator, quotes may not pair up. Only a reader of these rows cares.
             top.append(error)
-    return min(found, key=itemgetter(0))[1] if found else Table(Row(0, 0, []), iter(()))
+    return min(found, key=itemgetter(0))[1] if found else Table(CellRow(0, 0, []), iter(()))
 
 
-def _replayed(rows: Iterable[Row | BrokenQuotes]) -> Iterator[Row]:
+def _replayed(rows: Iterable[CellRow | BrokenQuotes]) -> Iterator[CellRow]:
     for row in rows:
         if isinstance(row, BrokenQuotes):
             raise row

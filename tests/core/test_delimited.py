@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blindpane import BlindpaneError, import_logs, report
-from blindpane.core.delimited import SEPARATORS, Row, find_table, readings
+from blindpane.core.delimited import SEPARATORS, CellRow, find_table, readings
 from blindpane.core.study import Study
 
 HEADER = "task,evidence,report,case,reviewer,finding\n"
@@ -85,9 +85,9 @@ def test_a_heading_over_two_columns_is_refused(tmp_path):
 
 def test_a_header_is_found_in_rows_that_never_were_text():
     sheets = [[["About"]], [["Title"], ["a", "b"], [], ["1"]]]
-    numbered = ([Row(n, n, cells) for n, cells in enumerate(sheet, 1)] for sheet in sheets)
+    numbered = ([CellRow(n, n, cells) for n, cells in enumerate(sheet, 1)] for sheet in sheets)
     table = find_table(numbered, lambda cells: len({"a", "b"} - set(cells)))
-    assert list(table.rows()) == [Row(4, 4, ["1", ""])]
+    assert list(table.rows()) == [CellRow(4, 4, ["1", ""])]
 
 
 @given(
