@@ -75,6 +75,11 @@ def main(arguments: list[str] | None = None) -> None:
     except BlindpaneError as error:
         say(f"blindpane: {error}")
         sys.exit(2)
+    except MemoryError as error:
+        # The traceback keeps alive whatever filled the memory, and printing needs a little.
+        error.__traceback__ = error.__context__ = None
+        say("blindpane: out of memory; close other programs, or give it fewer or smaller files")
+        sys.exit(2)
     except BrokenPipeError:
         # `| head` has seen enough. Without this, Python complains as it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -4,6 +4,7 @@ A hold is an flock on a file beside the log, so it dies with its process. A take
 file in its place, which the old writer sees before its next write, even if it was frozen.
 """
 
+import errno
 import fcntl
 import os
 import time
@@ -15,24 +16,35 @@ from blindpane.core.errors import Held, WriteError
 from blindpane.core.files import create_shared, writing
 
 PATIENCE_SECONDS = 5
+_NO_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP}
 
 
-def _try_flock(descriptor: int) -> bool:
+def _try_flock(descriptor: int, path: Path) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+        raise WriteError(
+            f"{path.parent}: this file system gives no file locks ({error.strerror}), so two "
+            "writers could spoil a session; move the study to a local disk, or mount it with locks"
+        ) from None
     return True
 
 
 @contextmanager
 def exclusive(path: Path) -> Iterator[int]:
-    """A descriptor for appending, which no other writer is using at this moment."""
+    """A descriptor for reading and appending, which no other writer is using at this moment.
+
+    Use no other meanwhile: on SMB the lock shuts out every other descriptor, even our own.
+    """
     with writing(path):
-        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
+        descriptor = os.open(path, os.O_RDWR | os.O_APPEND)
         try:
             deadline = time.monotonic() + PATIENCE_SECONDS
-            while not _try_flock(descriptor):
+            while not _try_flock(descriptor, path):
                 if time.monotonic() > deadline:
                     raise WriteError(f"{path}: another process is stuck writing it; end that one")
                 time.sleep(0.01)
@@ -49,12 +61,15 @@ class Hold:
                 self._path.unlink(missing_ok=True)
             create_shared(self._path)
             self._file = self._path.open("ab")
-        if not _try_flock(self._file.fileno()):
-            self.release()
-            raise Held(
-                f"{log_path}: this session is open in another terminal; "
-                "quit it there, or add --takeover to go on here"
-            )
+            try:
+                if not _try_flock(self._file.fileno(), log_path):
+                    raise Held(
+                        f"{log_path}: this session is open in another terminal; "
+                        "quit it there, or add --takeover to go on here"
+                    )
+            except BaseException:
+                self.release()
+                raise
 
     @property
     def is_mine(self) -> bool:

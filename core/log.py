@@ -63,7 +63,7 @@ def read_log(path: Path) -> Log | None:
     """The whole events of a log, chain checked. None if not even the header was written."""
     with reading(path):
         require_file(path)
-        return _parse(path, path.read_bytes())
+        return parse_log(path, path.read_bytes())
 
 
 def read_header(path: Path) -> Header | None:
@@ -73,11 +73,12 @@ def read_header(path: Path) -> Header | None:
         with path.open("rb") as file:
             start = file.read(HEADER_BYTES)
     link = _LINK.search(start)
-    log = _parse(path, start[: link.end()] if link else start)
+    log = parse_log(path, start[: link.end()] if link else start)
     return log.header if log else None
 
 
-def _parse(path: Path, data: bytes) -> Log | None:
+def parse_log(path: Path, data: bytes) -> Log | None:
+    """As `read_log`, from bytes already read."""
     if (version := _FORMAT.search(data, 0, 200)) and int(version[1]) > FORMAT:
         raise DamagedLog(
             f"{path}: written in session format {int(version[1])}, and this blindpane reads "

@@ -10,8 +10,9 @@ from blindpane.core.errors import BlindpaneError, WriteError
 from blindpane.core.events import Event, Header
 from blindpane.core.files import create_shared, require_file, writing
 from blindpane.core.hold import Hold, exclusive
-from blindpane.core.log import read_log, render
+from blindpane.core.log import parse_log, render
 from blindpane.core.names import identity
+from blindpane.core.syncing import sync, sync_folder
 
 E = TypeVar("E", bound=Event)
 
@@ -55,7 +56,9 @@ class Writer(Closing):
 
     def _resume(self, descriptor: int) -> None:
         self.hold.require()
-        log = read_log(self.path)
+        with open(descriptor, "rb", closefd=False) as locked:
+            content = locked.read()
+        log = parse_log(self.path, content)
         if log is None:
             self._size = 0
             os.ftruncate(descriptor, 0)
@@ -63,7 +66,7 @@ class Writer(Closing):
             self._write(descriptor, data)
             # The sessions folder may be as new as the file.
             for folder in self.path.absolute().parents[:2]:
-                _sync_folder(folder)
+                sync_folder(folder)
             return
         _require_same_owner(self.path, log.header, self.header)
         self.header, self.events = log.header, log.events
@@ -74,16 +77,14 @@ class Writer(Closing):
             with aside.open("ab") as file:
                 file.write(log.torn + b"\n")
                 file.flush()
-                os.fsync(file.fileno())
+                sync(file.fileno())
             self.notices.append(
                 f"An interrupted write was set aside in {aside.name}. Every whole event is kept."
             )
         if os.fstat(descriptor).st_size > log.size:
             os.ftruncate(descriptor, log.size)
-        with self.path.open("rb") as file:
-            file.seek(log.size - 1)
-            # Synced even with nothing to add: the last writer may have died before its fsync.
-            self._write(descriptor, b"" if file.read(1) == b"\n" else b"\n")
+        # Synced even with nothing to add: the last writer may have died before its fsync.
+        self._write(descriptor, b"" if content.endswith(b"\n", 0, log.size) else b"\n")
 
     def append(self, event: E) -> E:
         """Store an event, and return it with its link. On an error the log is as it was."""
@@ -106,7 +107,7 @@ class Writer(Closing):
             written = 0
             while written < len(data):
                 written += os.write(descriptor, data[written:])
-            os.fsync(descriptor)
+            sync(descriptor)
         except BaseException:
             with suppress(OSError):
                 os.ftruncate(descriptor, self._size)
@@ -115,17 +116,6 @@ class Writer(Closing):
 
     def close(self) -> None:
         self.hold.release()
-
-
-def _sync_folder(folder: Path) -> None:
-    """A new file survives a power cut only once its folder is synced too."""
-    # A folder that may be entered but not listed cannot be opened.
-    with suppress(PermissionError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _require_same_owner(path: Path, found: Header, wanted: Header) -> None:
