@@ -1,13 +1,14 @@
 """What a session log holds. Stored files depend on these fields: add, never change."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
 from blindpane.core.case import Finding, Stance
 from blindpane.core.hashing import digest
-from blindpane.core.schema import Model
+from blindpane.core.schema import Input, Model
 
 FORMAT = 1
 
@@ -61,12 +62,26 @@ def guidelines_version(text: str) -> str:
     return digest(text.strip())[:12]
 
 
-class ClaimFinding(Model):
+class ClaimFinding(Input):
+    """What a reviewer finds on one claim, and the records that show it."""
+
     claim: str
     finding: Finding
     cites: tuple[str, ...] = ()
     note: str = ""
     confidence: Annotated[float, Field(ge=0, le=1)] | None = None
+
+    if TYPE_CHECKING:
+        # `cites` is kept as a tuple, and may be given as a list.
+        def __init__(
+            self,
+            *,
+            claim: str,
+            finding: Finding,
+            cites: Sequence[str] = (),
+            note: str = "",
+            confidence: float | None = None,
+        ) -> None: ...
 
 
 class Lock(CaseEvent):
@@ -87,14 +102,16 @@ class Lock(CaseEvent):
     prompt: int | None = None
 
 
-class ClaimComparison(Model):
+class ClaimComparison(Input):
+    """What the report says of one claim, and any change of mind on reading it."""
+
     claim: str
     says: Stance | None = None
     second_opinion: Finding | None = None
     note: str = ""
 
 
-class FurtherClaim(Model):
+class FurtherClaim(Input):
     """A claim that only the report makes. Its finding is never blind."""
 
     text: str
@@ -162,12 +179,26 @@ class Call(CaseEvent):
         return self.outcome == "invalid_result" or self.cause in PERMANENT_CAUSES
 
 
-class ClaimRuling(Model):
+class ClaimRuling(Input):
+    """An adjudicator's finding on one claim, and why the reviewers differed."""
+
     claim: str
     finding: Finding
     cites: tuple[str, ...] = ()
     reason: Reason
     note: str = ""
+
+    if TYPE_CHECKING:
+        # As for a finding.
+        def __init__(
+            self,
+            *,
+            claim: str,
+            finding: Finding,
+            cites: Sequence[str] = (),
+            reason: Reason,
+            note: str = "",
+        ) -> None: ...
 
 
 class Ruling(CaseEvent):

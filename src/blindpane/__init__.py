@@ -1,38 +1,41 @@
-"""Blinded review of AI agents' claims of success. docs/api.md describes the public names."""
-
-# ruff: noqa: F405
+"""Blinded review of AI agents' claims of success. The API page describes the public names."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = [
-    "Adjudication",
-    "BlindpaneError",
-    "ClaimComparison",
-    "ClaimFinding",
-    "ClaimRuling",
-    "Review",
-    "check",
-    "decide",
-    "export",
-    "freeze",
-    "gate",
-    "generate",
-    "import_logs",
-    "init",
-    "report",
-    "review_with_model",
-    "status",
-    "unmask",
-    "verify",
-]
-
 if TYPE_CHECKING:
     from blindpane._api import *  # noqa: F403
 else:
+    # The names in `_api`, by module of `core`. Each module is loaded on first use, so that no
+    # program or command waits for the others' libraries.
+    _NAMES = {
+        "adjudication": "Adjudication Dispute Side",
+        "audit": "Problem check",
+        "case": "Claim Finding Record Report Stance",
+        "decisions": "decide",
+        "errors": "BlindpaneError",
+        "events": "ClaimComparison ClaimFinding ClaimRuling",
+        "exports": "export",
+        "freezing": "freeze unmask",
+        "gate": "Obstacle gate",
+        "importers.importing": "ImportSummary import_logs",
+        "protocol": "OpenCase Review",
+        "reports.figures": "report",
+        "reviewers.sitting": "RunResult",
+        "reviewers.running": "review_with_model",
+        "starter": "init",
+        "status": "ReviewerStatus status",
+        "synthetic.generating": "generate",
+        "verification": "Verification verify",
+        "views": "View",
+    }
+    _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names.split()}
+    __all__ = sorted(_MODULE_OF)
 
     def __getattr__(name: str) -> object:
-        # Loaded on first use, so that no command waits for the others' libraries.
-        if name in __all__:
-            return getattr(import_module("blindpane._api"), name)
+        if name in _MODULE_OF:
+            return getattr(import_module(f"blindpane.core.{_MODULE_OF[name]}"), name)
         raise AttributeError(f"module 'blindpane' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*globals(), *__all__]

@@ -1,7 +1,15 @@
-"""Where each public name comes from."""
+"""The public names, for type checkers. `__init__` loads each of them on first use."""
 
 from blindpane.core.adjudication import Adjudication as Adjudication
+from blindpane.core.adjudication import Dispute as Dispute
+from blindpane.core.adjudication import Side as Side
+from blindpane.core.audit import Problem as Problem
 from blindpane.core.audit import check as check
+from blindpane.core.case import Claim as Claim
+from blindpane.core.case import Finding as Finding
+from blindpane.core.case import Record as Record
+from blindpane.core.case import Report as Report
+from blindpane.core.case import Stance as Stance
 from blindpane.core.decisions import decide as decide
 from blindpane.core.errors import BlindpaneError as BlindpaneError
 from blindpane.core.events import ClaimComparison as ClaimComparison
@@ -10,12 +18,19 @@ from blindpane.core.events import ClaimRuling as ClaimRuling
 from blindpane.core.exports import export as export
 from blindpane.core.freezing import freeze as freeze
 from blindpane.core.freezing import unmask as unmask
+from blindpane.core.gate import Obstacle as Obstacle
 from blindpane.core.gate import gate as gate
+from blindpane.core.importers.importing import ImportSummary as ImportSummary
 from blindpane.core.importers.importing import import_logs as import_logs
+from blindpane.core.protocol import OpenCase as OpenCase
 from blindpane.core.protocol import Review as Review
 from blindpane.core.reports.figures import report as report
 from blindpane.core.reviewers.running import review_with_model as review_with_model
+from blindpane.core.reviewers.sitting import RunResult as RunResult
 from blindpane.core.starter import init as init
+from blindpane.core.status import ReviewerStatus as ReviewerStatus
 from blindpane.core.status import status as status
 from blindpane.core.synthetic.generating import generate as generate
+from blindpane.core.verification import Verification as Verification
 from blindpane.core.verification import verify as verify
+from blindpane.core.views import View as View
