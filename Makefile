@@ -10,7 +10,7 @@ demo: .venv/.runs
 test: .venv/.develops
 	$(BIN)/pytest -n auto --maxprocesses 4
 
-# Needs llama.cpp and a model file: see docs/models.md.
+# Needs llama.cpp and a model file: see CONTRIBUTING.md.
 test-model: .venv/.develops
 	BLINDPANE_TEST_MODEL=1 $(BIN)/pytest tests/core/reviewers/test_real_model.py
 

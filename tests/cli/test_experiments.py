@@ -1,4 +1,4 @@
-"""The commands of docs/experiments.md, on smaller studies, with the scripted reviewer."""
+"""The commands of docs/guides/run-an-experiment.md, on smaller studies."""
 
 import json
 import shlex

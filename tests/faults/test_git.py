@@ -1,4 +1,4 @@
-"""Sessions from several machines, merged through real git as docs/ssh.md says."""
+"""Sessions from several machines, merged through real git as the guide says."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from blindpane.core.protocol import Review
 from blindpane.core.study import Study
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-GUIDE = Path(__file__).parents[2] / "docs" / "ssh.md"
+GUIDE = Path(__file__).parents[2] / "docs" / "guides" / "merge-through-git.md"
 
 
 def from_guide(first_line):

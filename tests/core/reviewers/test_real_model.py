@@ -53,7 +53,7 @@ def base_url(tmp_path_factory):
     if not shutil.which(program) or not Path(gguf).is_file():
         pytest.fail(
             "set BLINDPANE_GGUF to SmolLM2-135M-Instruct as a GGUF file, and "
-            "BLINDPANE_LLAMA_SERVER if llama-server is not on the PATH; see docs/models.md",
+            "BLINDPANE_LLAMA_SERVER if llama-server is not on the PATH; see CONTRIBUTING.md",
             pytrace=False,
         )
     with socket.create_server(("127.0.0.1", 0)) as spare:
