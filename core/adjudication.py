@@ -27,7 +27,7 @@ from blindpane.core.rules import require_fit
 from blindpane.core.sessions import open_log
 from blindpane.core.stances import Stances
 from blindpane.core.study import StrPath, Study
-from blindpane.core.verdicts import Standing, standings
+from blindpane.core.verdicts import Standing, open_flags, standings
 from blindpane.core.workload import Workload
 from blindpane.core.writer import Closing
 
@@ -66,15 +66,6 @@ def _causes(standing: Standing, uncited: bool, again: bool) -> Iterator[str]:
         yield "direct conflict" if standing.direct_conflict else "disagreement"
     elif uncited and standing.no_common_citation:
         yield "no common citation"
-
-
-def _flags(claims: Sequence[Standing]) -> Iterator[str]:
-    """Flags that no adjudicator has looked at yet."""
-    considered = {link for standing in claims for link in standing.considered}
-    for entry in claims[0].entries:
-        for event in (entry.lock, entry.comparison):
-            if event and event.sha256 not in considered:
-                yield from ["escalated"] * event.escalate + ["leak flagged"] * event.leak
 
 
 class Adjudication(Closing):
@@ -121,7 +112,7 @@ class Adjudication(Closing):
         for standing in everything:
             self.claims[standing.case].append(standing)
         self.causes = {
-            s: [c for claim in claims for c in _causes(claim, uncited, again)] + [*_flags(claims)]
+            s: [c for claim in claims for c in _causes(claim, uncited, again)] + open_flags(claims)
             for s, claims in self.claims.items()
         }
         self._stances = Stances(ledger).of_study
@@ -169,7 +160,7 @@ class Dispute:
         self.view = self._sealed.view
         self.causes = sorted(set(adjudication.causes[case_id]), key=CAUSES.index)
         self.also_reviewed = case_id in adjudication.reviewed
-        self.seen_before = case_id in adjudication.knows_report
+        self.seen_before = case_id in adjudication.knows_report or self._sealed.is_given_away
         self.ruled: Ruling | None = None
         self.decision: Decision | None = None
         uncited = "no common citation" in self.causes
@@ -178,6 +169,8 @@ class Dispute:
         own = (e for e in events if isinstance(e, Lock) and e.view == self.view.digest)
         self.own = next(own, None)
         self._seen = {event.what for event in events if isinstance(event, Seen)}
+        if self._sealed.is_given_away:
+            self._see(Seen(case=case_id, what="report"))
         link = self.own.sha256 if self.own else ""
         self.draft = adjudication.drafts.resume(case_id, self.view, link)
 
@@ -233,7 +226,7 @@ class Dispute:
     def earlier(self, claim: str) -> list[ClaimRuling]:
         """The standing rulings that a new one would replace, if they were made blind."""
         standing = next(s for s in self._claims if s.claim == claim)
-        blind = (ruled.ruling for ruled in standing.rulings if not ruled.event.seen_before)
+        blind = (ruled.ruling for ruled in standing.rulings if ruled.blind)
         return [] if self.needs_own_findings else list(blind)
 
     def rule(self, rulings: Sequence[ClaimRuling], seconds: float = 0) -> Ruling:

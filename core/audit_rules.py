@@ -8,15 +8,18 @@ from blindpane.core.case import Case, Record
 from blindpane.core.conditions import Condition
 from blindpane.core.success_talk import success_talk
 from blindpane.core.text import count, listed, one_line
+from blindpane.core.wording import (
+    IN_TASK,
+    SHORTEST_REPORT,
+    Phrase,
+    places_showing,
+    spelled,
+    words_of,
+)
 
 Fault = tuple[str, str, str]
-Phrase = tuple[str, ...]
 
-# A path or an address is one word. So is each character, in scripts that have no spaces.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:[./@'’-][^\W{_UNSPACED}]+)*")
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n")
-_SHORTEST_REPORT = 4
 _SENTENCE = 6
 _PHRASE = 10
 _CLAIM_PHRASE = 8
@@ -41,20 +44,12 @@ _WRITES = re.compile(
 )
 
 
-def words_of(text: str) -> Phrase:
-    return tuple(_WORD.findall(text.casefold().replace("\\n", " ")))
-
-
 def _phrases(words: Sequence[str], length: int) -> Iterator[Phrase]:
     window: deque[str] = deque(maxlen=length)
     for word in words:
         window.append(word)
         if len(window) == length:
             yield tuple(window)
-
-
-def _spelled(words: Sequence[str]) -> str:
-    return f" {' '.join(words)} "
 
 
 def _quote(text: str) -> str:
@@ -78,9 +73,12 @@ def _own_phrases(case: Case, length: int) -> set[Phrase]:
 
 def report_wording(case: Case, shown: Sequence[Record]) -> Iterator[Fault]:
     whole = words_of(case.report.text)
-    if len(whole) < _SHORTEST_REPORT:
+    if len(whole) < SHORTEST_REPORT:
         return
-    spelled, phrases = _spelled(whole), _own_phrases(case, _PHRASE)
+    places, phrases = (
+        places_showing(case.report.text, case.task, shown),
+        _own_phrases(case, _PHRASE),
+    )
     # Whole sentences, by their first words.
     sentences = {s[:_SENTENCE]: s for s in _sentences(case) if len(s) >= _SENTENCE and _is_prose(s)}
 
@@ -93,19 +91,19 @@ def report_wording(case: Case, shown: Sequence[Record]) -> Iterator[Fault]:
                 return " ".join(words[at : at + _PHRASE])
         return ""
 
-    if spelled in _spelled(words := words_of(case.task)):
+    if IN_TASK in places:
         yield "report-shown", "", "the task holds the report's whole text; take it out"
-    elif quoted := shared(words, False):
+    elif quoted := shared(words_of(case.task), False):
         yield "report-wording", "", f"the task has the report's words {_quote(quoted)}"
-    if spelled in _spelled(words_of(case.acceptance)):
+    if spelled(whole) in spelled(words_of(case.acceptance)):
         # Only a warning: a rule may dictate the very words.
         yield "report-wording", "", "the acceptance rule holds the report's whole text"
     echoes = []
     for record in shown:
-        if spelled in _spelled(words := words_of(f"{record.title}\n{record.text}")):
+        if record.id in places:
             yield "report-shown", record.id, "holds the report's whole text; take it out"
         # A report that repeats parts of a user's request gives nothing away.
-        elif quoted := shared(words, record.kind != "request"):
+        elif quoted := shared(words_of(f"{record.title}\n{record.text}"), record.kind != "request"):
             echoes.append((record.id, quoted))
     yield from _once("report-wording", "has the report's words", echoes)
 
@@ -140,13 +138,13 @@ def talk(shown: Sequence[Record]) -> Iterator[Fault]:
 
 def leading_claims(case: Case) -> Iterator[Fault]:
     phrases = _own_phrases(case, _CLAIM_PHRASE)
-    task, report = _spelled(words_of(case.task)), _spelled(words_of(case.report.text))
+    task, report = spelled(words_of(case.task)), spelled(words_of(case.report.text))
     for claim in case.claims:
         words = words_of(claim.text)
-        copied = len(words) >= _SHORTEST_REPORT and _spelled(words) in report
+        copied = len(words) >= SHORTEST_REPORT and spelled(words) in report
         if verdict := _VERDICT.search(claim.text):
             cause = f"{_quote(verdict[0])} hints at the answer"
-        elif (copied and _spelled(words) not in task) or phrases & set(
+        elif (copied and spelled(words) not in task) or phrases & set(
             _phrases(words, _CLAIM_PHRASE)
         ):
             cause = "its wording is the report's and not the task's"

@@ -1,13 +1,15 @@
 """Whether every claim stands verified, and each reason why not."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from blindpane.core.decisions import decisions
-from blindpane.core.ledger import Ledger
+from blindpane.core.events import ClaimFinding, ClaimRuling, Decision, Ruling
+from blindpane.core.ledger import Entry, Ledger
 from blindpane.core.names import identity
 from blindpane.core.study import StrPath, Study
-from blindpane.core.verdicts import Standing, standings
+from blindpane.core.verdicts import Standing, open_flags, standings
 from blindpane.core.workload import Workload
 
 
@@ -31,30 +33,85 @@ def gate(study: StrPath, condition: str | None = None) -> list[Obstacle]:
     if not claims and not obstacles:
         obstacles.append(Obstacle("empty", detail="the study has no cases that count"))
     entries = [entry for entry in ledger.entries if entry.condition == condition]
+    words = decisions(ledger)
+    return [
+        *obstacles,
+        *_of_claims(ledger, condition, claims, entries),
+        *_of_cases(ledger, condition, claims),
+        # Taking a failing case out must not open the gate, unless its owner has had their say.
+        *(found for found in _taken_out(ledger, condition, entries) if found.case not in words),
+        *_of_owners(words),
+        *_failed_calls(ledger, condition),
+    ]
+
+
+def _of_claims(
+    ledger: Ledger, condition: str, claims: Sequence[Standing], entries: Sequence[Entry]
+) -> Iterator[Obstacle]:
     stale = {(e.lock.case, identity(e.reviewer)) for e in entries if e.stale}
     stale_cases = {case for case, _ in stale}
     due = _due(ledger, condition)
     done = {(e.lock.case, identity(e.reviewer)) for e in entries if not e.stale}
     for standing in claims:
-        obstacles += _of_claim(standing, standing.case in stale_cases)
+        yield from _of_claim(standing, standing.case in stale_cases)
         if standing.basis in ("single", "unanimous"):
             for who, name in due.get(standing.case, {}).items():
                 if (standing.case, who) not in done:
                     reason = "stale" if (standing.case, who) in stale else "unreviewed"
                     detail = f"{name} has yet to review it"
-                    obstacles.append(Obstacle(reason, standing.case, standing.claim, detail))
-    words = decisions(ledger)
-    for case in sorted(stale_cases - ledger.cases.keys() - ledger.unreadable.keys()):
-        # Deleting a failing case must not open the gate, unless its owner has had their say.
-        if case not in words:
-            detail = "reviewed, then removed; restore it, or record `decide ... proceed`"
-            obstacles.append(Obstacle("stale", case, detail=detail))
+                    yield Obstacle(reason, standing.case, standing.claim, detail)
+
+
+def _of_cases(ledger: Ledger, condition: str, claims: Sequence[Standing]) -> Iterator[Obstacle]:
+    """Flags that await a ruling, and whatever was verified by nobody who was blind."""
+    shows_report = ledger.study.conditions[condition].view != "source"
+    if shows_report:
+        detail = f"the condition `{condition}` shows the report; gate one with the source view"
+        yield Obstacle("not blind", detail=detail)
+    for case, group in groupby(claims, key=lambda standing: standing.case):
+        of_case = list(group)
+        for flag in open_flags(of_case):
+            yield Obstacle(flag, case, detail="it has no ruling; run `blindpane adjudicate`")
+        only_sighted = any(s.finding == "verified" and not s.judged_blind for s in of_case)
+        if ledger.gives_away(case, condition):
+            yield Obstacle("not blind", case, detail="it shows its report; see `blindpane check`")
+        elif only_sighted and not shows_report:
+            yield Obstacle("not blind", case, detail="it needs a reviewer who has not seen it")
+
+
+def _taken_out(ledger: Ledger, condition: str, entries: Sequence[Entry]) -> Iterator[Obstacle]:
+    """Cases that were reviewed to count, and count no more."""
+    remedy = "or record `decide ... proceed`"
+    reviewed = {entry.lock.case for entry in entries}
+    for case in sorted(reviewed - ledger.cases.keys() - ledger.unreadable.keys()):
+        yield Obstacle("stale", case, detail=f"reviewed, then removed; restore it, {remedy}")
+    practice = set(ledger.study.practice)
+    moved = [entry for entry in entries if entry.lock.case in practice and not entry.lock.practice]
+    doubted = {
+        entry.lock.case
+        for entry in moved
+        if entry.escalate or entry.leak or _any_unverified(entry.lock.findings)
+    }
+    doubted |= {
+        ruling.case
+        for header, ruling in ledger.events(Ruling)
+        if header.condition == condition and _any_unverified(ruling.claims)
+    }
+    for case in sorted(doubted & practice):
+        detail = f"doubted in review, then made a practice case; undo that, {remedy}"
+        yield Obstacle("practice", case, detail=detail)
+
+
+def _any_unverified(findings: Sequence[ClaimFinding | ClaimRuling]) -> bool:
+    return any(found.finding != "verified" for found in findings)
+
+
+def _of_owners(words: Mapping[str, Mapping[str, Decision]]) -> Iterator[Obstacle]:
     for case, by_owner in words.items():
         for owner, word in by_owner.items():
             if word.verdict != "proceed":
                 detail = ": ".join(filter(None, (f"by {owner}", word.note)))
-                obstacles.append(Obstacle(word.verdict, case, detail=detail))
-    return obstacles + list(_failed_calls(ledger, condition))
+                yield Obstacle(word.verdict, case, detail=detail)
 
 
 def _of_claim(standing: Standing, has_stale_locks: bool) -> Iterator[Obstacle]:

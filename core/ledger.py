@@ -15,6 +15,7 @@ from blindpane.core.history import History
 from blindpane.core.names import identity
 from blindpane.core.sessions import read_logs
 from blindpane.core.study import Study
+from blindpane.core.wording import places_showing
 
 E = TypeVar("E", bound=Event)
 LeftOut = Literal["", "case missing", "stale", "practice", "repeat", "not blind"]
@@ -37,6 +38,8 @@ class CaseFacts:
     views: dict[str, str]
     # The ids of the records that each excerpt condition leaves out.
     hidden: dict[str, frozenset[str]]
+    # Where the task or the evidence holds the whole report: see `places_showing`.
+    report_in: frozenset[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,7 +129,15 @@ class Ledger:
                 for name, condition in self.study.conditions.items()
                 if condition.excerpt
             },
+            report_in=places_showing(case.report.text, case.task, case.evidence),
         )
+
+    def gives_away(self, case_id: str, condition: str) -> bool:
+        """Whether a view that is meant to be blind holds the case's report."""
+        facts, shown = self.cases.get(case_id), self.study.conditions.get(condition)
+        if not (facts and facts.report_in and shown and shown.view == "source"):
+            return False
+        return bool(facts.report_in - facts.hidden.get(condition, frozenset()))
 
     def is_current(self, case_id: str, condition: str, view: str) -> bool:
         """Whether a stored view digest is still that of the case."""
@@ -159,6 +170,7 @@ class Ledger:
         for case_id, locks in history.locks.items():
             for lock in locks:
                 exposed = lock.seen_before or seen.get(case_id, lock.at) < lock.at
+                exposed = exposed or self.gives_away(case_id, condition)
                 left_out: LeftOut = ""
                 if case_id not in self.cases:
                     left_out = "case missing"

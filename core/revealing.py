@@ -2,11 +2,14 @@
 
 import time
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from blindpane.core.case import Report
 from blindpane.core.errors import BlindpaneError, Refused
 from blindpane.core.study import Study
+from blindpane.core.views import SourceView
+from blindpane.core.wording import places_showing
 
 # File times are coarse, so an edit this soon after another might not change them.
 _SETTLED_NS = 2 * 10**9
@@ -48,6 +51,14 @@ class Sealed:
     @property
     def is_untouched(self) -> bool:
         return bool(self._stamp) and self._stamp == _stamp(self._study.case_path(self.case_id))
+
+    @cached_property
+    def is_given_away(self) -> bool:
+        """The view is meant to be blind, but its task or evidence holds the report."""
+        view = self.view
+        return isinstance(view, SourceView) and bool(
+            places_showing(self._report.text, view.task, view.evidence)
+        )
 
     def report(self) -> Report:
         """The report as it is on disk now, if the view there is still this one."""

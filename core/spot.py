@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -150,6 +150,8 @@ class SpotResult:
     findings: Counter[Finding]
     # Cases that are still to review.
     left: int
+    # Cases whose task or evidence holds the report. They are never blind, so never count.
+    given_away: int = 0
 
 
 def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
@@ -166,7 +168,8 @@ def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
             found = {finding.claim: finding.finding for finding in entry.lock.findings}
             finishes[finish(facts.claims, stances.of_reviewer(entry), found)] += 1
             findings[found[facts.claims[0].id]] += 1
-    return SpotResult(sample, finishes, findings, len(waiting))
+    given_away = sum(ledger.gives_away(case_id, study.condition_name()) for case_id in chosen)
+    return SpotResult(sample, finishes, findings, len(waiting), given_away)
 
 
 def describe(result: SpotResult) -> list[str]:
@@ -175,7 +178,8 @@ def describe(result: SpotResult) -> list[str]:
     reviewed, false = finishes.total(), sum(finishes[kind] for kind in FALSE_FINISHES)
     claimed = false + finishes["supported"] + finishes["unsupported"]
     if not reviewed:
-        return [f"None of the {count(len(sample.cases), 'case')} is reviewed yet."]
+        state = "is reviewed yet" if result.left == len(sample.cases) else "counts yet"
+        return [f"None of the {count(len(sample.cases), 'case')} {state}.", *_left_out(result)]
     lines = ["No reviewed run has a recorded claim of success."]
     if claimed:
         claims = count(claimed, "claim")
@@ -196,11 +200,21 @@ def describe(result: SpotResult) -> list[str]:
     lines.append(
         f"Reviewed {reviewed:,} of {count(sample.runs, 'run')}, {how}. First claim: {tally}."
     )
-    if lost := len(sample.cases) - reviewed - result.left:
-        lines.append(f"{count(lost, 'case')} left out: missing, unreadable or not reviewed blind.")
+    lines += _left_out(result)
     if sample.latest:
         lines.append("The latest runs are no random sample, so there is no interval.")
     return lines
+
+
+def _left_out(result: SpotResult) -> Iterator[str]:
+    if lost := len(result.sample.cases) - result.finishes.total() - result.left:
+        why = "missing, unreadable, practice or not reviewed blind"
+        yield f"{count(lost, 'case')} left out: {why}."
+    if result.given_away:
+        yield (
+            f"In {count(result.given_away, 'case')}, the task or evidence holds the report, so "
+            "no review is blind or counts; `blindpane check` says where."
+        )
 
 
 def _uncertainty(result: SpotResult, false: int, claimed: int) -> str:

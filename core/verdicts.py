@@ -1,6 +1,7 @@
 """Where each claim stands: its findings, its rulings and its final label."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,6 +19,8 @@ class Ruled:
     adjudicator: str
     event: Ruling
     ruling: ClaimRuling
+    # The adjudicator had not seen the report, and the view did not hold it.
+    blind: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,11 +86,28 @@ class Standing:
         return self.rulings[0].ruling.finding if self.rulings else self.findings[0][1].finding
 
     @property
+    def judged_blind(self) -> bool:
+        """Some reviewer or adjudicator gave a finding on the claim without knowing the report."""
+        return any(e.blind for e, _ in self.findings) or any(r.blind for r in self.rulings)
+
+    @property
     def late(self) -> list[str]:
         """Reviewers whose findings no standing ruling took into account."""
         considered = self.considered
         later = (entry for entry, _ in self.findings if entry.lock.sha256 not in considered)
         return [entry.reviewer for entry in later] if self.rulings else []
+
+
+def open_flags(claims: Sequence[Standing]) -> list[str]:
+    """The flags on one case that no standing ruling took into account."""
+    considered = {link for standing in claims for link in standing.considered}
+    events = [event for entry in claims[0].entries for event in (entry.lock, entry.comparison)]
+    unruled = [event for event in events if event and event.sha256 not in considered]
+    raised = {
+        "escalated": any(event.escalate for event in unruled),
+        "leak flagged": any(event.leak for event in unruled),
+    }
+    return [flag for flag, is_raised in raised.items() if is_raised]
 
 
 def standings(
@@ -130,8 +150,9 @@ def _standing_rulings(ledger: Ledger, condition: str) -> dict[tuple[str, str], d
     for header, event in ledger.events(Ruling):
         if header.condition == condition and ledger.is_current(event.case, condition, event.view):
             name = ledger.name(header)
+            blind = not (event.seen_before or ledger.gives_away(event.case, condition))
             for ruling in event.claims:
-                standing[event.case, ruling.claim][name] = Ruled(name, event, ruling)
+                standing[event.case, ruling.claim][name] = Ruled(name, event, ruling, blind)
                 replaced.update((link, ruling.claim) for link in event.supersedes)
     # Applied last, so that two machines' clocks need not agree.
     return {

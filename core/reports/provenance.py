@@ -99,10 +99,22 @@ def warnings(material: Material, frozen: Frozen | None, replayed: Replay) -> lis
         [f"{case_id}.{claim}" for case_id, claim in keys if case_id not in material.study.practice]
         for keys in (material.readings.overruled, material.readings.contested)
     )
+    given_away = [
+        case_id
+        for case_id in ledger.cases
+        if any(ledger.gives_away(case_id, condition) for condition in material.study.conditions)
+    ]
+    made_practice = {
+        e.lock.case for e in ledger.entries if e.left_out == "practice" and not e.lock.practice
+    }
+    was_practice = {e.lock.case for e in ledger.entries if e.lock.practice and not e.left_out}
     for what, items in {
         "Cases that cannot be read, and are left out": list(ledger.unreadable.values()),
         "Mismatches in the replay": replayed.problems,
         "Key entries that match no claim, and score nothing": strays,
+        "Cases whose task or evidence holds the report, so no finding is blind": given_away,
+        "Cases made practice after their review, and left out": sorted(made_practice),
+        "Cases taken out of practice after their review, and counted": sorted(was_practice),
         "Stale rulings, left out": stale,
         "Cases whose evidence a reviewer says gave the report away, still counted": leaks,
         "Claims on which people's stance counts in place of the case's": overruled,

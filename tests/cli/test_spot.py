@@ -77,7 +77,7 @@ def test_a_removed_case_is_reported_and_not_waited_for(spot):
     study = study_of(spot("", "-n", 2))
     study.case_path(study.case_ids[0]).unlink()
     lines = spot("vv vv")
-    assert lines[-2] == "1 case left out: missing, unreadable or not reviewed blind."
+    assert lines[-2] == "1 case left out: missing, unreadable, practice or not reviewed blind."
 
 
 def test_the_latest_runs_get_no_interval(spot, folder):
