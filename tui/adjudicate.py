@@ -101,16 +101,24 @@ class DisputePage(DraftPage):
             for key, why in REASONS.items()
         )
         verdicts = (
-            Key((key,), partial(self.dispute.decide, v), f"as owner: {v}", v, ruled, rank=2)
+            Key(
+                (key,),
+                partial(self.dispute.decide, v),
+                f"as owner: {v}",
+                v,
+                ruled,
+                rank=2,
+                final=True,
+            )
             for key, v in VERDICTS.items()
         )
         return [
             *self.draft_keys(not ruled),
             *reasons,
-            Key(("L",), self._lock, "lock, and reveal; then:", "lock", not ruled, 0),
-            Key(("enter",), self.desk.go_on, "go on", "next", ruled, rank=0),
+            Key(("L",), self._lock, "lock, and reveal; then:", "lock", not ruled, 0, final=True),
+            Key(("enter",), self.desk.go_on, "go on", "next", ruled, rank=0, final=True),
             *verdicts,
-            Key(("D",), self.desk.go_on, "leave it for later", active=not ruled),
+            Key(("D",), self.desk.go_on, "leave it for later", active=not ruled, final=True),
             *super().own_keys(),
             *self.confidence_keys(first),
         ]

@@ -2,26 +2,19 @@
 
 import asyncio
 import os
-import re
 import signal
 import sys
 import traceback
-import unicodedata
-from encodings import utf_8
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from textual import events
 from textual.app import App, ComposeResult
-from textual.drivers import linux_driver
 
 from blindpane.core.errors import BlindpaneError
 from blindpane.tui.canvas import Canvas
 from blindpane.tui.desk import Desk
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
+from blindpane.tui.driver import KeyPressed, TerminalDriver, key_name
 
 TICK_SECONDS = 0.2
 WHEEL_ROWS = 3
@@ -35,7 +28,7 @@ class DeskApp(App[None], inherit_bindings=False):
     CSS = "Screen { overflow: hidden; background: ansi_default; color: ansi_default; }"
 
     def __init__(self, desk: Desk) -> None:
-        super().__init__(ansi_color=True)
+        super().__init__(driver_class=TerminalDriver, ansi_color=True)
         self.desk = desk
         self.canvas = Canvas()
         self.crash: Exception | None = None
@@ -65,10 +58,11 @@ class DeskApp(App[None], inherit_bindings=False):
     async def on_event(self, event: events.Event) -> None:
         """Input goes straight to the desk, in order, past Textual's focus and bindings."""
         desk = self.desk
-        if isinstance(event, events.Key):
-            # Not `is_printable`, which is false for joiners and for all spaces but one.
-            typed = event.character and unicodedata.category(event.character[0]) != "Cc"
-            desk.press(str(event.character) if typed else event.key)
+        if isinstance(event, KeyPressed):
+            desk.press(event.key, at=event.at, ahead=event.ahead)
+        elif isinstance(event, events.Key):
+            # From Textual's pilot, which needs no terminal.
+            desk.press(key_name(event))
         elif isinstance(event, events.Paste):
             desk.paste(event.text)
         elif isinstance(event, events.MouseDown):
@@ -105,18 +99,6 @@ class DeskApp(App[None], inherit_bindings=False):
         self._close_messages_no_wait()
 
 
-class _InputDecoder(utf_8.IncrementalDecoder):
-    """Takes the place of Textual's, which is strict: old mouse reports are not UTF-8."""
-
-    def __init__(self) -> None:
-        super().__init__("replace")
-
-    def decode(self, input: "ReadableBuffer", final: bool = False) -> str:
-        # Over a slow link, escape and the next key arrive together, and would read as an alt key.
-        # `ESC [27u` is the escape key alone.
-        return re.sub(r"\x1b(?=[^\[O])", "\x1b[27u", super().decode(input, final))
-
-
 def _crash_text(error: Exception) -> str:
     """Where it happened. The error's own words could quote a case, so they are left out."""
     places = traceback.extract_tb(error.__traceback__)[-8:]
@@ -126,7 +108,6 @@ def _crash_text(error: Exception) -> str:
 
 
 def run(desk: Desk) -> None:
-    linux_driver.getincrementaldecoder = lambda _: _InputDecoder  # type: ignore[attr-defined,assignment]
     app = DeskApp(desk)
     app.run()
     if isinstance(error := app.crash or desk.error, BlindpaneError):

@@ -11,6 +11,8 @@ from blindpane.core.errors import BlindpaneError, Held, Refused
 from blindpane.core.hold import Hold
 from blindpane.core.text import one_line
 from blindpane.tui import frame
+from blindpane.tui.burst import Burst
+from blindpane.tui.editor import ESCAPE_BEGAN_SEQUENCE, ESCAPE_OR_ALT, ESCAPE_WAS_ALONE
 from blindpane.tui.rows import (
     BAD,
     KEY,
@@ -30,6 +32,9 @@ if TYPE_CHECKING:
 
 DOUBLE_PRESS_SECONDS = 0.6
 PAUSE_SECONDS = 0.2
+QUIT = ("ctrl+c", "ctrl+q")
+UNDO, REDO = "ctrl+z", "ctrl+r"
+PASTED = "That looked like pasted text, so it was kept from locking. ctrl+z takes it back."
 
 
 class Desk:
@@ -51,6 +56,9 @@ class Desk:
         self.repeated = False
         # The key before: which, when, and whether it brought up a new page.
         self._last = "", 0.0, False
+        self.burst = Burst()
+        # Whether an escape came in a text field, where it may be the first half of an Alt key.
+        self._after_escape = False
 
     @property
     def page(self) -> "Page":
@@ -82,10 +90,33 @@ class Desk:
         right = frame.right_width(self.width) * self.page.has_panels
         self.page.reader.resize(self.width - right - 2, self.height - 4, self.page.gutter)
 
-    def press(self, key: str) -> None:
-        """`key` is a character, or a name such as `enter`."""
-        if self.finished:
+    def press(self, key: str, at: float | None = None, ahead: str = "") -> None:
+        """`key` is a character, or a name such as `enter`. A terminal also says when it arrived,
+        and what input came behind it."""
+        if self.finished or not (key := self._resolve_escape(key)):
             return
+        if key in (UNDO, REDO) or not self.burst.goes_on_at(at):
+            self.burst = Burst()
+        self.burst.add(at, ahead)
+        self._handle(key)
+        if self.burst.is_paste and self.pages[0].has_draft:
+            self._message = ()
+            self.say(PASTED, UNSURE)
+        self._settle()
+
+    def _resolve_escape(self, key: str) -> str:
+        """The key that was meant, or nothing while that is open. In doubt, a field stays open."""
+        after_escape, self._after_escape = self._after_escape, False
+        if key == ESCAPE_OR_ALT:
+            self._after_escape = self.page.editor is not None
+            return "" if self._after_escape else "escape"
+        if key == ESCAPE_WAS_ALONE:
+            return "escape" if after_escape else ""
+        if key == ESCAPE_BEGAN_SEQUENCE:
+            return ""
+        return f"alt+{key}" if after_escape and key not in QUIT else key
+
+    def _handle(self, key: str) -> None:
         self._message, turns = (), self._turns
         last, at, turned = self._last
         quick = time.monotonic() - at < DOUBLE_PRESS_SECONDS
@@ -93,8 +124,10 @@ class Desk:
         # Enter follows the lock by habit, even where the lock has brought up another case.
         ignored = turned and quick and key in (last, "enter")
         try:
-            if key in ("ctrl+c", "ctrl+q"):
+            if key in QUIT:
                 self.quit()
+            elif key in (UNDO, REDO):
+                self.pages[0].undo(redo=key == REDO)
             elif ignored:
                 self.say("That key came too soon after the last, and was ignored.")
             else:
@@ -102,10 +135,10 @@ class Desk:
         except BlindpaneError as error:
             self.fail(error)
         self._last = key, time.monotonic(), ignored or self._turns != turns
-        self._settle()
 
     def paste(self, text: str) -> None:
-        """Pasted text is never taken for commands."""
+        """Pasted text is never taken for commands, if the terminal marks it as pasted."""
+        self.burst, self._after_escape = Burst(), False
         if self.page.editor:
             self.page.editor.insert(text.replace("\r\n", "\n").replace("\r", "\n"))
             self._settle()

@@ -16,6 +16,7 @@ from blindpane.tui.editor import Editor
 from blindpane.tui.frame import Panel
 from blindpane.tui.page import Key
 from blindpane.tui.rows import BAD, Row
+from blindpane.tui.undo import UndoHistory
 
 # A longer pause between keys is a break, and only this much of it counts as time on the case.
 MOST_PAUSE_SECONDS = 300
@@ -32,6 +33,10 @@ class Drafted(Protocol):
 
 
 class DraftPage(CasePage):
+    """A case with a draft: findings, citations and notes that can still be changed."""
+
+    has_draft = True
+
     def __init__(self, desk: Desk, case: Drafted) -> None:
         super().__init__(desk, case.view)
         self._case = case
@@ -39,12 +44,11 @@ class DraftPage(CasePage):
         self._typing: Editor | None = None
         self._warned = False
         self.claim = min(self.draft.claim, self.claims - 1)
-        for number, block in enumerate(self.reader.blocks if self.draft.record else ()):
-            if block.record and block.record.id == self.draft.record:
-                self.reader.cursor = number
+        self.reader.cursor = self._block_of(self.draft.record)
         if self.draft.typing:
             self.type_in(self.draft.typing)
         self._saved = self._state()
+        self._history = UndoHistory(self.draft)
 
     @property
     def draft(self) -> Draft:
@@ -85,9 +89,54 @@ class DraftPage(CasePage):
 
     def save(self) -> None:
         self.seconds()
-        if self.is_open and (state := self._state()) != self._saved:
+        if not self.is_open:
+            return
+        state = self._state()
+        if self._history.draft is not self.draft:
+            # A lock begins a new draft, and undo does not reach behind it.
+            self._history = UndoHistory(self.draft)
+        self._history.record(self.desk.burst, bool(self._typing and self._typing.continues_word))
+        if state != self._saved:
             self._case.save()
             self._saved, self._warned = state, False
+
+    def undo(self, redo: bool) -> None:
+        history, verb = self._history, "redo" if redo else "undo"
+        source, target = (history.undone, history.past) if redo else (history.past, history.undone)
+        if not source or not self.is_open:
+            raise Refused(f"nothing to {verb}")
+        if not source[-1].pasted and not self._is_in_sight(source[-1].draft):
+            raise Refused(f"nothing to {verb} here")
+        step = history.move(source, target)
+        # A paste may have opened anything, so all goes back to how it was.
+        del self.desk.pages[1:]
+        self.close_search()
+        field = step.draft.typing if step.pasted else self.draft.typing
+        self.editor = self._typing = None
+        self.draft.typing = ""
+        self.claim = min(step.draft.claim, self.claims - 1)
+        self._go_to_record(step.draft.record)
+        if field:
+            self.type_in(field)
+        self.desk.say("Redone." if redo else "Undone. ctrl+r redoes it.")
+
+    def _is_in_sight(self, earlier: Draft) -> bool:
+        """While a field is open, undo keeps to it: the next letters must not run as commands."""
+        if self._typing:
+            return (earlier.claim, earlier.typing) == (self.claim, self.draft.typing)
+        return self.desk.page is self and not self.editor
+
+    def _go_to_record(self, record_id: str) -> None:
+        number = self._block_of(record_id)
+        if number != self.reader.cursor:
+            self.reader.go_to(number)
+
+    def _block_of(self, record_id: str) -> int:
+        """The place of a record among the reader's blocks, or the cursor's if it has none."""
+        for number, block in enumerate(self.reader.blocks if record_id else ()):
+            if block.record and block.record.id == record_id:
+                return number
+        return self.reader.cursor
 
     def may_quit(self) -> bool:
         try:
@@ -120,6 +169,8 @@ class DraftPage(CasePage):
             ),
             Key((" ",), self.cite, "cite or uncite the record", "cite" * citing, active, rank=0),
             Key(("n",), partial(self.type_in, "note"), "write a note", "note", active, rank=2),
+            # The desk handles these two, as they work in a field and over other pages too.
+            Key((), tuple, "undo; ctrl+r redoes", active=False, shown_as="ctrl+z"),
         ]
 
     def confidence_keys(self, active: bool) -> list[Key]:
@@ -146,7 +197,7 @@ class DraftPage(CasePage):
     def _be_surer(self, step: int) -> None:
         now = self.current.confidence
         place = (CONFIDENCES.index(now) if now in CONFIDENCES else 0) + step
-        self.current.confidence = CONFIDENCES[min(place, len(CONFIDENCES) - 1)]
+        self.current.confidence = CONFIDENCES[max(0, min(place, len(CONFIDENCES) - 1))]
 
     def type_in(self, field: str) -> None:
         """Begin typing the current claim's `note`, or a further claim's `text`."""

@@ -28,7 +28,8 @@ OUTCOMES = (
 @dataclass(frozen=True)
 class Key:
     """`names` all do the same, and the first is the one shown. A key without `help` is covered
-    by another's. `hint` puts it on the key bar, where a lower `rank` comes first."""
+    by another's. `hint` puts it on the key bar, where a lower `rank` comes first. A `final` key
+    does what undo cannot take back, so pasted text does not press it."""
 
     names: tuple[str, ...]
     action: Callable[[], object]
@@ -37,6 +38,7 @@ class Key:
     active: bool = True
     rank: int = 1
     shown_as: str = ""
+    final: bool = False
 
     @property
     def label(self) -> str:
@@ -47,6 +49,7 @@ class Page:
     """Text across the whole screen, such as help or a summary."""
 
     has_panels = False
+    has_draft = False
     gutter = 0
     # The findings that the key bar and the help offer.
     answers = FINDINGS
@@ -75,6 +78,9 @@ class Page:
     def save(self) -> None:
         """Called after every key."""
 
+    def undo(self, redo: bool) -> None:
+        """Only a page with a draft has anything to take back."""
+
     def may_quit(self) -> bool:
         return True
 
@@ -89,8 +95,20 @@ class Page:
     def press(self, key: str) -> None:
         if self.editor:
             self.editor.press(key)
-        elif found := next((k for k in self.keys() if k.active and key in k.names), None):
+            return
+        keys, burst = self.keys(), self.desk.burst
+        found = next((k for k in keys if k.active and key in k.names), None)
+        if not found:
+            burst.note_stray(key)
+            return
+        if found.final:
+            burst.look_ahead(key, commands={name for k in keys for name in k.names})
+        if not (found.final and burst.is_paste):
             found.action()
+
+    def close_search(self) -> None:
+        if self.editor is self._query:
+            self.editor = self._query = None
 
     def own_keys(self) -> list[Key]:
         return []
@@ -113,11 +131,19 @@ class Page:
             Key(("/",), self._ask_query, "search, folded text too", "search", rank=4),
             Key((".",), partial(self._next_match, 1), "next, previous match", shown_as=". ,"),
             Key((",",), partial(self._next_match, -1)),
-            Key(("y",), self._copy, "copy the record"),
+            Key(("y",), self._copy, "copy the record", final=True),
             Key(("escape", "q"), self.desk.pages.pop, hint="back", active=over, rank=0),
             Key(("?",), self.desk.pages.pop, active=over and not by_block),
             Key(("escape",), partial(reader.highlight, None)),
-            Key(("q",), self.desk.quit, "quit; your work is kept", "quit", not over, rank=5),
+            Key(
+                ("q",),
+                self.desk.quit,
+                "quit; your work is kept",
+                "quit",
+                not over,
+                rank=5,
+                final=True,
+            ),
             Key(("?",), self._help, hint="help", active=by_block or not over, rank=9),
         ]
 

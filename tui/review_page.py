@@ -56,7 +56,7 @@ class ReviewPage(DraftPage):
         stance_help = "asserts, denies, silent"
         return [
             *self.draft_keys(self.is_open, citing=before),
-            Key(("L",), self._lock, "lock, and reveal; then:", "lock", before, 0),
+            Key(("L",), self._lock, "lock, and reveal; then:", "lock", before, 0, final=True),
             *(
                 Key((stance[0],), partial(self._set_stance, stance), "", stance, after, rank=0)
                 for stance in STANCES
@@ -64,11 +64,11 @@ class ReviewPage(DraftPage):
             Key((), tuple, stance_help, active=False, shown_as="a d s"),
             Key((), tuple, "a second opinion", "second opinion", after, 2, "v c u"),
             Key(("A",), self._add_claim, "add a claim of the report", active=after),
-            Key(("enter",), self._go_on, "save, and go on", "next", not before, 0),
+            Key(("enter",), self._go_on, "save, and go on", "next", not before, 0, final=True),
             Key(("enter", "l"), partial(self.desk.say, "Lock with capital L."), active=before),
             *super().own_keys(),
             *self.confidence_keys(before),
-            Key(("D",), self._defer, "defer the case", active=before),
+            Key(("D",), self._defer, "defer the case", active=before, final=True),
             Key(("e",), partial(self._flag, "escalate"), "recommend escalation"),
             Key(("!",), partial(self._flag, "leak"), "flag a leak in evidence"),
             Key(("b",), self.desk.look_back, "look back at past cases"),

@@ -40,14 +40,6 @@ def test_a_burst_of_keys_does_what_single_keys_do(tmp_path):
     assert [(row["finding"], row["cites"]) for row in rows[1::2]] == [("unresolved", ["E2"])] * 5
 
 
-def test_escape_in_a_burst_ends_the_note_and_loses_no_key(tmp_path):
-    study = make_study(tmp_path)
-    with reviewing(study) as terminal:
-        terminal.send("nmine\x1bv?\x1b2\x1bu")
-        terminal.wait_for("? unresolved")
-    assert (draft(study).note, draft(study).finding) == ("mine", "verified")
-
-
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_ends_the_process_and_loses_no_draft(tmp_path, number):
     study = make_study(tmp_path)
