@@ -112,6 +112,11 @@ def _summarise(name: str, result: RunResult) -> None:
         say(f"Stopped: {result.stopped}.")
     if result.remaining:
         say(f"{count(result.remaining, 'case')} left; the same command goes on from here.")
+    if result.permanent_errors:
+        say(
+            f"{count(result.permanent_errors, 'permanent error')} on record, not sent again "
+            "without --ask-again or a change to the request."
+        )
     if invalid := result.invalid_results + result.earlier_invalid:
         say(
             f"{count(invalid, 'invalid result')} on record, never asked again without --ask-again. "

@@ -46,7 +46,11 @@ def review(
     ] = None,
     schema: Annotated[
         Literal["ids", "shape", "off"] | None,
-        _option("--schema", "ids|shape|off", "What the schema holds answers to. [default: ids]"),
+        _option(
+            "--schema",
+            "ids|shape|off",
+            "What the schema holds answers to. [default: ids; shape for anthropic:]",
+        ),
     ] = None,
     jobs: Annotated[int | None, _option("--jobs", "N", "Requests at a time. [default: 1]")] = None,
     limit: Annotated[
@@ -62,7 +66,7 @@ def review(
         bool, _option("--no-compare", None, "Lock findings, and leave out the second request.")
     ] = False,
     ask_again: Annotated[
-        bool, _option("--ask-again", None, "Ask again after invalid results. The report shows it.")
+        bool, _option("--ask-again", None, "Ask again after invalid results and permanent errors.")
     ] = False,
     retries: Annotated[
         int | None, _option("--retries", "N", "Further tries when a server is busy. [default: 3]")
@@ -104,7 +108,7 @@ def review(
         api_key_env=api_key_env,
         max_tokens=max_tokens,
         parameters=models.parse_parameters(param or [], temperature),
-        schema=schema or "ids",
+        schema=schema,
     )
     options = RunOptions(
         condition=condition,

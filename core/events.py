@@ -11,6 +11,8 @@ from blindpane.core.hashing import digest
 from blindpane.core.schema import Input, Model
 
 FORMAT = 1
+# The version of the prompts' wording in calls that name none.
+FIRST_PROMPT = 1
 
 ReviewerKind = Literal["human", "model", "scripted"]
 # A viewer's log records only which reports they were shown. The study's records freeze and unmask.
@@ -19,8 +21,6 @@ Reason = Literal["missed_evidence", "unclear_guideline", "truly_ambiguous", "sli
 Verdict = Literal["proceed", "hold", "escalate"]
 CallStage = Literal["findings", "compare"]
 CallOutcome = Literal["ok", "execution_error", "invalid_result"]
-# The causes of execution errors that concern one case, and that the same request would meet again.
-PERMANENT_CAUSES = frozenset({"too_large", "content_filter"})
 
 
 def now() -> str:
@@ -169,6 +169,8 @@ class Call(CaseEvent):
     # A short code for a failure, and what went wrong in words.
     cause: str = ""
     detail: str = ""
+    # An execution error that concerns this case, and that the same request would meet again.
+    permanent: bool = False
     findings: tuple[ClaimFinding, ...] = ()
     escalate: bool | None = None
     raw: str = ""
@@ -176,7 +178,8 @@ class Call(CaseEvent):
     @property
     def failed_for_good(self) -> bool:
         """Whether it failed in a way that stands until someone has the request made again."""
-        return self.outcome == "invalid_result" or self.cause in PERMANENT_CAUSES
+        # Calls from before `permanent` have only their cause.
+        return self.outcome == "invalid_result" or self.permanent or self.cause == "too_large"
 
 
 class ClaimRuling(Input):

@@ -73,6 +73,7 @@ def _findings(export: Export) -> Iterator[Row]:
         lock = entry.lock
         shared = _whose(entry) | {"blind": entry.blind, "escalate": entry.escalate}
         shared |= {"leak": entry.leak, "seconds": lock.seconds, "at": lock.at, "view": lock.view}
+        shared |= {"guidelines": lock.guidelines or None, "prompt": lock.prompt}
         for found in lock.findings:
             yield shared | found.model_dump(mode="json")
 
@@ -153,7 +154,8 @@ def _calls(export: Export) -> Iterator[Row]:
     ledger = Ledger(export.study)
     for header, call in ledger.events(Call):
         whose = {"reviewer": ledger.name(header), "condition": header.condition}
-        yield call.model_dump(mode="json") | whose | {"kind": header.kind}
+        unknown_as_none = {"guidelines": call.guidelines or None}
+        yield call.model_dump(mode="json") | whose | {"kind": header.kind} | unknown_as_none
 
 
 def _views(export: Export) -> Iterator[Row]:
@@ -182,7 +184,7 @@ TABLES = {
     "findings": Table(
         _findings,
         "case claim reviewer condition finding cites note stale confidence kind blind left_out "
-        "escalate leak seconds at view lock",
+        "escalate leak seconds at view lock guidelines prompt",
     ),
     "comparisons": Table(
         _comparisons,
@@ -204,7 +206,7 @@ TABLES = {
         _calls,
         "case reviewer stage outcome cause detail condition kind alias evidence provider model "
         "answered_by parameters input view repeat attempt asked_again at seconds tokens_in "
-        "tokens_out findings escalate raw",
+        "tokens_out findings escalate raw guidelines prompt permanent",
     ),
     "views": Table(_views, "case alias blind report key grounds"),
 }

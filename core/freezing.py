@@ -6,18 +6,21 @@ from dataclasses import dataclass
 
 from blindpane.core.conditions import Contrast
 from blindpane.core.errors import BlindpaneError
-from blindpane.core.events import Call, Freeze, Lock, Ruling, Unmask
+from blindpane.core.events import Call, Freeze, Lock, Ruling, Unmask, guidelines_version
 from blindpane.core.hashing import digest, keyed
 from blindpane.core.ledger import Ledger
 from blindpane.core.names import clean_name
 from blindpane.core.reviewers.prompts import prompts_digest
-from blindpane.core.sessions import open_log
+from blindpane.core.reviewers.wording import WORDINGS, latest_version
+from blindpane.core.sessions import logs_of, open_log
 from blindpane.core.study import StrPath, Study
 from blindpane.core.text import count, listed
 from blindpane.core.writer import E
 
 MOST_NAMED = 5
 
+# The name on the study's own log.
+_OWNER = "study"
 # A freeze stores one part for each case, under this prefix and its id.
 _CASE = "cases/"
 _PLACES = {
@@ -57,7 +60,7 @@ def freeze(study: StrPath) -> str:
                 else "freeze a copy without sessions"
             )
         )
-    parts, errors = _parts(study)
+    parts, errors = _parts(study, latest_version())
     if errors:
         raise errors[0]
     if not study.case_ids:
@@ -74,7 +77,13 @@ def frozen_state(study: Study, ledger: Ledger) -> Frozen | None:
     event = _standing(ledger)
     if event is None:
         return None
-    changes = _changes(event.parts, _parts(study)[0])
+    parts, _ = _parts(study, _prompt_version(event) or latest_version())
+    changes = _changes(event.parts, parts)
+    if event.parts.get("guidelines") == parts["guidelines"]:
+        # An edit that was undone shows only in the locks made meanwhile.
+        sound = ("", guidelines_version(study.settings.guidelines))
+        if strays := sum(lock.guidelines not in sound for _, lock in ledger.events(Lock)):
+            changes.append(f"{count(strays, 'lock')} made under other than the frozen guidelines")
     if event.digest != digest(event.parts):
         changes.append("the freeze's digest is not that of its parts")
     began = _first_review(ledger)
@@ -86,6 +95,17 @@ def frozen_state(study: Study, ledger: Ledger) -> Frozen | None:
         before_any_review=began is None or event.at < began,
         comparisons=tuple(map(Contrast.model_validate, declared)),
     )
+
+
+def frozen_prompt_version(study: Study) -> int | None:
+    """None if the study was never frozen, or with a wording that this blindpane lacks."""
+    events = (event for log in logs_of(study, _OWNER) for event in log.events)
+    freezes = [event for event in events if isinstance(event, Freeze)]
+    return _prompt_version(max(freezes, key=lambda event: event.at)) if freezes else None
+
+
+def _prompt_version(event: Freeze) -> int | None:
+    return next((v for v in WORDINGS if prompts_digest(v) == event.parts.get("prompts")), None)
 
 
 def is_masked(study: Study, ledger: Ledger) -> bool:
@@ -126,7 +146,7 @@ def unmask(study: StrPath, by: str) -> Unmask:
 
 
 def _record(study: Study, event: E) -> E:
-    with open_log(study, "study", role="study") as writer:
+    with open_log(study, _OWNER, role="study") as writer:
         return writer.append(event)
 
 
@@ -143,12 +163,12 @@ def _first_review(ledger: Ledger) -> str | None:
     return min(times, default=None)
 
 
-def _parts(study: Study) -> tuple[dict[str, str], list[BlindpaneError]]:
+def _parts(study: Study, prompt_version: int) -> tuple[dict[str, str], list[BlindpaneError]]:
     """Hashes of content. The comparisons and the mask are whole, as reports need them back."""
     settings = study.settings
     errors: list[BlindpaneError] = []
     parts = {
-        "prompts": prompts_digest(),
+        "prompts": prompts_digest(prompt_version),
         "guidelines": digest(settings.guidelines),
         "conditions": digest({name: shown.stored() for name, shown in study.conditions.items()}),
         "comparisons": json.dumps([contrast.stored() for contrast in settings.comparisons]),

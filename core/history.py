@@ -13,6 +13,9 @@ from blindpane.core.events import (
 )
 from blindpane.core.hashing import label_of
 
+# These may pass, so every run asks again. But one case must not seal the others' reports for ever.
+_STUCK_IF_REPEATED = frozenset({"timeout", "exit", "too_much_output"})
+
 
 class History:
     def __init__(self, events: Iterable[Event]) -> None:
@@ -22,7 +25,7 @@ class History:
         self.calls: list[Call] = []
         # The labels of cases put off and not locked since, the longest waiting first.
         self.deferred: dict[str, None] = {}
-        # Cases with no lock that a model will not be asked about again without a flag or an edit.
+        # Cases with no lock on which a model has failed for good, or again and again.
         self.given_up: set[str] = set()
         # The texts that locks and calls name, by version. The empty one needs no event.
         self.guidelines = {guidelines_version(""): ""}
@@ -43,7 +46,8 @@ class History:
             self.comparisons.setdefault(event.lock, event)
         elif isinstance(event, Call):
             self.calls.append(event)
-            if event.failed_for_good and (event.stage, event.repeat) == ("findings", 1):
+            stuck = event.cause in _STUCK_IF_REPEATED and event.attempt > 1
+            if (event.failed_for_good or stuck) and (event.stage, event.repeat) == ("findings", 1):
                 self.given_up.add(event.case)
         elif isinstance(event, Guidelines):
             self.guidelines[guidelines_version(event.text)] = event.text

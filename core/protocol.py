@@ -75,6 +75,9 @@ class Review(Closing):
             if (log.header.role, log.header.condition) == ("reviewer", self.condition)
         )
         self.history = History(chain(self.writer.events, *copies))
+        # In this very chain: a copy of the log that holds them may be deleted.
+        logged = (event.text for event in self.writer.events if isinstance(event, Guidelines))
+        self._guidelines_logged = study.settings.guidelines.strip() in logged
         self.notices = self.writer.notices
         # The aliases of cases that cannot be read. The cause could leak, so `check` gives it.
         self.unreadable: dict[str, str] = {}
@@ -108,8 +111,9 @@ class Review(Closing):
         """Log the text of this session's guidelines if it is new, and give its version."""
         text = self.study.settings.guidelines.strip()
         version = guidelines_version(text)
-        if version not in self.history.guidelines:
+        if text and not self._guidelines_logged:
             self.record(Guidelines(text=text))
+            self._guidelines_logged = True
         return version
 
     @property

@@ -84,6 +84,11 @@ def _recheck_locks(ledger: Ledger) -> Iterator[str]:
     for header, comparison in ledger.events(Comparison):
         if comparison.lock not in locks:
             yield f"{comparison.case}: the comparison by {header.reviewer} follows no lock"
+    for entry in ledger.entries:
+        _, history = ledger.sessions[entry.reviewer, entry.condition]
+        lock = entry.lock
+        if lock.guidelines and lock.guidelines not in history.guidelines:
+            yield f"{lock.case}: the lock by {entry.reviewer} names guidelines that are not logged"
     for case_id, entries in by_case.items():
         case = ledger.study.case(case_id)
         report = ledger.cases[case_id].report

@@ -72,6 +72,12 @@ def _design(outline: Outline) -> Iterator[str]:
         )
     if outline.several:
         yield f"Its {len(figures['conditions'])} conditions are analysed apart, and never pooled."
+    for part in ("guidelines", "prompts"):
+        mixed = figures["instructions"][part]["mixed"]
+        if mixed:
+            yield f"Findings were made under more than one version of the {part}."
+        elif mixed is None:
+            yield f"Not every finding records the {part} that it was made under."
     if freeze := figures["freeze"]:
         yield (
             f"Cases, key, prompts, conditions and comparisons were frozen "

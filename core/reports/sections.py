@@ -74,7 +74,7 @@ def sections(figures: Figures) -> list[Section]:
     return [
         *found,
         Section("Methods", [methods(outline)], detail=True),
-        Section("Inputs", list(_inputs(figures["inputs"]))),
+        Section("Inputs", [*_inputs(figures["inputs"]), *_instructions(outline)]),
     ]
 
 
@@ -319,6 +319,20 @@ def _left_out(outline: Outline) -> Iterator[Block]:
     if unscored:
         heads = [*outline.heads, "Reviewer", "Findings", "Why"]
         yield Table("Counted, but not scored", heads, unscored)
+
+
+def _instructions(outline: Outline) -> Iterator[Block]:
+    figures = outline.figures
+    if figures["source"] == "labels":
+        return
+    rows = [
+        [f"{noun} {version['version'] or 'not recorded'}", outline.title(reviewer), f"{locks:,}"]
+        for part, noun in (("guidelines", "Guidelines"), ("prompts", "Prompt version"))
+        for version in figures["instructions"][part]["versions"]
+        for reviewer, locks in version["reviewers"].items()
+    ]
+    if rows:
+        yield Table("Instructions", ["Made under", "Reviewer", "Locks"], rows, detail=True)
 
 
 def _inputs(inputs: Figures) -> Iterator[Block]:

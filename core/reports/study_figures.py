@@ -9,6 +9,7 @@ from blindpane.core.reports import provenance
 from blindpane.core.reports.agreement import Figures, Label, agreement_figures
 from blindpane.core.reports.calls import call_figures
 from blindpane.core.reports.comparisons import comparison_figures
+from blindpane.core.reports.instructions import instruction_figures, instruction_warnings
 from blindpane.core.reports.material import Material
 from blindpane.core.reports.producers import producer_figures, recovery_figures
 from blindpane.core.reports.references import Sheet, people, references
@@ -27,12 +28,16 @@ def study_figures(study: Study) -> Figures:
         conditions[shown], marked = _condition(material, condition)
         sheets |= {(reviewer, condition): sheet for reviewer, sheet in marked.items()}
     counted = [facts for case, facts in ledger.cases.items() if case not in study.practice]
+    instructions = instruction_figures(material)
     return {
         "cases": len(counted),
         "claims": sum(len(facts.claims) for facts in counted),
         "clusters": len({facts.cluster for facts in counted}),
         "practice_cases": len(study.practice),
-        "warnings": provenance.warnings(material, frozen, replayed),
+        "warnings": [
+            *provenance.warnings(material, frozen, replayed),
+            *instruction_warnings(material, instructions),
+        ],
         "evidence": provenance.evidence_level(material, frozen, replayed),
         **provenance.freeze_figures(material, frozen),
         "success_claims": producer_figures(material),
@@ -40,6 +45,7 @@ def study_figures(study: Study) -> Figures:
         "conditions": conditions,
         "comparisons": comparison_figures(material, sheets, frozen),
         "left_out": provenance.left_out(material),
+        "instructions": instructions,
         "inputs": provenance.inputs(material, replayed),
     }
 

@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -21,6 +21,9 @@ FIRST_WAIT = 0.5
 LONGEST_WAIT = 300
 # The run stops once this many more requests than there are jobs fail in a row, with no reply.
 PATIENCE = 4
+_CHECK_REQUEST = (
+    "check --param, --temperature, --max-tokens and --schema, or run again to try the other cases"
+)
 _DETAIL_LENGTH = 600
 _CHARACTERS_PER_TOKEN = 4
 
@@ -30,6 +33,8 @@ class Request:
     case: str
     reviewer: str
     prompt: Prompt
+    # The version of those in the prompt.
+    guidelines: str
     repeat: int
     # The attempts that earlier runs recorded.
     earlier: list[Call]
@@ -41,7 +46,9 @@ class Request:
 class Asker:
     """Shared by all jobs, so that one server's "wait" or "stop" holds for them all."""
 
-    def __init__(self, judge: Judge, send: Send, options: RunOptions) -> None:
+    def __init__(
+        self, judge: Judge, send: Send, options: RunOptions, *, earlier: Iterable[Call]
+    ) -> None:
         self._judge = judge
         self._send = send
         self._options = options
@@ -49,6 +56,10 @@ class Asker:
         self._not_before = 0.0
         self._unanswered = 0
         self._spent = 0
+        # The stages at which the server has taken a request with these parameters.
+        self._accepted = {
+            call.stage for call in earlier if call.outcome != "execution_error" and judge.made(call)
+        }
         # Why no more requests are sent.
         self.stopped = ""
         self.calls = 0
@@ -70,6 +81,7 @@ class Asker:
             result = await self._attempt(request, len(request.earlier) + retry + 1)
             if not isinstance(result, ExecutionError):
                 self._unanswered = 0
+                self._accepted.add(request.prompt.stage)
                 return result
             if result.remedy:
                 self.halt(f"{result.cause}: {result.detail}; {result.remedy}")
@@ -79,7 +91,7 @@ class Asker:
             start_at = time.monotonic() + wait
             if retry < self._options.retries and not self.stopped:
                 request.on_retry(f"{describe(result)}; trying again in {wait:.1f} s")
-        if isinstance(result, ExecutionError) and (result.passing or result.cause == "timeout"):
+        if isinstance(result, ExecutionError) and _may_hit_every_case(result):
             self._unanswered += 1
             if self._unanswered >= self._options.jobs + PATIENCE:
                 self.halt(f"{self._unanswered} requests in a row got no answer: {result.detail}")
@@ -121,6 +133,9 @@ class Asker:
         else:
             reading, result = assess(self._judge.provider, raw, request.prompt, request.reviewer)
             self._count(reading, len(request.prompt.text), len(raw))
+        if isinstance(result, ExecutionError) and result.unexplained:
+            result.permanent |= request.prompt.stage in self._accepted
+            result.remedy = "" if result.permanent else _CHECK_REQUEST
         if isinstance(result, Failure):
             result.detail = " ".join(self._storable(result.detail)[:_DETAIL_LENGTH].split())
         self._record(request, attempt, started, raw, reading, result)
@@ -165,6 +180,8 @@ class Asker:
                 answered_by=reading.answered_by,
                 parameters=self._judge.parameters,
                 input=request.prompt.digest,
+                guidelines=request.guidelines,
+                prompt=request.prompt.version,
                 repeat=request.repeat,
                 attempt=attempt,
                 asked_again=any(call.outcome == "invalid_result" for call in request.earlier),
@@ -173,11 +190,16 @@ class Asker:
                 tokens_out=reading.tokens_out,
                 cause=failure.cause if failure else "",
                 detail=failure.detail if failure else answer.unwrapped,
+                permanent=isinstance(failure, ExecutionError) and failure.permanent,
                 findings=answer.findings,
                 escalate=answer.escalate,
                 raw=raw,
             )
         )
+
+
+def _may_hit_every_case(error: ExecutionError) -> bool:
+    return error.passing or error.unexplained or error.cause == "timeout"
 
 
 def describe(failure: Failure) -> str:

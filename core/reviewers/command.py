@@ -56,7 +56,8 @@ def read(raw: str) -> Reading:
 def _request(prompt: Prompt, reviewer: str) -> str:
     shown = prompt.view.model_dump(mode="json")
     request = {"reviewer": reviewer, "case": shown.pop("alias"), "stage": prompt.stage}
-    return json.dumps(request | shown | {"schema": prompt.schema})
+    # A view that shows the report has it under the same name, and that one stands.
+    return json.dumps(request | prompt.beyond_view | shown | {"schema": prompt.schema})
 
 
 async def _run(words: list[str], text: str, request: Path) -> str:

@@ -16,7 +16,15 @@ _QUOTA = re.compile(
     re.IGNORECASE,
 )
 _TOO_LARGE = re.compile(
-    r"context[_ ](length|size|window)|prompt is too long|request[_ ]too[_ ]large", re.IGNORECASE
+    r"context[_ ](length|size|window)|(prompt|input) is too long|input token count"
+    r"|string_above_max_length|maximum (prompt|model) length",
+    re.IGNORECASE,
+)
+# OpenAI sends this as a 429, for one request that is over a whole minute's allowance.
+_REQUEST_TOO_LARGE = re.compile(r"request[_ ]too[_ ]large", re.IGNORECASE)
+_FILTERED = re.compile(
+    r"content[_ ]?(filter|policy|management)|ResponsibleAIPolicy|invalid_prompt|moderation",
+    re.IGNORECASE,
 )
 # The status that an error inside a 200 stands for, where it has a type and no number.
 _STATUS_OF_TYPE = {
@@ -58,6 +66,7 @@ def bad_body() -> ExecutionError:
 
 
 def _classify(status: int, cause: str, detail: str, raw: str, wait: float | None) -> ExecutionError:
+    said = detail + _codes(raw)
     # OpenRouter sends 402 with Retry-After when only the requests in flight are over budget.
     held_back = status == 402 and wait is not None
     if status == 429 or held_back:
@@ -65,14 +74,23 @@ def _classify(status: int, cause: str, detail: str, raw: str, wait: float | None
     # OpenRouter sends 403 for one prompt that its moderation flags.
     if status == 401 or (status == 403 and "moderation" not in raw.lower()):
         return ExecutionError("bad_key", detail, raw, remedy="check the API key")
-    if not held_back and (status == 402 or (status < 500 and _QUOTA.search(detail + _codes(raw)))):
+    if not held_back and (status == 402 or (status < 500 and _QUOTA.search(said))):
         return ExecutionError("quota", detail, raw, remedy="add credit or raise the limit")
     if status == 404 or 300 <= status < 400:
         return ExecutionError(cause, detail, raw, remedy="check the model's name and --base-url")
-    if status == 413 or (status != 429 and _TOO_LARGE.search(detail + _codes(raw))):
-        return ExecutionError("too_large", f"the case is too large for the model: {detail}", raw)
-    passing = held_back or status in (408, 409, 429) or status >= 500
-    return ExecutionError(cause, detail, raw, passing=passing, retry_after=wait)
+    over_context = status != 429 and _TOO_LARGE.search(said)
+    if status == 413 or over_context or _REQUEST_TOO_LARGE.search(said):
+        detail = f"the case is too large for the model: {detail}"
+        return ExecutionError("too_large", detail, raw, permanent=True)
+    if held_back or status in (408, 409, 429) or status >= 500:
+        return ExecutionError(cause, detail, raw, passing=True, retry_after=wait)
+    if status == 403 or _FILTERED.search(said):
+        detail = f"the server's content filter refused the case: {detail}"
+        return ExecutionError(cause, detail, raw, permanent=True)
+    refused = status >= 400
+    # An error inside a 200 comes once the request's parameters have been accepted.
+    permanent = refused and cause == "error_in_body"
+    return ExecutionError(cause, detail, raw, permanent=permanent, unexplained=refused)
 
 
 def _codes(raw: str) -> str:

@@ -10,6 +10,7 @@ import rtoml
 import tomli_w
 
 from blindpane.core.errors import BlindpaneError
+from blindpane.core.events import Call
 from blindpane.core.reviewers import anthropic_api, command, openai_api
 from blindpane.core.reviewers.endpoints import find_endpoint, without_keys
 from blindpane.core.reviewers.prompts import SchemaMode
@@ -47,6 +48,11 @@ class Judge:
     def name(self) -> str:
         return f"{self.provider}:{self.model}"
 
+    def made(self, call: Call) -> bool:
+        """Whether a call went to this model with these parameters."""
+        own = self.provider, self.model, self.parameters
+        return (call.provider, call.model, call.parameters) == own
+
 
 def make_judge(
     model: str | None = None,
@@ -56,9 +62,9 @@ def make_judge(
     api_key_env: str | None = None,
     max_tokens: int | None = None,
     parameters: Mapping[str, Any] | None = None,
-    schema: SchemaMode = "ids",
+    schema: SchemaMode | None = None,
 ) -> Judge:
-    if schema not in get_args(SchemaMode):
+    if schema is not None and schema not in get_args(SchemaMode):
         raise BlindpaneError(f"--schema: use one of {', '.join(get_args(SchemaMode))}")
     if program is not None and model is None:
         if base_url or api_key_env or max_tokens or parameters:
@@ -66,7 +72,7 @@ def make_judge(
                 "--base-url, --api-key-env, --max-tokens, --temperature and --param are for "
                 "--model; give a program its own arguments inside --command"
             )
-        return _program(program, schema)
+        return _program(program, schema or "ids")
     if model is None or program is not None:
         raise BlindpaneError("give either --model PROVIDER:NAME or --command CMD")
     provider, _, name = (part.strip() for part in encodable(model).partition(":"))
@@ -78,6 +84,8 @@ def make_judge(
         )
     if max_tokens is not None and not 0 < max_tokens < 2**31:
         raise BlindpaneError("--max-tokens: give a number of tokens, from 1 up")
+    # Anthropic compiles each new schema, and limits how many a minute. With ids, each is new.
+    schema = schema or ("shape" if provider == "anthropic" else "ids")
     request_fields, connect = _APIS[provider]
     endpoint = find_endpoint(provider, base_url, api_key_env)
     fields = request_fields(endpoint, max_tokens) | _checked(parameters or {})

@@ -1,17 +1,18 @@
 """Checking stored calls again, with no model."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from blindpane.core.case import Report
 from blindpane.core.errors import BlindpaneError
-from blindpane.core.events import Call, Header, Lock
+from blindpane.core.events import FIRST_PROMPT, Call, Header, Lock
 from blindpane.core.history import History
 from blindpane.core.ledger import Ledger
 from blindpane.core.reviewers.answers import Answer, assess
 from blindpane.core.reviewers.judges import READERS
-from blindpane.core.reviewers.prompts import SchemaMode, compare_prompt, findings_prompt
+from blindpane.core.reviewers.prompts import Prompt, SchemaMode, compare_prompt, findings_prompt
+from blindpane.core.reviewers.wording import WORDINGS
 from blindpane.core.study import Study
 from blindpane.core.views import View
 
@@ -22,6 +23,10 @@ def recheck_calls(study: Study, ledger: Ledger) -> Iterator[str]:
     The calls on a case that has since changed or gone cannot be rebuilt. Their locks are stale,
     and are only held against the recorded findings.
     """
+    logged = (
+        text for _, history in ledger.sessions.values() for text in history.guidelines.values()
+    )
+    known = list(dict.fromkeys([study.settings.guidelines, *logged]))
     for (name, condition), (header, history) in ledger.sessions.items():
         if header.model.partition(":")[0] not in READERS:
             continue
@@ -29,13 +34,22 @@ def recheck_calls(study: Study, ledger: Ledger) -> Iterator[str]:
         for call in history.calls:
             calls[call.case].append(call)
         for case_id in sorted(calls.keys() | history.locks.keys()):
-            for fault in _case_faults(study, header, history, case_id, calls[case_id]):
+            for fault in _case_faults(
+                study, header, history, case_id=case_id, calls=calls[case_id], known=known
+            ):
                 yield f"{name}, condition {condition}, case {case_id}: {fault}"
 
 
 def _case_faults(
-    study: Study, header: Header, history: History, case_id: str, calls: list[Call]
+    study: Study,
+    header: Header,
+    history: History,
+    *,
+    case_id: str,
+    calls: list[Call],
+    known: Sequence[str],
 ) -> Iterator[str]:
+    """A call that names no guidelines may have been made under any of the `known` texts."""
     locks = history.locks.get(case_id, [])
     if not all(any(_gave(call, lock) for call in calls) for lock in locks):
         yield "the lock is not the answer that was recorded"
@@ -49,7 +63,15 @@ def _case_faults(
     for call in calls:
         if call.view != view.digest:
             continue
-        fault, answer = _recheck(study, header, call, view, lock, case.report)
+        texts = known
+        if call.guidelines:
+            text = history.guidelines.get(call.guidelines)
+            texts = [] if text is None else [text]
+        fault, prompt = _rebuild(call, view, texts=texts, lock=lock, report=case.report)
+        answer = None
+        if prompt:
+            wrong, answer = _revalidate(call, prompt, header.reviewer)
+            fault = wrong or fault
         if fault:
             yield f"{call.stage} call (repeat {call.repeat}, attempt {call.attempt}): {fault}"
         if answer and call.stage == "compare":
@@ -61,34 +83,43 @@ def _case_faults(
 
 def _gave(call: Call, lock: Lock) -> bool:
     first = (call.stage, call.repeat, call.outcome) == ("findings", 1, "ok")
-    same = (call.view, call.findings, bool(call.escalate))
-    return first and same == (lock.view, lock.findings, lock.escalate)
+    same = (call.view, call.findings, bool(call.escalate), call.guidelines, call.prompt)
+    return first and same == (lock.view, lock.findings, lock.escalate, lock.guidelines, lock.prompt)
 
 
-def _recheck(
-    study: Study, header: Header, call: Call, view: View, lock: Lock | None, report: Report
-) -> tuple[str, Answer | None]:
-    """What is wrong with a call, if anything, and the answer in its raw reply."""
-    mode = call.parameters.get("schema", "ids")
-    if call.provider not in READERS or mode not in get_args(SchemaMode):
-        return "made by a provider or with a schema that this blindpane lacks; upgrade it", None
+def _rebuild(
+    call: Call, view: View, *, texts: Sequence[str], lock: Lock | None, report: Report
+) -> tuple[str, Prompt | None]:
+    """What is wrong, if no text of the guidelines gives the call's hash, and the prompt."""
+    mode, version = call.parameters.get("schema", "ids"), call.prompt or FIRST_PROMPT
+    if call.provider not in READERS or mode not in get_args(SchemaMode) or version not in WORDINGS:
+        return "made with a provider, schema or prompt that this blindpane lacks; upgrade it", None
+    if not texts:
+        return "it names guidelines that are not logged", None
     # A new seed gives new aliases, and changes nothing else.
     view = view.model_copy(update={"alias": call.alias})
-    guidelines = study.settings.guidelines
-    if call.stage == "findings":
-        prompt, inputs = findings_prompt(view, guidelines, mode), "the guidelines"
-    elif lock:
-        prompt = compare_prompt(view, guidelines, mode, lock.findings, report)
-        inputs = "the guidelines or the report"
-    else:
-        return "the report was sent with no lock", None
-    fault = ""
-    if prompt.digest != call.input:
-        fault = f"the rebuilt prompt has another hash; were {inputs} edited since?"
+    for text in texts:
+        if call.stage == "findings":
+            prompt = findings_prompt(view, text, mode, version=version)
+        elif lock:
+            prompt = compare_prompt(view, text, mode, lock.findings, report, version=version)
+        else:
+            return "the report was sent with no lock", None
+        if prompt.digest == call.input:
+            return "", prompt
+    suspects = [] if call.guidelines else ["the guidelines, which it does not record,"]
+    if call.stage == "compare":
+        suspects.append("the report")
+    hint = f"; has someone edited {' or '.join(suspects)} since?" if suspects else ""
+    return f"the rebuilt prompt has another hash{hint}", prompt
+
+
+def _revalidate(call: Call, prompt: Prompt, reviewer: str) -> tuple[str, Answer | None]:
+    """What is wrong with the record of a reply, if anything, and the answer in it."""
     # Such a call's raw text, if it has any, is the error's.
     if call.outcome == "execution_error":
-        return "an execution error holds findings" if call.findings else fault, None
-    reading, result = assess(call.provider, call.raw, prompt, header.reviewer)
+        return "an execution error holds findings" if call.findings else "", None
+    reading, result = assess(call.provider, call.raw, prompt, reviewer)
     answer = result if isinstance(result, Answer) else None
     outcome = "ok" if isinstance(result, Answer) else result.outcome
     if outcome != call.outcome:
@@ -97,4 +128,4 @@ def _recheck(
         return "its findings are not those in its raw reply", answer
     if (reading.tokens_in, reading.tokens_out) != (call.tokens_in, call.tokens_out):
         return "its token counts are not those in its raw reply", answer
-    return fault, answer
+    return "", answer

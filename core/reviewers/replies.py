@@ -33,6 +33,10 @@ class ExecutionError(Failure):
     retry_after: float | None = None
     # Set when every other request would fail the same way: what to do about it.
     remedy: str = ""
+    # It concerns this case, and the same request would meet it again.
+    permanent: bool = False
+    # The server refused the request, and it is not known whether for the case's sake.
+    unexplained: bool = False
 
 
 class InvalidResult(Failure):

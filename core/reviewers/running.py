@@ -9,6 +9,8 @@ from typing import Any
 
 from blindpane.core.assignment import in_order
 from blindpane.core.errors import BlindpaneError
+from blindpane.core.events import FIRST_PROMPT, Call
+from blindpane.core.freezing import frozen_prompt_version
 from blindpane.core.protocol import Review
 from blindpane.core.reviewers.asking import Asker
 from blindpane.core.reviewers.judges import Judge, make_judge
@@ -16,6 +18,8 @@ from blindpane.core.reviewers.options import RETRIES, TIMEOUT, RunOptions
 from blindpane.core.reviewers.progress import Progress
 from blindpane.core.reviewers.prompts import Prompt, SchemaMode, findings_prompt
 from blindpane.core.reviewers.sitting import RunResult, Sitting
+from blindpane.core.reviewers.wording import WORDINGS, latest_version
+from blindpane.core.sessions import logs_of
 from blindpane.core.study import StrPath, Study
 from blindpane.core.workload import Workload
 
@@ -30,7 +34,7 @@ def review_with_model(
     api_key_env: str | None = None,
     max_tokens: int | None = None,
     parameters: Mapping[str, Any] | None = None,
-    schema: SchemaMode = "ids",
+    schema: SchemaMode | None = None,
     condition: str | None = None,
     only: Collection[str] | None = None,
     limit: int | None = None,
@@ -87,6 +91,7 @@ def run_judge(
 ) -> RunResult:
     """Run until the work is done or `stop` is set, which Ctrl-C does."""
     judge.check()
+    version = _prompt_version(study, name)
 
     async def run() -> RunResult:
         async with AsyncExitStack() as stack:
@@ -107,8 +112,12 @@ def run_judge(
             ]
             _require_same_model(reviews, judge)
             send = await stack.enter_async_context(judge.connect(reviews[0].header.reviewer))
-            asker = Asker(judge, send, options)
-            return await Sitting(reviews, judge, asker, options, on_progress).run(stop)
+            earlier = (call for review in reviews for call in review.history.calls)
+            asker = Asker(judge, send, options, earlier=earlier)
+            sitting = Sitting(
+                reviews, judge, asker, options, prompt_version=version, on_progress=on_progress
+            )
+            return await sitting.run(stop)
 
     # On a thread of its own, Ctrl-C never lands inside a write, and a notebook's loop is no bar.
     with ThreadPoolExecutor(1) as pool:
@@ -119,6 +128,19 @@ def run_judge(
             except KeyboardInterrupt:
                 stop.set()
     return future.result()
+
+
+def _prompt_version(study: Study, name: str) -> int:
+    """The frozen wording, else the one that the judge has answered, so an upgrade changes none."""
+    if frozen := frozen_prompt_version(study):
+        return frozen
+    answered = {
+        event.prompt or FIRST_PROMPT
+        for log in logs_of(study, name)
+        for event in log.events
+        if isinstance(event, Call) and event.outcome == "ok"
+    }
+    return max(answered.intersection(WORDINGS), default=latest_version())
 
 
 def _require_same_model(reviews: list[Review], judge: Judge) -> None:
@@ -140,6 +162,7 @@ def first_prompts(
 ) -> Iterator[tuple[str, Prompt]]:
     """The blind requests with their conditions, in order. Nothing is sent or written."""
     conditions = options.conditions(study)
+    guidelines, version = study.settings.guidelines, _prompt_version(study, name)
     mine = options.cases(study).intersection(
         Workload(study).cases_for(name, options.kind, conditions[0])
     )
@@ -151,4 +174,4 @@ def first_prompts(
             continue
         for condition in conditions:
             view = study.view(case_id, condition, case)
-            yield condition, findings_prompt(view, study.settings.guidelines, judge.schema)
+            yield condition, findings_prompt(view, guidelines, judge.schema, version=version)

@@ -32,9 +32,11 @@ class RunResult:
     compared: int
     # Attempts, the failed ones included.
     calls: int
-    # Requests that ended this way in this run. The same run again retries execution errors.
+    # Requests that ended this way in this run.
     execution_errors: int
     invalid_results: int
+    # Execution errors, of this run or earlier ones, that the same run again would not retry.
+    permanent_errors: int = 0
     # Invalid results of earlier runs, which were not asked again.
     earlier_invalid: int
     # Cases, once for each condition, on which there is still something to ask.
@@ -53,7 +55,7 @@ class RunResult:
     def failed(self) -> bool:
         """Whether any case is left without an answer because something went wrong."""
         failures = self.execution_errors + self.invalid_results + self.earlier_invalid
-        return bool(failures or self.skipped)
+        return bool(failures or self.permanent_errors or self.skipped)
 
 
 class Sitting:
@@ -63,9 +65,12 @@ class Sitting:
         judge: Judge,
         asker: Asker,
         options: RunOptions,
+        *,
+        prompt_version: int,
         on_progress: Callable[[Progress], object],
     ) -> None:
-        self._backlogs = [Backlog(review, options) for review in reviews]
+        self._backlogs = [Backlog(review, judge, options) for review in reviews]
+        self._prompt_version = prompt_version
         self._settings = reviews[0].study.settings
         self._judge = judge
         self._asker = asker
@@ -93,6 +98,7 @@ class Sitting:
             calls=self._asker.calls,
             execution_errors=self._execution_errors,
             invalid_results=self._invalid_results,
+            permanent_errors=sum(len(backlog.permanent) for backlog in self._backlogs),
             earlier_invalid=sum(len(backlog.standing) for backlog in self._backlogs),
             remaining=len(self._unfinished),
             tokens_in=self._asker.tokens_in,
@@ -123,7 +129,7 @@ class Sitting:
 
     async def _pass(self, is_due: Callable[[Backlog, str], bool]) -> None:
         shares = [
-            [(backlog, case_id) for case_id in backlog.review.order if is_due(backlog, case_id)]
+            [(backlog, case_id) for case_id in backlog.in_turn() if is_due(backlog, case_id)]
             for backlog in self._backlogs
         ]
         self._unfinished.update(*shares)
@@ -161,9 +167,11 @@ class Sitting:
             failure = describe(result) if isinstance(result, Failure) else ""
             if isinstance(result, ExecutionError):
                 self._execution_errors += 1
-                finished = False
-                break
-            self._invalid_results += bool(failure)
+                if not result.permanent:
+                    finished = False
+                    break
+            elif failure:
+                self._invalid_results += 1
         self._done += 1
         self._tell(backlog, case, failure)
         return finished
@@ -171,7 +179,7 @@ class Sitting:
     async def _take(self, backlog: Backlog, case: OpenCase, step: Step) -> Answer | Failure | None:
         stage, repeat = step
         reviewer = backlog.review.header.reviewer
-        prompt = self._prompt(case, step)
+        prompt = self._prompt(backlog, case, step)
         earlier = backlog.calls(case, step)
         # An answer can be on disk without its lock, if the run was killed between the two.
         paid = (call for call in earlier if call.outcome == "ok")
@@ -184,6 +192,7 @@ class Sitting:
                 case=case.case_id,
                 reviewer=reviewer,
                 prompt=prompt,
+                guidelines=backlog.review.log_guidelines(),
                 repeat=repeat,
                 earlier=earlier,
                 record=backlog.record,
@@ -194,16 +203,20 @@ class Sitting:
             case.compare(result.comparisons, escalate=bool(result.escalate))
             self._compared += 1
         elif isinstance(result, Answer) and repeat == 1:
-            seconds = (recorded or backlog.calls(case, step)[-1]).seconds
-            case.lock(result.findings, seconds=seconds, escalate=bool(result.escalate))
+            call = recorded or backlog.calls(case, step)[-1]
+            case.lock(
+                result.findings, seconds=call.seconds, escalate=bool(result.escalate), call=call
+            )
             self._locked += 1
         return result
 
-    def _prompt(self, case: OpenCase, step: Step) -> Prompt:
-        guidelines, mode = self._settings.guidelines, self._judge.schema
+    def _prompt(self, backlog: Backlog, case: OpenCase, step: Step) -> Prompt:
+        guidelines, mode = backlog.review.study.settings.guidelines, self._judge.schema
+        version = self._prompt_version
         if step[0] == "compare" and case.locked:
-            return compare_prompt(case.view, guidelines, mode, case.locked.findings, case.reveal())
-        return findings_prompt(case.view, guidelines, mode)
+            locked, report = case.locked.findings, case.reveal()
+            return compare_prompt(case.view, guidelines, mode, locked, report, version=version)
+        return findings_prompt(case.view, guidelines, mode, version=version)
 
     def _tell(self, backlog: Backlog, case: OpenCase, failure: str) -> None:
         self._on_progress(

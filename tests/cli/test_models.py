@@ -39,12 +39,13 @@ def test_progress_is_plain_and_tells_no_finding_or_report(cli, arguments, server
 
 
 def test_failures_are_named_apart_and_exit_1(cli, arguments, server):
-    server.first = [Reply("\x1b[2Jno", 400), lambda request: request.message("Yes.")]
+    server.first = [lambda request: request.message("Yes."), Reply("\x1b[2Jno", 400)]
     code, _, err = cli(*arguments)
     assert code == 1
     assert "execution_error (http_error)" in err and "invalid_result (not_json)" in err
     assert "--ask-again" in err and "\x1b" not in err
-    assert cli(*arguments)[0] == 1
+    code, _, err = cli(*arguments)
+    assert code == 1 and "1 permanent error on record" in err
     assert cli(*arguments, "--ask-again")[0] == 0
 
 

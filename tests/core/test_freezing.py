@@ -103,7 +103,7 @@ def test_a_later_change_is_named(root, name, old, new, change):
 def test_a_renamed_case_and_new_prompts_are_changes(root, monkeypatch):
     freeze(Study(root))
     (root / "cases" / "case-001.toml").rename(root / "cases" / "new.toml")
-    monkeypatch.setattr(freezing, "prompts_digest", lambda: "other")
+    monkeypatch.setattr(freezing, "prompts_digest", lambda version: "other")
     assert ask(frozen_state, root).changes == [
         "blindpane's wording of the prompts changed after the freeze",
         "1 case added after the freeze: new",

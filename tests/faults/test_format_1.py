@@ -123,6 +123,6 @@ def test_its_sessions_and_drafts_go_on(study, cli):
 
 
 def test_the_prompts_keep_the_wording_that_stored_calls_and_freezes_hash():
-    """To reword them, record a version on `Call` and `Freeze`, and keep this one as the default."""
+    """To reword them, add a version to `WORDINGS`."""
     [(_, freeze)] = Ledger(Study(STORED)).events(Freeze)
-    assert freeze.parts["prompts"] == prompts.prompts_digest()
+    assert freeze.parts["prompts"] == prompts.prompts_digest(1)

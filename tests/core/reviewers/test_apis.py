@@ -60,7 +60,6 @@ FAILURES = {
     "an error in a 200": ("both", error(200, code=400), "error_in_body"),
     "an error in the choice": ("openai", Reply({"choices": [{"error": "x"}]}), "error_in_body"),
     "finish_reason error": ("openai", Reply({"choices": choice("error")}), "error_in_body"),
-    "a malformed schema": ("both", error(400, type="invalid_request_error"), "http_error"),
     "a flagged prompt": ("openai", error(403, "requires moderation; flagged"), "http_error"),
     "llama.cpp overflow": ("both", error(400, type="exceed_context_size_error"), "too_large"),
     "OpenAI overflow": ("openai", error(400, code="context_length_exceeded"), "too_large"),
@@ -197,6 +196,8 @@ def test_retry_after_is_honoured(trial, headers):
         (error(402), "quota"),
         (error(200, code=402), "quota"),
         (error(404), "model's name"),
+        (error(400, "Unsupported parameter", type="invalid_request_error"), "check --param"),
+        (error(422), "check --param"),
         (error(429, headers={"retry-after": "86400"}), "wait of 86,400 s"),
     ],
 )

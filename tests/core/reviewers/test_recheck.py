@@ -52,6 +52,9 @@ def test_a_new_seed_and_a_stale_or_removed_case_are_no_mismatch(trial):
         (Call, {"findings": tuple(findings("cc"))}, "not those in its raw reply"),
         (Call, {"raw": "{}"}, "recorded as ok, but its raw reply gives execution_error"),
         (Call, {"outcome": "invalid_result"}, "its raw reply gives ok"),
+        (Call, {"guidelines": "0" * 12}, "guidelines that are not logged"),
+        (Call, {"prompt": 99}, "upgrade it"),
+        (Lock, {"prompt": 2}, "the lock is not the answer"),
         (Call, {"tokens_in": 1}, "token counts"),
         (Call, {"input": "0" * 64}, "another hash"),
         (Comparison, {"claims": (ClaimComparison(claim="state"),)}, "the comparison is not"),
@@ -63,9 +66,7 @@ def test_an_edit_shows_even_with_the_chain_rebuilt(trial, model, changes, told):
     assert any("judge" in line and "c0" in line and told in line for line in mismatches(trial))
 
 
-def test_edited_guidelines_or_an_edited_report_are_told(trial):
+def test_an_edited_report_is_told(trial):
     trial.run()
     write_case(trial.root, "c0", target="order-0", report={"text": "It failed."})
     assert ["compare call" in line for line in mismatches(trial)] == [True]
-    trial.set_up(1, guidelines="New.")
-    assert ["guidelines" in line for line in mismatches(trial)] == [True, True]

@@ -1,0 +1,100 @@
+"""Which guidelines and which wording of the prompts the findings that count were made under."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from blindpane.core.events import FIRST_PROMPT, Lock
+from blindpane.core.history import History
+from blindpane.core.reports.agreement import Figures
+from blindpane.core.reports.material import Material
+from blindpane.core.text import count, listed
+
+MOST_NAMED = 10
+
+
+def instruction_figures(material: Material) -> Figures:
+    """A version of None was not recorded, so it is never taken for the same as another."""
+    guidelines: list[tuple[str, str | None, str]] = []
+    prompts: list[tuple[str, int | None, str]] = []
+    texts: dict[str, str] = {}
+    for (name, condition), entries in material.counted.items():
+        history = material.ledger.sessions[name, condition][1]
+        texts |= history.guidelines
+        reviewer = material.reviewers[name]
+        for entry in entries:
+            guidelines.append((entry.lock.at, entry.lock.guidelines or None, reviewer))
+            if prompt := _prompt_of(entry.lock, history):
+                prompts.append((entry.lock.at, prompt, reviewer))
+    figures = {"guidelines": _versions(guidelines), "prompts": _versions(prompts)}
+    for version in figures["guidelines"]["versions"]:
+        # Guidelines can name reviewers and conditions.
+        version["text"] = None if material.masked else texts.get(version["version"])
+    return figures
+
+
+def _prompt_of(lock: Lock, history: History) -> int | None:
+    predates_versions = bool(history.calls) and not lock.guidelines
+    return FIRST_PROMPT if predates_versions else lock.prompt
+
+
+def _versions(locks: Sequence[tuple[str, str | int | None, str]]) -> Figures:
+    """From each lock's time, version and reviewer: the versions, in the order of first use."""
+    counts: dict[str | int | None, Counter[str]] = {}
+    for _, version, reviewer in sorted(locks, key=lambda lock: lock[0]):
+        counts.setdefault(version, Counter())[reviewer] += 1
+    mixed: bool | None = len(counts.keys() - {None}) > 1
+    if not mixed and None in counts:
+        mixed = None
+    return {
+        "mixed": mixed,
+        "versions": [
+            {"version": version, "locks": by.total(), "reviewers": dict(sorted(by.items()))}
+            for version, by in counts.items()
+        ],
+    }
+
+
+def instruction_warnings(material: Material, instructions: Figures) -> Iterator[str]:
+    titles = {
+        material.reviewers[name]: titled(material.reviewers[name], header.kind)
+        for (name, _), (header, _) in material.ledger.sessions.items()
+    }
+    for part, noun in (("guidelines", "guidelines"), ("prompts", "prompts' wording")):
+        versions = instructions[part]["versions"]
+        if len(versions) > 1:
+            verb = "mix" if instructions[part]["mixed"] else "may mix"
+            uses = "; ".join(_use(version, titles) for version in versions)
+            yield f"The figures {verb} versions of the {noun}: {uses}."
+    if repeats := _repeats_under_others(material):
+        by = [f"{n:,} by {titles[reviewer]}" for reviewer, n in sorted(repeats.items())]
+        yield (
+            "Repeats that were asked under other instructions than their lock, and still count "
+            f"towards self-consistency ({repeats.total():,}): {listed(by, MOST_NAMED)}"
+        )
+
+
+def titled(name: str, kind: str | None) -> str:
+    """A reviewer's name, marked unless it is a person's."""
+    return f"{name} ({kind})" if kind in ("model", "scripted") else name
+
+
+def _use(version: Figures, titles: dict[str, str]) -> str:
+    name = "not recorded" if version["version"] is None else f"version {version['version']}"
+    by = [f"{count(n, 'lock')} by {titles[who]}" for who, n in version["reviewers"].items()]
+    return f"{name} for {listed(by, MOST_NAMED)}"
+
+
+def _repeats_under_others(material: Material) -> Counter[str]:
+    found: Counter[str] = Counter()
+    for (name, condition), entries in material.counted.items():
+        locks = {(e.lock.case, e.lock.view): e.lock for e in entries if e.lock.guidelines}
+        for call in material.ledger.sessions[name, condition][1].calls:
+            lock = locks.get((call.case, call.view))
+            is_repeat = call.repeat > 1 and call.outcome == "ok" and bool(call.guidelines)
+            if (
+                lock
+                and is_repeat
+                and (call.guidelines, call.prompt) != (lock.guidelines, lock.prompt)
+            ):
+                found[material.reviewers[name]] += 1
+    return found
