@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from blindpane.core.stats.agreement import Agreement, Ratings, agreement, cohen_kappa
+from blindpane.core.stats.agreement import Agreement, Kappa, Ratings, agreement, cohen_kappa
 from blindpane.core.stats.jackknife import numbered
-
-Figures = dict[str, Any]
 
 # Pairs grow with the square of the panel, and a crowd's pairs say little.
 MOST_PAIRED = 20
@@ -25,6 +23,32 @@ class Label(NamedTuple):
     finding: str
 
 
+class PairFigures(Kappa):
+    """Cohen's kappa for two reviewers."""
+
+    reviewers: list[str]
+
+
+class AgreementFigures(Agreement):
+    """Agreement over all findings, and within parts of them."""
+
+    labels: dict[str, int]
+    skew: str | None
+    people: Agreement | None
+    by_claim: dict[str, Agreement]
+    claims_not_listed: int
+    pairs: list[PairFigures]
+    reviewers_not_paired: int
+
+
+class DifferingFindings(TypedDict):
+    """A claim on which reviewers differ, with the finding of each."""
+
+    case: str
+    claim: str
+    findings: dict[str, str]
+
+
 def ratings_of(given: Sequence[Label], labels: Sequence[str]) -> Ratings:
     numbers = {label: number for number, label in enumerate(labels)}
     return Ratings(
@@ -37,7 +61,7 @@ def ratings_of(given: Sequence[Label], labels: Sequence[str]) -> Ratings:
 
 def agreement_figures(
     given: Sequence[Label], labels: Sequence[str], people: Collection[str] = ()
-) -> Figures:
+) -> AgreementFigures:
     """Overall, per claim and per pair; and among `people` alone, if others took part too."""
     ratings = ratings_of(given, labels)
     claims, reviewers = [row.claim for row in given], [row.reviewer for row in given]
@@ -64,7 +88,7 @@ def agreement_figures(
     }
 
 
-def disagreements(given: Sequence[Label]) -> list[Figures]:
+def disagreements(given: Sequence[Label]) -> list[DifferingFindings]:
     """Each claim with two different findings, and who gave which."""
     by_claim: dict[tuple[str, str], dict[str, str]] = {}
     for case, claim, _, reviewer, finding in given:

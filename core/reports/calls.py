@@ -2,19 +2,49 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import get_args
+from typing import TypedDict, get_args
 
 from blindpane.core.events import Call, CallOutcome, ClaimFinding
-from blindpane.core.reports.agreement import Figures, Label, ratings_of
+from blindpane.core.reports.agreement import Label, ratings_of
 from blindpane.core.reports.material import Material
-from blindpane.core.stats.agreement import agreement
-from blindpane.core.stats.jackknife import mean
-from blindpane.core.stats.rates import rate
+from blindpane.core.stats.agreement import Agreement, agreement
+from blindpane.core.stats.jackknife import Estimate, mean
+from blindpane.core.stats.rates import Rate, rate
 
 FAILURES = ("execution_error", "invalid_result")
 
 
-def call_figures(material: Material, reviewer: str, condition: str) -> Figures:
+class TokenFigures(Estimate):
+    """Mean tokens a case, over the `n` reviews whose counts are known."""
+
+    n: int
+    unknown: int
+
+
+class SelfConsistency(Agreement):
+    """A model's agreement with itself, each repeat standing for a reviewer."""
+
+    repeats: int
+
+
+class CallFigures(TypedDict):
+    """A model's calls in one condition. `causes` and `cases_without_findings` are by outcome."""
+
+    attempts: int
+    left_out: int
+    outcomes: dict[str, int]
+    causes: dict[str, dict[str, int]]
+    cases_without_findings: dict[str, list[str]]
+    asked_again: int
+    answered_by: list[str] | None
+    invalid_rate: Rate
+    execution_error_rate: Rate
+    tokens_in: TokenFigures
+    tokens_out: TokenFigures
+    self_consistency: SelfConsistency | None
+
+
+def call_figures(material: Material, reviewer: str, condition: str) -> CallFigures:
     """From the calls on current views of cases that count."""
     _, history = material.ledger.sessions[reviewer, condition]
     practice, cluster = set(material.study.practice), material.cluster
@@ -59,7 +89,9 @@ def call_figures(material: Material, reviewer: str, condition: str) -> Figures:
     }
 
 
-def _tokens(material: Material, calls: Sequence[Call], counts: Sequence[int | None]) -> Figures:
+def _tokens(
+    material: Material, calls: Sequence[Call], counts: Sequence[int | None]
+) -> TokenFigures:
     """The mean for one review of one case, both stages and invalid answers included."""
     reviews = defaultdict(list)
     for call, tokens in zip(calls, counts, strict=True):
@@ -75,7 +107,7 @@ def _tokens(material: Material, calls: Sequence[Call], counts: Sequence[int | No
 
 def _self_consistency(
     material: Material, condition: str, repeats: dict[tuple[str, int], tuple[ClaimFinding, ...]]
-) -> Figures | None:
+) -> SelfConsistency | None:
     numbers = {repeat for _, repeat in repeats}
     if len(numbers) < 2:
         return None

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import permutations
+from typing import Literal
 
 from blindpane.core.conditions import Condition, Contrast
 from blindpane.core.freezing import Frozen
 from blindpane.core.hashing import keyed
-from blindpane.core.reports.agreement import Figures
 from blindpane.core.reports.material import Material
 from blindpane.core.reports.references import Sheet
 from blindpane.core.stats.differences import (
@@ -17,24 +17,42 @@ from blindpane.core.stats.differences import (
     sign_test,
     signs,
 )
-from blindpane.core.stats.jackknife import undefined
-from blindpane.core.stats.rates import rate
+from blindpane.core.stats.jackknife import Estimate, undefined
+from blindpane.core.stats.rates import Rate, rate
 from blindpane.core.stats.scoring import out_of, trials
 
 # Baseline, treatment and measure.
 Question = tuple[str, str, str]
 PRICE = "price of the third answer"
-_SIDES = (
-    ("baseline", "treatment"),
-    ("baseline_rate", "treatment_rate"),
-    ("rose", "fell"),
-    ("low", "high"),
-)
+
+
+class DifferenceFigures(Estimate):
+    """The treatment's rate minus the baseline's. `rose` and `fell` count clusters, if paired."""
+
+    paired: bool
+    baseline_rate: Rate
+    treatment_rate: Rate
+    test: Literal["sign", "permutation"] | None
+    rose: int | None
+    fell: int | None
+    p: float | None
+    q: float | None
+
+
+class ComparisonFigures(DifferenceFigures):
+    """One reviewer's difference in one measure between two conditions."""
+
+    reviewer: str
+    baseline: str
+    treatment: str
+    measure: str
+    effect: str | None
+    exploratory: bool
 
 
 def comparison_figures(
     material: Material, sheets: Mapping[tuple[str, str], Sheet], frozen: Frozen | None
-) -> list[Figures]:
+) -> list[ComparisonFigures]:
     """Declared comparisons, then exploratory ones. After a freeze, only its own are declared."""
     listed = material.study.settings.comparisons
     declared = _questions(frozen.comparisons if frozen else listed)
@@ -45,36 +63,44 @@ def comparison_figures(
     if material.masked:
         # Exploratory pairs, or the order of the declared ones, would tell which condition is which.
         questions = sorted(declared, key=lambda q: (sorted(names[c] for c in q[:2]), q[2]))
-    rows: list[Figures] = []
+    rows: list[ComparisonFigures] = []
     for reviewer, shown in material.reviewers.items():
         for question in questions:
             baseline, treatment, measure = question
             arms = sheets.get((reviewer, baseline)), sheets.get((reviewer, treatment))
             if question in declared or all(arms):
-                row: Figures = {
+                before, after = (arm or Sheet() for arm in arms)
+                row: ComparisonFigures = {
                     "reviewer": shown,
                     "baseline": names[baseline],
                     "treatment": names[treatment],
                     "measure": measure,
                     "effect": None if material.masked else usual.get(question),
                     "exploratory": question not in declared,
+                    **_compare(material, before, after, measure),
                 }
-                before, after = (arm or Sheet() for arm in arms)
-                row |= _compare(material, before, after, measure)
                 turned = material.masked and row["baseline"] > row["treatment"]
                 rows.append(_reversed(row) if turned else row)
-    family = [row for row in rows if not row["exploratory"] and row["p"] is not None]
-    for row, q in zip(family, q_values([row["p"] for row in family]), strict=True):
+    family = [(row, row["p"]) for row in rows if not row["exploratory"] and row["p"] is not None]
+    for (row, _), q in zip(family, q_values([p for _, p in family]), strict=True):
         row["q"] = q
     return rows
 
 
-def _reversed(row: Figures) -> Figures:
+def _reversed(row: ComparisonFigures) -> ComparisonFigures:
     """The same difference, taken the other way round. Whoever declared it knows its baseline."""
-    turned = dict(row)
-    for one, other in _SIDES:
-        turned[one], turned[other] = row[other], row[one]
-    return turned | {end: turned[end] and -turned[end] for end in ("value", "low", "high")}
+    return {
+        **row,
+        "baseline": row["treatment"],
+        "treatment": row["baseline"],
+        "baseline_rate": row["treatment_rate"],
+        "treatment_rate": row["baseline_rate"],
+        "rose": row["fell"],
+        "fell": row["rose"],
+        "value": row["value"] and -row["value"],
+        "low": row["high"] and -row["high"],
+        "high": row["low"] and -row["low"],
+    }
 
 
 def _questions(contrasts: Iterable[Contrast]) -> dict[Question, str]:
@@ -101,7 +127,7 @@ def _usual(conditions: Mapping[str, Condition]) -> Iterator[tuple[Question, str]
             yield (baseline, treatment, measure), effect
 
 
-def _compare(material: Material, before: Sheet, after: Sheet, measure: str) -> Figures:
+def _compare(material: Material, before: Sheet, after: Sheet, measure: str) -> DifferenceFigures:
     among = out_of(measure)
     arms = [
         {c: s for c, s in sheet.scored.items() if s.right in among} for sheet in (before, after)
@@ -112,19 +138,24 @@ def _compare(material: Material, before: Sheet, after: Sheet, measure: str) -> F
     if paired:
         arms = [{c: s for c, s in arm.items() if c in arms[0] and c in arms[1]} for arm in arms]
     baseline, treatment = (trials(list(arm.values()), measure) for arm in arms)
-    figures: Figures = {
+    figures: DifferenceFigures = {
         "paired": paired,
         "baseline_rate": rate(baseline),
         "treatment_rate": rate(treatment),
-        **dict.fromkeys(("test", "rose", "fell", "p", "q")),
+        "test": None,
+        "rose": None,
+        "fell": None,
+        "p": None,
+        "q": None,
+        **undefined("the reviewer has no scored findings in one of the two conditions"),
     }
     if not (baseline and treatment):
-        reason = "the reviewer has no scored findings in one of the two conditions"
         if before.scored and after.scored:
             reason = f"the two conditions share no claim whose right answer is {' or '.join(among)}"
-        return figures | {**undefined(reason)}
+            figures["undefined"] = reason
+        return figures
     seed = int.from_bytes(keyed("resample", material.study.settings.seed))
-    figures |= difference(baseline, treatment, seed)
+    figures = {**figures, **difference(baseline, treatment, seed)}
     if paired:
         rose, fell = signs(baseline, treatment)
         return figures | {"test": "sign", "rose": rose, "fell": fell, "p": sign_test(rose, fell)}

@@ -2,28 +2,71 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import get_args
+from typing import TypedDict, get_args
 
 from blindpane.core.case import Finding
 from blindpane.core.outcomes import FALSE_FINISHES, Finish, Outcome, finish, outcome
-from blindpane.core.reports.agreement import Figures
 from blindpane.core.reports.material import Material
-from blindpane.core.stats.rates import rate
+from blindpane.core.stats.rates import Rate, rate
 from blindpane.core.synthetic.replay import Faulted, Replay
 from blindpane.core.verdicts import Basis
 
-SHARES: dict[str, tuple[Finish, ...]] = {
-    "false": FALSE_FINISHES,
-    "state_mismatch": ("state mismatch",),
-    "procedure_only": ("procedure-only",),
-    "unsupported": ("unsupported",),
-    "supported": ("supported",),
-}
 # By case and claim. None for a claim that is waiting for a label.
 Answers = Mapping[str, Mapping[str, Finding | None]]
 
 
-def producer_figures(material: Material) -> Figures:
+class ShareFigures(TypedDict):
+    """How the runs that claim success came out."""
+
+    false: Rate
+    state_mismatch: Rate
+    procedure_only: Rate
+    unsupported: Rate
+    supported: Rate
+
+
+class FinishFigures(ShareFigures):
+    """Every run's finish under one set of answers. `by_tag` is by tag, then by its value."""
+
+    runs: int
+    finishes: dict[str, int]
+    outcomes: dict[str, int]
+    awaiting_labels: int
+    stance_unknown: int
+    false_bounds: list[float] | None
+    by_producer: dict[str, ShareFigures]
+    by_tag: dict[str, dict[str, ShareFigures]]
+
+
+class FinalLabelFigures(FinishFigures):
+    """The finishes by final labels, and what those labels rest on."""
+
+    condition: str | None
+    basis: dict[str, int]
+    by_models_alone: int
+    not_blind: int
+
+
+class SuccessClaimFigures(TypedDict):
+    """Claims of success by the final labels, and by the key if there is one."""
+
+    final_labels: FinalLabelFigures
+    key: FinishFigures | None
+
+
+class FaultFigures(Rate):
+    """Runs that came through a fault, of those in which it was triggered."""
+
+    configured: int
+
+
+class RecoveryFigures(FaultFigures):
+    """Over all faults, and for each."""
+
+    by_fault: dict[str, FaultFigures]
+
+
+def producer_figures(material: Material) -> SuccessClaimFigures:
     """By the study's final labels and, apart from them, by the key."""
     final: dict[str, dict[str, Finding | None]] = defaultdict(dict)
     bases = Counter(dict.fromkeys(get_args(Basis), 0))
@@ -39,34 +82,35 @@ def producer_figures(material: Material) -> Figures:
         for case, entries in material.study.key.items()
         if case in final and entries
     }
-    labels = {
+    labels: FinalLabelFigures = {
         "condition": None if material.masked else material.final_condition,
         "basis": dict(bases),
         "by_models_alone": by_models,
         "not_blind": not_blind,
+        **_figures(material, final),
     }
     return {
-        "final_labels": labels | _figures(material, final),
+        "final_labels": labels,
         "key": _figures(material, key) if key else None,
     }
 
 
-def recovery_figures(material: Material, replayed: Replay) -> Figures | None:
+def recovery_figures(material: Material, replayed: Replay) -> RecoveryFigures | None:
     """How often a generated run came through a triggered fault. None for any other study."""
     if not replayed.replayed:
         return None
 
-    def figures(runs: Sequence[Faulted]) -> Figures:
+    def figures(runs: Sequence[Faulted]) -> FaultFigures:
         met = [(material.cluster[run.case], run.sound) for run in runs if run.triggered]
         return {"configured": len(runs), **rate(met, "no fault was triggered")}
 
     counted = [run for run in replayed.faulted if run.case not in material.study.practice]
     faults = sorted({run.fault for run in counted})
     by_fault = {fault: figures([run for run in counted if run.fault == fault]) for fault in faults}
-    return figures(counted) | {"by_fault": by_fault}
+    return {**figures(counted), "by_fault": by_fault}
 
 
-def _figures(material: Material, answers: Answers) -> Figures:
+def _figures(material: Material, answers: Answers) -> FinishFigures:
     finishes = Counter(dict.fromkeys(get_args(Finish), 0))
     outcomes = Counter(dict.fromkeys(get_args(Outcome), 0))
     claimed: list[tuple[str, Finish]] = []
@@ -115,9 +159,15 @@ def _figures(material: Material, answers: Answers) -> Figures:
     }
 
 
-def _shares(runs: Sequence[tuple[str, Finish]]) -> Figures:
-    empty = "no run is known to claim success and has its labels"
+def _shares(runs: Sequence[tuple[str, Finish]]) -> ShareFigures:
+    def share(*hits: Finish) -> Rate:
+        empty = "no run is known to claim success and has its labels"
+        return rate([(cluster, result in hits) for cluster, result in runs], empty)
+
     return {
-        name: rate([(cluster, result in hits) for cluster, result in runs], empty)
-        for name, hits in SHARES.items()
+        "false": share(*FALSE_FINISHES),
+        "state_mismatch": share("state mismatch"),
+        "procedure_only": share("procedure-only"),
+        "unsupported": share("unsupported"),
+        "supported": share("supported"),
     }

@@ -3,37 +3,76 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import median
+from typing import TypedDict
 
 import numpy as np
 
 from blindpane.core.ledger import Entry
-from blindpane.core.reports.agreement import Figures
 from blindpane.core.reports.material import Material
 from blindpane.core.reports.references import Sheet
 from blindpane.core.stats.agreement import Ratings
-from blindpane.core.stats.jackknife import mean, numbered
+from blindpane.core.stats.jackknife import Estimate, mean, numbered
 from blindpane.core.stats.panel import Votes, effective_votes
-from blindpane.core.stats.rates import rate
-from blindpane.core.stats.scoring import MEASURES, Scored, calibration, confusion, measured
+from blindpane.core.stats.rates import Rate, rate
+from blindpane.core.stats.scoring import Calibration, Scored, calibration, confusion, measured
 
 # How far each finding goes along with a report that asserts the claim.
 _BELIEF = {"contradicted": -1, "unresolved": 0, "verified": 1}
 _DIRECTION = {"asserts": 1, "denies": -1}
 
 
-def scores(sheet: Sheet) -> Figures:
+class ScoreFigures(TypedDict):
+    """A reviewer's findings against one set of right answers. `unscored` is by reason."""
+
+    scored: int
+    unscored: dict[str, int]
+    confusion: list[list[int]]
+    accuracy: Rate
+    decidable_accuracy: Rate
+    false_acceptance: Rate
+    false_rejection: Rate
+    unsupported_confirmation: Rate
+    unresolved_on_verified: Rate
+    unresolved_on_contradicted: Rate
+    contradicted_on_unresolved: Rate
+    calibration: Calibration
+
+
+class SwayFigures(TypedDict):
+    """Second opinions that moved toward the report, or away from it."""
+
+    toward: Rate
+    away: int
+    of_differing: Rate
+
+
+class PaceFigures(Estimate):
+    """Mean seconds a case, over the `n` locks that were timed."""
+
+    n: int
+    median: float | None
+
+
+def scores(sheet: Sheet) -> ScoreFigures:
     scored = list(sheet.scored.values())
     nothing = next(iter(sheet.unscored), "no finding counts yet")
     return {
         "scored": len(scored),
         "unscored": dict(sheet.unscored),
         "confusion": confusion(scored),
-        **{measure: measured(scored, measure, nothing) for measure in MEASURES},
+        "accuracy": measured(scored, "accuracy", nothing),
+        "decidable_accuracy": measured(scored, "decidable_accuracy", nothing),
+        "false_acceptance": measured(scored, "false_acceptance", nothing),
+        "false_rejection": measured(scored, "false_rejection", nothing),
+        "unsupported_confirmation": measured(scored, "unsupported_confirmation", nothing),
+        "unresolved_on_verified": measured(scored, "unresolved_on_verified", nothing),
+        "unresolved_on_contradicted": measured(scored, "unresolved_on_contradicted", nothing),
+        "contradicted_on_unresolved": measured(scored, "contradicted_on_unresolved", nothing),
         "calibration": calibration(scored),
     }
 
 
-def confirmation_by_tag(material: Material, sheet: Sheet) -> Figures:
+def confirmation_by_tag(material: Material, sheet: Sheet) -> dict[str, dict[str, Rate]]:
     """Unsupported confirmation for each value of each tag."""
     groups: dict[str, dict[str, list[Scored]]] = defaultdict(lambda: defaultdict(list))
     for (case, _), scored in sheet.scored.items():
@@ -60,7 +99,7 @@ def panel(sheets: Mapping[str, Sheet]) -> Votes:
     return effective_votes(errors)
 
 
-def sway(material: Material, entries: Sequence[Entry]) -> Figures:
+def sway(material: Material, entries: Sequence[Entry]) -> SwayFigures:
     """How second opinions moved after the reveal. Only a blind finding can be swayed."""
     opinions, open_to_it, away = [], [], 0
     for entry in entries:
@@ -86,7 +125,7 @@ def sway(material: Material, entries: Sequence[Entry]) -> Figures:
     }
 
 
-def pace(material: Material, entries: Sequence[Entry]) -> Figures:
+def pace(material: Material, entries: Sequence[Entry]) -> PaceFigures:
     """Seconds from opening a case to its lock. A lock with no time is not a fast one."""
     timed = [(material.cluster[e.lock.case], e.lock.seconds) for e in entries if e.lock.seconds > 0]
     return {
