@@ -1,14 +1,27 @@
 """The API as a user's program meets it: its types, its errors and what it loads."""
 
+import os
 import pickle
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pydantic
 import pytest
 
 import blindpane
 from blindpane import BlindpaneError, ClaimComparison, ClaimFinding, ClaimRuling, _api
+
+ROOT = Path(__file__).parent.parent
+# Strict mypy reports an `ignore` that no error needs, so each of these must be caught.
+MISTAKES = """
+import blindpane
+
+blindpane.Reveiw  # type: ignore[attr-defined]
+blindpane.ClaimFinding(claim="state", finding="true")  # type: ignore[arg-type]
+blindpane.ClaimComparison(says="asserts")  # type: ignore[call-arg]
+"""
 
 
 def test_type_checkers_see_the_names_that_programs_get():
@@ -44,3 +57,19 @@ def test_bad_input_raises_our_error_which_is_also_pydantics(model, fields, place
         assert all(isinstance(error, k) for k in (BlindpaneError, pydantic.ValidationError))
         assert isinstance(error, ValueError)
         assert [mistake["loc"] for mistake in error.errors()] == [(place,)]
+
+
+def test_the_documented_example_passes_strict_mypy_as_a_users_program(tmp_path):
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    (tmp_path / "example.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1], "utf-8")
+    (tmp_path / "mistakes.py").write_text(MISTAKES, "utf-8")
+    # No settings and no plug-in. Errors inside an installed package are never a user's concern.
+    options = ["--strict", "--config-file=", "--follow-imports=silent"]
+    done = subprocess.run(
+        [sys.executable, "-m", "mypy", *options, f"--cache-dir={ROOT / '.mypy_cache/user'}", "."],
+        cwd=tmp_path,
+        env=os.environ | {"MYPYPATH": str(ROOT / "src")},
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import TypedDict
 
 from blindpane.core.events import Ruling, Unmask
 from blindpane.core.freezing import Frozen
 from blindpane.core.hashing import digest
-from blindpane.core.reports.agreement import Figures
 from blindpane.core.reports.material import Material
 from blindpane.core.synthetic.replay import Replay
 from blindpane.core.text import count
@@ -19,7 +19,74 @@ LEVELS = (
 )
 
 
-def inputs(material: Material, replayed: Replay) -> Figures:
+class SessionInput(TypedDict):
+    """A session that was read. `file` is None while names are masked."""
+
+    file: str | None
+    events: int
+    head: str
+
+
+class InputHashes(TypedDict):
+    """A hash for each part of the study but its sessions."""
+
+    settings: str
+    cases: str
+    key: str | None
+    replay: str | None
+
+
+class StudyInputs(InputHashes):
+    """All that the figures rest on, and one `digest` of it."""
+
+    digest: str
+    sessions: list[SessionInput]
+
+
+class LocksLeftOut(TypedDict):
+    """One reviewer's locks in one condition that do not count, for one reason."""
+
+    reason: str
+    reviewer: str
+    condition: str
+    count: int
+    cases: list[str]
+
+
+class FreezeFigures(TypedDict):
+    """When the study was frozen, and what has changed since."""
+
+    digest: str
+    at: str
+    before_any_review: bool
+    changes: list[str]
+
+
+class Unmasking(TypedDict):
+    """Who lifted the mask, and when."""
+
+    by: str
+    at: str
+
+
+class BlindingFigures(TypedDict):
+    """Whether the study is frozen, and its names masked."""
+
+    freeze: FreezeFigures | None
+    masked: bool
+    unmasked: list[Unmasking]
+
+
+class EvidenceLevel(TypedDict):
+    """The level of evidence that the study meets, and what the next one needs."""
+
+    level: str
+    meaning: str
+    replayed: str | None
+    next_needs: str
+
+
+def inputs(material: Material, replayed: Replay) -> StudyInputs:
     """Hashes of content, so that line ends and layout do not change them."""
     study, ledger = material.study, material.ledger
     cases = {
@@ -33,7 +100,7 @@ def inputs(material: Material, replayed: Replay) -> Figures:
         case_id: {claim: [entry.finding, entry.rests_on] for claim, entry in entries.items()}
         for case_id, entries in study.key.items()
     }
-    logs = [
+    logs: list[SessionInput] = [
         {
             "file": None if material.masked else log.path.name,
             "events": len(log.events),
@@ -41,7 +108,7 @@ def inputs(material: Material, replayed: Replay) -> Figures:
         }
         for log in ledger.logs
     ]
-    hashes = {
+    hashes: InputHashes = {
         "settings": digest(study.settings.stored()),
         "cases": digest(cases),
         "key": digest(key) if key else None,
@@ -54,7 +121,7 @@ def inputs(material: Material, replayed: Replay) -> Figures:
     }
 
 
-def left_out(material: Material) -> list[Figures]:
+def left_out(material: Material) -> list[LocksLeftOut]:
     """The locks that do not count, by reason, reviewer and condition."""
     groups = defaultdict(list)
     for entry in material.ledger.entries:
@@ -127,10 +194,11 @@ def warnings(material: Material, frozen: Frozen | None, replayed: Replay) -> lis
     return found
 
 
-def freeze_figures(material: Material, frozen: Frozen | None) -> Figures:
+def freeze_figures(material: Material, frozen: Frozen | None) -> BlindingFigures:
     return {
-        "freeze": frozen
-        and {
+        "freeze": None
+        if frozen is None
+        else {
             "digest": frozen.digest,
             "at": frozen.at,
             "before_any_review": frozen.before_any_review,
@@ -141,7 +209,7 @@ def freeze_figures(material: Material, frozen: Frozen | None) -> Figures:
     }
 
 
-def evidence_level(material: Material, frozen: Frozen | None, replayed: Replay) -> Figures:
+def evidence_level(material: Material, frozen: Frozen | None, replayed: Replay) -> EvidenceLevel:
     """The highest level whose needs, and those of all below it, the files meet."""
     replay_need = ""
     if replayed.problems or not replayed.replayed:
