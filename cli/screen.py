@@ -31,7 +31,7 @@ def review_on_screen(
     scripted: bool = False,
 ) -> None:
     """Run the review screen until the reviewer quits."""
-    if not study.case_ids:
+    if not study.case_files:
         raise BlindpaneError(f"{study.cases_dir}: no cases; add some, or run `blindpane import`")
     require_terminal()
     with ExitStack() as stack:

@@ -12,6 +12,7 @@ from blindpane.cli.screen import require_terminal
 from blindpane.core import adjudication, decisions
 from blindpane.core import status as progress
 from blindpane.core.events import Verdict
+from blindpane.core.remarks import remarks
 from blindpane.core.study import Study
 from blindpane.core.text import count
 
@@ -19,10 +20,18 @@ from blindpane.core.text import count
 def status(study: StudyPath, as_json: AsJson = False) -> None:
     """Show each reviewer's progress, and no findings."""
     opened = Study(study)
-    rows = progress.status(opened)
+    rows = progress.status_of(opened)
+    # Reviewers run this, and a case's file name can give it away.
+    warnings = [
+        f"{r.nameless}; `blindpane check` says more" if r.subject == "case" else r.text
+        for r in remarks(opened)
+    ]
     if as_json:
-        print(json.dumps({"cases": len(opened.case_ids), "reviewers": list(map(asdict, rows))}))
+        counts = {"cases": len(opened.case_ids), "reviewers": list(map(asdict, rows))}
+        print(json.dumps(counts | ({"warnings": warnings} if warnings else {})))
         return
+    for warning in dict.fromkeys(warnings):
+        show(f"warning: {warning}")
     practice = f", {len(opened.practice)} of them for practice" if opened.practice else ""
     show(count(len(opened.case_ids), "case") + practice)
     if not rows:

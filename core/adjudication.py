@@ -24,7 +24,7 @@ from blindpane.core.ledger import Entry, Ledger
 from blindpane.core.names import identity
 from blindpane.core.revealing import Sealed
 from blindpane.core.rules import require_fit
-from blindpane.core.sessions import open_log
+from blindpane.core.sessions import open_log, under_present_ids
 from blindpane.core.stances import Stances
 from blindpane.core.study import StrPath, Study
 from blindpane.core.verdicts import Standing, open_flags, standings
@@ -91,7 +91,7 @@ class Adjudication(Closing):
             )
         self.writer = open_log(study, name, "adjudicator", self.condition, kind, "", takeover)
         try:
-            self.drafts = Drafts(self.writer)
+            self.drafts = Drafts(self.writer, study.case_ids)
             ledger = Ledger(study)
             everything = standings(ledger, self.condition)
         except BaseException:
@@ -99,7 +99,7 @@ class Adjudication(Closing):
             raise
         self.header = self.writer.header
         self.notices = self.writer.notices
-        me = identity(name)
+        me = identity(study.settings.person(name))
         self.reviewed = {e.lock.case for e in ledger.entries if identity(e.reviewer) == me}
         self.knows_report = {
             event.case
@@ -165,7 +165,8 @@ class Dispute:
         self.decision: Decision | None = None
         uncited = "no common citation" in self.causes
         self.required = [s.claim for s in self._claims if any(_causes(s, uncited, False))]
-        events = [e for e in adjudication.writer.events if getattr(e, "case", "") == case_id]
+        written = under_present_ids(adjudication.study, adjudication.writer.events)
+        events = [e for e in written if getattr(e, "case", "") == case_id]
         own = (e for e in events if isinstance(e, Lock) and e.view == self.view.digest)
         self.own = next(own, None)
         self._seen = {event.what for event in events if isinstance(event, Seen)}

@@ -9,6 +9,7 @@ from blindpane.core.case import Case
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.hashing import digest
 from blindpane.core.key import Key, KeyEntry
+from blindpane.core.remarks import EQUAL_RUNS, remarks
 from blindpane.core.schema import suggest
 from blindpane.core.study import StrPath, Study
 
@@ -57,7 +58,7 @@ def check(study: StrPath) -> list[Problem]:
             faults.append(("duplicate", "", f"has the task, evidence and report of `{first}`"))
         problems += [_problem(case_id, *fault) for fault in faults]
         clusters[case_id] = case.cluster
-    practice = study.settings.practice
+    practice = [study.present_id(case_id) for case_id in study.settings.practice]
     counted = {cluster for case_id, cluster in clusters.items() if case_id not in practice}
     for case_id in practice:
         if clusters.get(case_id) and clusters[case_id] in counted:
@@ -68,6 +69,12 @@ def check(study: StrPath) -> list[Problem]:
             f"{study.key_path.name} has an entry for this case, but there is no such case file"
         )
         problems.append(_problem(case_id, "key-mismatch", "", message))
+    problems += [
+        Problem("error" if r.shuts_gate else "warning", r.code, r.case, "", r.text)
+        for r in remarks(study)
+        # Each of those is a `duplicate` above.
+        if r.code != EQUAL_RUNS
+    ]
     return sorted(problems, key=lambda problem: problem.severity)
 
 

@@ -1,5 +1,6 @@
 """What a person has typed and not yet locked. Saved beside the log at every change."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -110,8 +111,9 @@ class Draft(_Mutable):
 class Drafts:
     """One session's drafts. They are filed by label, never by case id."""
 
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: Writer, case_ids: Collection[str] = ()) -> None:
         self._writer = writer
+        self._case_ids = case_ids
         self._path: Path = writer.path.with_suffix(".draft")
         self._drafts: dict[str, Draft] = {}
         if not self._path.exists():
@@ -129,7 +131,7 @@ class Drafts:
 
     def resume(self, case_id: str, view: View, lock: str) -> Draft:
         """The draft to go on with. Words that an edit of the case left no place for are kept."""
-        saved = self.get(case_id)
+        saved = self.get(case_id) or self._adopt(case_id, view, lock)
         if saved is None or (lock and not saved.lock):
             return Draft(lock=lock)
         if saved.lock != lock:
@@ -144,6 +146,13 @@ class Drafts:
             for draft in saved.claims.values():
                 draft.cites = [cite for cite in draft.cites if cite in shown]
         return saved
+
+    def _adopt(self, case_id: str, view: View, lock: str) -> Draft | None:
+        """Take over a draft on this very view that was begun under a name which no case has."""
+        fit = {k for k, d in self._drafts.items() if d.lock == lock and d.view == view.digest}
+        if fit and self._case_ids and (left := fit.difference(map(label_of, self._case_ids))):
+            self._drafts[label_of(case_id)] = self._drafts.pop(min(left))
+        return self.get(case_id)
 
     def _keep(self, view: View, words: list[str]) -> None:
         if not words:

@@ -8,6 +8,7 @@ from blindpane.core.decisions import decisions
 from blindpane.core.events import ClaimFinding, ClaimRuling, Decision, Ruling
 from blindpane.core.ledger import Entry, Ledger
 from blindpane.core.names import identity
+from blindpane.core.remarks import remarks
 from blindpane.core.study import StrPath, Study
 from blindpane.core.verdicts import Standing, open_flags, standings
 from blindpane.core.workload import Workload
@@ -30,6 +31,7 @@ def gate(study: StrPath, condition: str | None = None) -> list[Obstacle]:
     obstacles = [
         Obstacle("unreadable", case, detail=why) for case, why in ledger.unreadable.items()
     ]
+    obstacles += [Obstacle(r.code, r.case, detail=r.text) for r in remarks(study) if r.shuts_gate]
     if not claims and not obstacles:
         obstacles.append(Obstacle("empty", detail="the study has no cases that count"))
     entries = [entry for entry in ledger.entries if entry.condition == condition]

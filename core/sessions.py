@@ -1,34 +1,74 @@
 """The sessions folder. A log is known by its header, so a copied-in file can have any name."""
 
+import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from blindpane.core.assignment import team_of
 from blindpane.core.conditions import DEFAULT
 from blindpane.core.errors import BlindpaneError
-from blindpane.core.events import FORMAT, Header, ReviewerKind, Role, now
+from blindpane.core.events import (
+    FORMAT,
+    CaseEvent,
+    Deferral,
+    Event,
+    Header,
+    ReviewerKind,
+    Role,
+    now,
+)
 from blindpane.core.files import permit, writing
+from blindpane.core.hashing import label_of
 from blindpane.core.log import Log, read_header, read_log
 from blindpane.core.names import clean_name, file_stem, identity
-from blindpane.core.study import Study, toml_files
+from blindpane.core.strays import stray_logs
+from blindpane.core.study import Study
 from blindpane.core.writer import Writer
 
 _SUFFIXES = {"reviewer": "", "adjudicator": ".rulings", "viewer": ".seen", "study": ".events"}
 
 
-def log_paths(study: Study) -> list[Path]:
-    paths = (study.sessions_dir / name for name in toml_files(study.sessions_dir).values())
-    # With `sessions = "."`, these two share the folder.
-    return [path for path in paths if path not in (study.settings_path, study.key_path)]
+def under_present_ids(study: Study, events: list[Event]) -> list[Event]:
+    """The events, with those of a renamed or copied case moved to it. Links stay as stored."""
+    stored = {event.case for event in events if isinstance(event, CaseEvent)}
+    moved = {old: new for old in stored if (new := study.present_id(old)) != old}
+    labels = {label_of(old): label_of(new) for old, new in moved.items()}
+
+    def present(event: Event) -> Event:
+        if isinstance(event, CaseEvent) and event.case in moved:
+            return event.model_copy(update={"case": moved[event.case]})
+        if isinstance(event, Deferral) and event.label in labels:
+            return event.model_copy(update={"label": labels[event.label]})
+        return event
+
+    return list(map(present, events)) if moved else events
+
+
+def owner(study: Study, header: Header) -> str:
+    """Whose log this is, given `same_person`."""
+    is_person = header.kind != "model" and header.role != "study"
+    return study.settings.person(header.reviewer) if is_person else header.reviewer
 
 
 def read_logs(
-    study: Study, on_error: Callable[[BlindpaneError], object] | None = None
+    study: Study,
+    on_error: Callable[[BlindpaneError], object] | None = None,
+    *,
+    follow: bool = True,
 ) -> Iterator[Log]:
-    """Every log. A damaged one is an error, unless `on_error` takes it."""
-    for path in log_paths(study):
+    """Every log, under the present names of its reviewer and its cases.
+
+    A damaged one is an error, unless `on_error` takes it. Without `follow`, cases keep the ids
+    that were stored, and none is read.
+    """
+    for path in study.log_paths():
         try:
             if log := read_log(path):
-                yield log
+                header = log.header.model_copy(update={"reviewer": owner(study, log.header)})
+                events = under_present_ids(study, log.events) if follow else log.events
+                yield replace(log, header=header, events=events)
         except BlindpaneError as error:
             if on_error is None:
                 raise
@@ -38,7 +78,7 @@ def read_logs(
 def headers(study: Study) -> dict[Path, Header]:
     """The readable headers. Someone else's damaged file never stops a review."""
     found = {}
-    for path in log_paths(study):
+    for path in study.log_paths():
         try:
             if header := read_header(path):
                 found[path] = header
@@ -48,9 +88,28 @@ def headers(study: Study) -> dict[Path, Header]:
 
 
 def logs_of(study: Study, name: str, but: Path | None = None) -> list[Log]:
-    """One person's logs, in every role and condition."""
-    paths = [p for p, h in headers(study).items() if identity(h.reviewer) == identity(name)]
+    """One person's logs, in every role and condition, as they are stored."""
+    paths = [p for p, h in headers(study).items() if identity(owner(study, h)) == identity(name)]
     return [log for path in paths if path != but and (log := read_log(path))]
+
+
+def stray_logs_of(study: Study, name: str) -> Iterator[Log]:
+    """One person's logs in subfolders. They have seen those reports, wherever the log lies."""
+    for path in stray_logs(study):
+        with suppress(BlindpaneError):
+            header = read_header(path)
+            is_theirs = header and identity(owner(study, header)) == identity(name)
+            if is_theirs and (log := read_log(path)):
+                yield log
+
+
+def unlisted(study: Study) -> list[str]:
+    """The people who have a session, in a study that lists its reviewers and not them."""
+    if not (team := team_of(study.settings)):
+        return []
+    people = (h for h in headers(study).values() if h.role == "reviewer" and h.kind != "model")
+    names = {identity(name): name for header in people if (name := owner(study, header))}
+    return [name for who, name in names.items() if who not in team]
 
 
 def first_spelling(study: Study, name: str, kind: ReviewerKind) -> str:
@@ -77,7 +136,15 @@ def open_log(
 ) -> Writer:
     """Become the writer of this person's log, under the spelling that they first used."""
     name = clean_name(name)
+    middle = "" if condition == DEFAULT else f".{condition}"
+
+    def path_for(name: str) -> Path:
+        return study.sessions_dir / f"{file_stem(name)}{middle}{_SUFFIXES[role]}.toml"
+
     if role != "study":
+        # A renamed person goes on in the log that they have, as their drafts lie beside it.
+        names = [name] if kind == "model" else study.settings.names_of(name)
+        name = clean_name(next((n for n in names if os.path.lexists(path_for(n))), names[0]))
         name = first_spelling(study, name, kind)
     header = Header(
         format=FORMAT,
@@ -88,11 +155,9 @@ def open_log(
         created=now(),
         model=model,
     )
-    middle = "" if condition == DEFAULT else f".{condition}"
-    path = study.sessions_dir / f"{file_stem(name)}{middle}{_SUFFIXES[role]}.toml"
     with writing(study.sessions_dir):
         if not study.sessions_dir.exists():
             study.sessions_dir.mkdir(parents=True, exist_ok=True)
             # The first reviewer's umask must not shut out the others who share the study.
             permit(study.sessions_dir, study.root.stat().st_mode)
-    return Writer(path, header, takeover)
+    return Writer(path_for(name), header, takeover)

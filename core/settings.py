@@ -26,6 +26,8 @@ class Settings(Model):
     overlap: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     # An absent reviewer, and who does their unfinished work.
     reassign: dict[str, Id] = {}
+    # Each group is the names under which one person has worked.
+    same_person: tuple[tuple[Id, ...], ...] = ()
     practice: tuple[Label, ...] = ()
     adjudicator_first: bool = False
 
@@ -41,6 +43,47 @@ class Settings(Model):
         if isinstance(value, bool) or (isinstance(value, float) and value == 1):
             raise ValueError("is ambiguous; write 1 for one reviewer a case, or 2 for two")
         return value
+
+    @field_validator("same_person", mode="before")
+    @classmethod
+    def _as_groups(cls, value: object) -> object:
+        """`["ana", "anna"]` and `{ ana = "anna" }` are read as `[["ana", "anna"]]`."""
+        if isinstance(value, dict):
+            groups: dict[str, list[object]] = {}
+            for old, new in value.items():
+                groups.setdefault(str(new), [*new] if isinstance(new, list) else [new]).append(old)
+            return list(groups.values())
+        is_flat = isinstance(value, list) and value and all(isinstance(v, str) for v in value)
+        return [value] if is_flat else value
+
+    def names_of(self, name: str) -> list[str]:
+        """A person's names. First is the one they go by: the listed one, else the first given."""
+        for group in self.same_person:
+            if identity(name) in map(identity, group):
+                return sorted(group, key=lambda other: identity(other) not in self._listed)
+        return [name]
+
+    def person(self, name: str) -> str:
+        """The name that a person goes by."""
+        return self.names_of(name)[0]
+
+    @property
+    def _listed(self) -> set[str]:
+        return set(map(identity, (*self.reviewers, *self.reassign.values())))
+
+    @model_validator(mode="after")
+    def _people_are_sound(self) -> Self:
+        if twice := repeated(identity(name) for group in self.same_person for name in group):
+            raise ValueError(f"same_person: `{twice}` is there twice; give a person one list")
+        for group in self.same_person:
+            if len(group) < 2:
+                raise ValueError('same_person: give two names or more, as [["ana", "Ana Silva"]]')
+            if len(both := [name for name in group if identity(name) in self._listed]) > 1:
+                raise ValueError(
+                    f"same_person: `{both[0]}` and `{both[1]}` are one person; "
+                    "use only one of the names in `reviewers` and `reassign`"
+                )
+        return self
 
     @cached_property
     def all_conditions(self) -> dict[str, Condition]:

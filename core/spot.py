@@ -156,7 +156,7 @@ class SpotResult:
 
 def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
     ledger, finishes, findings = Ledger(study), Counter[Finish](), Counter[Finding]()
-    own, chosen = (identity(name), study.condition_name()), set(sample.cases)
+    own, chosen = (identity(study.settings.person(name)), study.condition_name()), set(sample.cases)
     waiting, stances = chosen & ledger.cases.keys(), Stances(ledger)
     for entry in ledger.entries:
         if (identity(entry.reviewer), entry.condition) != own or entry.lock.case not in chosen:

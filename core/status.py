@@ -29,7 +29,10 @@ class ReviewerStatus:
 
 def status(study: StrPath) -> list[ReviewerStatus]:
     """A row for each reviewer and condition. Practice cases are not counted."""
-    study = Study(study)
+    return status_of(Study(study))
+
+
+def status_of(study: Study) -> list[ReviewerStatus]:
     ledger = Ledger(study)
     workload = Workload(study, ledger.logs)
     kinds = {name: header.kind for (name, _), (header, _) in ledger.sessions.items()}

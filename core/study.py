@@ -1,18 +1,23 @@
 """A study: a folder of cases, with its settings and key."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from blindpane.core.case import DEFAULT_CLAIMS, MAX_CASE_BYTES, MAX_RECORDS, Case
 from blindpane.core.conditions import Condition
+from blindpane.core.copies import Copy, Lookalikes, find_lookalikes, mark_of, marks_in
 from blindpane.core.errors import BlindpaneError
+from blindpane.core.events import Lock
 from blindpane.core.files import parse_toml, read_text, read_toml, reading
 from blindpane.core.key import Key, read_key
+from blindpane.core.log import Log, read_log
+from blindpane.core.renames import Likeness, find_renames
 from blindpane.core.schema import parse, suggest
 from blindpane.core.settings import Settings
-from blindpane.core.text import encodable
+from blindpane.core.text import encodable, listed
 from blindpane.core.views import View, alias_of, make_view
 
 StrPath = str | os.PathLike[str]
@@ -24,7 +29,17 @@ def toml_files(folder: Path) -> dict[str, str]:
         return {}
     with reading(folder):
         names = sorted(os.listdir(folder))  # noqa: PTH208 (10,000 Paths would slow the start)
+    # Of `x.TOML` and `x.toml`, the second is read, and `strays` names the first.
     return {encodable(n[:-5]): n for n in names if n[-5:].lower() == ".toml" and n[0] != "."}
+
+
+def _near_misses(root: Path) -> str:
+    """What a folder that is no study holds in place of study.toml or cases/."""
+    with suppress(OSError):
+        near = ("study.", "case")
+        if names := sorted(p.name for p in root.iterdir() if p.name.lower().startswith(near)):
+            return f", though it has {encodable(listed(names, 3))}"
+    return ""
 
 
 class Study:
@@ -39,38 +54,112 @@ class Study:
             has_settings = self.settings_path.exists()
             if not has_settings and not self.cases_dir.is_dir():
                 raise BlindpaneError(
-                    f"{self.root}: not a study (no study.toml and no cases folder); "
+                    f"{self.root}: not a study (no study.toml and no cases folder"
+                    f"{_near_misses(self.root)}); "
                     "make one with `blindpane init` or `blindpane import`"
                 )
         data = read_toml(self.settings_path) if has_settings else {}
         self.settings = parse(Settings.model_validate, data, self.settings_path, Settings)
         self.sessions_dir = self.root / os.path.expanduser(self.settings.sessions)  # noqa: PTH111
+        # The renamed cases that `present_id` has met so far: new ids by old.
+        self.followed: dict[str, str] = {}
 
     def __fspath__(self) -> str:
         return os.fspath(self.root)
 
     @cached_property
-    def _files(self) -> dict[str, str]:
+    def case_files(self) -> dict[str, str]:
+        """The names in cases/ by stem, copies included."""
         return toml_files(self.cases_dir)
 
     @cached_property
+    def lookalikes(self) -> Lookalikes:
+        return find_lookalikes(self.cases_dir, self.case_files, lambda: self._in_use)
+
+    @cached_property
+    def copies(self) -> dict[str, Copy]:
+        return self.lookalikes.copies
+
+    @cached_property
     def case_ids(self) -> list[str]:
-        return list(self._files)
+        return [stem for stem in self.case_files if stem not in self.copies]
+
+    def present_id(self, case_id: str) -> str:
+        """The case that a stored id stands for. If no file has the id, this reads every case."""
+        if copy := self.copies.get(case_id):
+            return copy.original
+        if case_id in self.case_files:
+            return case_id
+        if new := self._renames.get(case_id) or self._by_mark(case_id):
+            self.followed[case_id] = new
+        return new or case_id
+
+    @cached_property
+    def _renames(self) -> dict[str, str]:
+        return find_renames(self._stored_logs(), self.case_files.keys(), self._likenesses)
+
+    def _by_mark(self, case_id: str) -> str:
+        """An imported case whose name keeps its mark is known even after an edit."""
+        marked = self._marked.get(mark_of(case_id), [])
+        return marked[0] if len(marked) == 1 else ""
+
+    @cached_property
+    def _marked(self) -> dict[str, list[str]]:
+        marked: dict[str, list[str]] = {}
+        for case_id in self.case_ids:
+            for mark in marks_in(case_id):
+                marked.setdefault(mark, []).append(case_id)
+        return marked
+
+    def _likenesses(self, conditions: Set[str]) -> Iterator[Likeness]:
+        for case_id, case in self.cases(lambda *_: None):
+            known = conditions & self.conditions.keys()
+            views = {(name, self.view(case_id, name, case).digest) for name in known}
+            yield case_id, views, case.report.digest
+
+    @cached_property
+    def _in_use(self) -> set[str]:
+        events = (event for log in self._stored_logs() for event in log.events)
+        in_use = {event.case for event in events if isinstance(event, Lock)}
+        with suppress(BlindpaneError):
+            in_use.update(read_key(self.key_path))
+        return in_use
+
+    def log_paths(self) -> list[Path]:
+        paths = (self.sessions_dir / name for name in toml_files(self.sessions_dir).values())
+        # With `sessions = "."`, these two share the folder.
+        return [path for path in paths if path not in (self.settings_path, self.key_path)]
+
+    def _stored_logs(self) -> Iterator[Log]:
+        """The sound logs, with their ids as written. `sessions` tells of the damaged ones."""
+        for path in self.log_paths():
+            with suppress(BlindpaneError):
+                if log := read_log(path):
+                    yield log
 
     @cached_property
     def practice(self) -> tuple[str, ...]:
         """Ids of the cases that come first and never count."""
         for case_id in self.settings.practice:
-            if case_id not in self._files:
+            if self.present_id(case_id) not in self.case_files:
                 raise BlindpaneError(
                     f"{self.settings_path}: practice: no case `{case_id}`; "
                     "give the name of a file in cases/, without .toml"
                 )
-        return tuple(dict.fromkeys(self.settings.practice))
+        return tuple(dict.fromkeys(map(self.present_id, self.settings.practice)))
 
     @cached_property
     def key(self) -> Key:
-        return read_key(self.key_path)
+        """Entries by present id. One that has no case, or whose case has its own, keeps its id."""
+        written = read_key(self.key_path)
+        key: Key = {}
+        for case_id, entries in written.items():
+            present = self.present_id(case_id)
+            if present not in written and present not in key:
+                key[present] = entries
+            elif present == case_id or entries != written.get(present, key.get(present)):
+                key[case_id] = entries
+        return key
 
     @property
     def conditions(self) -> dict[str, Condition]:
@@ -87,7 +176,7 @@ class Study:
         return name
 
     def case_path(self, case_id: str) -> Path:
-        return self.cases_dir / self._files.get(case_id, f"{case_id}.toml")
+        return self.cases_dir / self.case_files.get(case_id, f"{case_id}.toml")
 
     def alias(self, case_id: str) -> str:
         return alias_of(self.settings.seed, case_id)

@@ -11,6 +11,7 @@ from blindpane.core.events import Call, Comparison
 from blindpane.core.files import reading
 from blindpane.core.freezing import frozen_state
 from blindpane.core.ledger import Entry, Ledger
+from blindpane.core.remarks import remarks
 from blindpane.core.reviewers.recheck import recheck_calls
 from blindpane.core.rules import problems
 from blindpane.core.study import StrPath, Study
@@ -54,6 +55,8 @@ def verify(study: StrPath, heads: Iterable[str] = ()) -> Verification:
         if head not in links
     ]
     mismatches += ledger.unreadable.values()
+    for remark in remarks(study):
+        (mismatches if remark.shuts_gate else notes).append(remark.text)
     redone = {(e.reviewer, e.condition, e.lock.case) for e in ledger.entries if not e.stale}
     for entry in ledger.entries:
         if entry.stale:

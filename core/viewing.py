@@ -43,6 +43,7 @@ class Viewer(Closing):
 def finished_work(study: Study, reviewer: str, condition: str | None = None) -> list[Entry]:
     """A reviewer's locks on cases that can still be shown, oldest first."""
     ledger = Ledger(study)
+    reviewer = study.settings.person(reviewer)
     wanted = [study.condition_name(condition)] if condition else study.conditions
     shown = [e for e in ledger.entries if e.condition in wanted and e.lock.case in ledger.cases]
     if entries := [entry for entry in shown if identity(entry.reviewer) == identity(reviewer)]:

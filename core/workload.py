@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from blindpane.core.assignment import assign, counterbalance, team_of
+from blindpane.core.copies import MANY_CASES
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.events import CaseEvent, Lock, ReviewerKind
 from blindpane.core.log import Log
@@ -20,7 +21,8 @@ class Workload:
 
     def __init__(self, study: Study, logs: Iterable[Log] | None = None) -> None:
         self._study = study
-        self._source = read_logs(study, on_error=lambda _: None) if logs is None else logs
+        few = len(study.case_files) <= MANY_CASES
+        self._source = read_logs(study, lambda _: None, follow=few) if logs is None else logs
         self._team = team_of(study.settings)
         self._cases = [case_id for case_id in study.case_ids if case_id not in study.practice]
 
