@@ -13,6 +13,7 @@ from blindpane.core.study import StrPath, Study
 from blindpane.core.text import count
 from blindpane.core.verdicts import standings
 from blindpane.core.views import make_view, reveal_text, view_text
+from blindpane.core.wording import places_showing
 
 Row = dict[str, Any]
 
@@ -112,7 +113,7 @@ def _disagreements(export: Export) -> Iterator[Row]:
 
 def _final(export: Export) -> Iterator[Row]:
     for standing in standings(export.ledger(), export.condition):
-        rulers = (not ruled.event.seen_before for ruled in standing.rulings)
+        rulers = (ruled.blind for ruled in standing.rulings)
         blind = all(rulers) if standing.rulings else all(e.blind for e, _ in standing.findings)
         yield {
             "case": standing.case,
@@ -164,10 +165,12 @@ def _views(export: Export) -> Iterator[Row]:
     blind = shown.model_copy(update={"view": "source"})
     for case_id, case in study.cases(export.skip):
         key = study.key.get(case_id, {})
+        view = make_view(case, study.alias(case_id), blind)
         yield {
             "case": case_id,
-            "alias": study.alias(case_id),
-            "blind": view_text(make_view(case, study.alias(case_id), blind)),
+            "alias": view.alias,
+            "blind": view_text(view),
+            "report_shown": bool(places_showing(case.report.text, view.task, view.evidence)),
             "report": reveal_text(case.report),
             "key": {claim: entry.finding for claim, entry in key.items()},
             "grounds": {claim: entry.grounds for claim, entry in key.items() if entry.grounds},
@@ -208,5 +211,5 @@ TABLES = {
         "answered_by parameters input view repeat attempt asked_again at seconds tokens_in "
         "tokens_out findings escalate raw guidelines prompt permanent",
     ),
-    "views": Table(_views, "case alias blind report key grounds"),
+    "views": Table(_views, "case alias blind report key grounds report_shown"),
 }

@@ -195,8 +195,13 @@ class Review(Closing):
         return case
 
     def _shown(self, case: "OpenCase") -> "OpenCase":
-        if isinstance(case.view, ReportView):
+        given_away = case._sealed.is_given_away
+        if given_away or isinstance(case.view, ReportView):
             self._mark_seen(case.case_id)
+        if given_away and not case.locked:
+            notice = f"Case {case.view.alias} shows its report, so it does not count as blind."
+            if notice not in self.notices:
+                self.notices.append(notice)
         return case
 
     def _mark_seen(self, case_id: str) -> None:
@@ -271,8 +276,10 @@ class OpenCase:
 
     @property
     def seen_before(self) -> bool:
-        """The person has met this case's report or findings, so is not blind to it."""
+        """The reviewer has met this case's report or findings, or the view holds the report."""
         review = self._review
+        if self._sealed.is_given_away:
+            return True
         if self._lock or review.header.kind != "human":
             return bool(self._lock and self._lock.seen_before)
         return review._exposure.covers(self.case_id, self.view)
