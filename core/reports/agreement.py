@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from blindpane.core.stats.agreement import Agreement, Kappa, Ratings, agreement, cohen_kappa
 from blindpane.core.stats.jackknife import numbered
-
-Figures = dict[str, Any]
 
 # Pairs grow with the square of the panel, and a crowd's pairs say little.
 MOST_PAIRED = 20

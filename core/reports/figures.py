@@ -3,24 +3,75 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal, TypedDict
 
 from blindpane.core.case import FINDINGS
 from blindpane.core.collection import without_collection
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.files import reading
 from blindpane.core.hashing import digest
-from blindpane.core.reports.agreement import Figures, Label, agreement_figures, disagreements
+from blindpane.core.reports.agreement import (
+    AgreementFigures,
+    DifferingFindings,
+    Label,
+    agreement_figures,
+    disagreements,
+)
 from blindpane.core.reports.labels import Columns, LabelFile, look_alikes, read_labels
-from blindpane.core.reports.study_figures import study_figures
+from blindpane.core.reports.study_figures import StudyFigures, study_figures
 from blindpane.core.study import StrPath, Study
 from blindpane.core.text import encodable
 
 FORMAT = 1
 
 
+class LabellerFigures(TypedDict):
+    """One reviewer of a label file. `kind` is None unless the file gives it."""
+
+    kind: str | None
+    findings: int
+    labels: dict[str, int]
+
+
+class LabelConditionFigures(TypedDict):
+    """One condition of a label file."""
+
+    agreement: AgreementFigures
+    reviewers: dict[str, LabellerFigures]
+    disagreements: list[DifferingFindings]
+
+
+class RowsLeftOut(TypedDict):
+    """How many rows do not count, for one reason."""
+
+    reason: str
+    count: int
+
+
+class LabelInputs(TypedDict):
+    """A hash of the labels that count."""
+
+    digest: str
+
+
+class LabelFigures(TypedDict):
+    """What `report` gives for a label file."""
+
+    format: int
+    source: Literal["labels"]
+    name: str
+    cases: int
+    claims: int
+    clusters: int
+    warnings: list[str]
+    conditions: dict[str, LabelConditionFigures]
+    left_out: list[RowsLeftOut]
+    inputs: LabelInputs
+
+
 def report(
     source: StrPath, *, columns: Columns | None = None, labels: Sequence[str] = ()
-) -> Figures:
+) -> StudyFigures | LabelFigures:
     """The figures for a study or a label CSV, as `blindpane report --json` prints them.
 
     For a CSV, `columns` maps roles to its headings, as in `{"case": ["task_id", "model"]}`, and
@@ -33,30 +84,34 @@ def report(
         raise BlindpaneError(f"{path}: give the study's folder, or a CSV of labels")
     if is_study and (columns or labels):
         raise BlindpaneError(f"{path}: is a study; --column and --labels are for a CSV of labels")
-    head = {"format": FORMAT, "source": "study" if is_study else "labels", "name": name}
     with without_collection():
         if is_study:
-            return head | study_figures(Study(path))
-        return head | _label_figures(path, columns or {}, labels)
+            return study_figures(Study(path), name, FORMAT)
+        return _label_figures(path, name, columns=columns or {}, labels=labels)
 
 
-def _label_figures(path: Path, columns: Columns, labels: Sequence[str]) -> Figures:
+def _label_figures(
+    path: Path, name: str, *, columns: Columns, labels: Sequence[str]
+) -> LabelFigures:
     file = read_labels(path, columns, labels)
     rows = [row for given in file.conditions.values() for row in given]
     people = {row.reviewer for row in rows if file.kinds.get(row.reviewer) != "model"}
     content = {name: sorted(given, key=str) for name, given in file.conditions.items()}
     return {
+        "format": FORMAT,
+        "source": "labels",
+        "name": name,
         "cases": len({row.case for row in rows}),
         "claims": len({(row.case, row.claim) for row in rows}),
         "clusters": len({row.cluster for row in rows}),
         "warnings": ([] if labels else _strays(file.labels)) + look_alikes(rows),
         "conditions": {
-            name: {
+            condition: {
                 "agreement": agreement_figures(given, file.labels, people),
                 "reviewers": _reviewers(given, file),
                 "disagreements": disagreements(given),
             }
-            for name, given in content.items()
+            for condition, given in content.items()
         },
         "left_out": [{"reason": why, "count": n} for why, n in sorted(file.left_out.items())],
         "inputs": {"digest": digest(content)},
@@ -74,7 +129,7 @@ def _strays(labels: Sequence[str]) -> list[str]:
     ]
 
 
-def _reviewers(given: Sequence[Label], file: LabelFile) -> Figures:
+def _reviewers(given: Sequence[Label], file: LabelFile) -> dict[str, LabellerFigures]:
     counts = Counter([(row.reviewer, row.finding) for row in given])
     return {
         name: {

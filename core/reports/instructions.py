@@ -2,30 +2,56 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NotRequired, TypedDict
 
 from blindpane.core.events import FIRST_PROMPT, Lock
 from blindpane.core.history import History
-from blindpane.core.reports.agreement import Figures
 from blindpane.core.reports.material import Material
 from blindpane.core.text import count, listed
 
 MOST_NAMED = 10
 
 
-def instruction_figures(material: Material) -> Figures:
+class VersionUse(TypedDict):
+    """The locks made under one version, by reviewer. Only guidelines have a `text`."""
+
+    version: str | int | None
+    locks: int
+    reviewers: dict[str, int]
+    text: NotRequired[str | None]
+
+
+class VersionFigures(TypedDict):
+    """The versions in use. `mixed` is None where the logs cannot tell."""
+
+    mixed: bool | None
+    versions: list[VersionUse]
+
+
+class InstructionFigures(TypedDict):
+    """What reviewers were told, by the study and by the prompts."""
+
+    guidelines: VersionFigures
+    prompts: VersionFigures
+
+
+def instruction_figures(material: Material) -> InstructionFigures:
     """A version of None was not recorded, so it is never taken for the same as another."""
     guidelines: list[tuple[str, str | None, str]] = []
     prompts: list[tuple[str, int | None, str]] = []
-    texts: dict[str, str] = {}
+    texts: dict[str | int | None, str] = {}
     for (name, condition), entries in material.counted.items():
         history = material.ledger.sessions[name, condition][1]
-        texts |= history.guidelines
+        texts.update(history.guidelines.items())
         reviewer = material.reviewers[name]
         for entry in entries:
             guidelines.append((entry.lock.at, entry.lock.guidelines or None, reviewer))
             if prompt := _prompt_of(entry.lock, history):
                 prompts.append((entry.lock.at, prompt, reviewer))
-    figures = {"guidelines": _versions(guidelines), "prompts": _versions(prompts)}
+    figures: InstructionFigures = {
+        "guidelines": _versions(guidelines),
+        "prompts": _versions(prompts),
+    }
     for version in figures["guidelines"]["versions"]:
         # Guidelines can name reviewers and conditions.
         version["text"] = None if material.masked else texts.get(version["version"])
@@ -37,7 +63,7 @@ def _prompt_of(lock: Lock, history: History) -> int | None:
     return FIRST_PROMPT if predates_versions else lock.prompt
 
 
-def _versions(locks: Sequence[tuple[str, str | int | None, str]]) -> Figures:
+def _versions(locks: Sequence[tuple[str, str | int | None, str]]) -> VersionFigures:
     """From each lock's time, version and reviewer: the versions, in the order of first use."""
     counts: dict[str | int | None, Counter[str]] = {}
     for _, version, reviewer in sorted(locks, key=lambda lock: lock[0]):
@@ -54,15 +80,16 @@ def _versions(locks: Sequence[tuple[str, str | int | None, str]]) -> Figures:
     }
 
 
-def instruction_warnings(material: Material, instructions: Figures) -> Iterator[str]:
+def instruction_warnings(material: Material, instructions: InstructionFigures) -> Iterator[str]:
     titles = {
         material.reviewers[name]: titled(material.reviewers[name], header.kind)
         for (name, _), (header, _) in material.ledger.sessions.items()
     }
-    for part, noun in (("guidelines", "guidelines"), ("prompts", "prompts' wording")):
-        versions = instructions[part]["versions"]
+    parts = {"guidelines": instructions["guidelines"], "prompts' wording": instructions["prompts"]}
+    for noun, part in parts.items():
+        versions = part["versions"]
         if len(versions) > 1:
-            verb = "mix" if instructions[part]["mixed"] else "may mix"
+            verb = "mix" if part["mixed"] else "may mix"
             uses = "; ".join(_use(version, titles) for version in versions)
             yield f"The figures {verb} versions of the {noun}: {uses}."
     if repeats := _repeats_under_others(material):
@@ -78,7 +105,7 @@ def titled(name: str, kind: str | None) -> str:
     return f"{name} ({kind})" if kind in ("model", "scripted") else name
 
 
-def _use(version: Figures, titles: dict[str, str]) -> str:
+def _use(version: VersionUse, titles: dict[str, str]) -> str:
     name = "not recorded" if version["version"] is None else f"version {version['version']}"
     by = [f"{count(n, 'lock')} by {titles[who]}" for who, n in version["reviewers"].items()]
     return f"{name} for {listed(by, MOST_NAMED)}"

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from blindpane.core.case import FINDINGS
-from blindpane.core.reports.agreement import Figures
 from blindpane.core.reports.calls import FAILURES
 from blindpane.core.reports.comparisons import PRICE
 from blindpane.core.reports.document import MOST_ROWS, Block, Table, Unit, estimates, number, spoken
-from blindpane.core.reports.outline import Outline
+from blindpane.core.reports.outline import Figures, Outline
 from blindpane.core.text import count
 
 Rows = list[tuple[list[str], Figures]]
@@ -141,7 +140,7 @@ def _difference(outline: Outline, row: Figures) -> tuple[list[str], Figures]:
     cells = {"p": _p(row["p"])} | ({} if row["exploratory"] else {"q": _p(row["q"])})
     counts = f"{before['k']:,}/{before['n']:,} → {after['k']:,}/{after['n']:,}"
     pair = f"{row['baseline']} → {row['treatment']}" + ("" if row["paired"] else ", unpaired")
-    return [outline.title(row["reviewer"]), pair], row | {"counts": counts, "after": cells}
+    return [outline.title(row["reviewer"]), pair], dict(row) | {"counts": counts, "after": cells}
 
 
 def _p(value: float | None) -> str:

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from importlib.metadata import version
 
-from blindpane.core.reports.agreement import Figures
-from blindpane.core.reports.outline import Outline
+from blindpane.core.reports.outline import Figures, Outline
 from blindpane.core.stats.differences import RESAMPLES
 from blindpane.core.stats.jackknife import FEWEST_CLUSTERS
 from blindpane.core.text import count

@@ -1,9 +1,12 @@
 """How a report names its reviewers and conditions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from blindpane.core.reports.agreement import Figures
 from blindpane.core.text import count
+
+# Any part of a report's figures. Renderers pick parts by name, across studies and label files.
+Figures = Mapping[str, Any]
 
 
 class Outline:

@@ -106,7 +106,9 @@ def recovery_figures(material: Material, replayed: Replay) -> RecoveryFigures | 
 
     counted = [run for run in replayed.faulted if run.case not in material.study.practice]
     faults = sorted({run.fault for run in counted})
-    by_fault = {fault: figures([run for run in counted if run.fault == fault]) for fault in faults}
+    by_fault: dict[str, FaultFigures] = {
+        fault: figures([run for run in counted if run.fault == fault]) for fault in faults
+    }
     return {**figures(counted), "by_fault": by_fault}
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from blindpane.core.conditions import Condition
 from blindpane.core.reports import judging_sections as judging
-from blindpane.core.reports.agreement import MOST_CLAIMS, MOST_PAIRED, Figures
+from blindpane.core.reports.agreement import MOST_CLAIMS, MOST_PAIRED
 from blindpane.core.reports.document import (
     MOST_ROWS,
     Alert,
@@ -19,7 +19,7 @@ from blindpane.core.reports.document import (
     spoken,
 )
 from blindpane.core.reports.methods import methods
-from blindpane.core.reports.outline import Outline
+from blindpane.core.reports.outline import Figures, Outline
 from blindpane.core.text import count
 
 _SHARES = {

@@ -1,24 +1,114 @@
 """A study's figures, one condition at a time."""
 
 from collections import Counter
+from typing import Any, Literal, TypedDict
 
-from blindpane.core.case import FINDINGS
+from blindpane.core.case import FINDINGS, Finding
+from blindpane.core.events import ReviewerKind
 from blindpane.core.freezing import frozen_state, is_masked
 from blindpane.core.ledger import Ledger
 from blindpane.core.reports import provenance
-from blindpane.core.reports.agreement import Figures, Label, agreement_figures
-from blindpane.core.reports.calls import call_figures
-from blindpane.core.reports.comparisons import comparison_figures
-from blindpane.core.reports.instructions import instruction_figures, instruction_warnings
+from blindpane.core.reports.agreement import (
+    AgreementFigures,
+    DifferingFindings,
+    Label,
+    agreement_figures,
+)
+from blindpane.core.reports.calls import CallFigures, call_figures
+from blindpane.core.reports.comparisons import ComparisonFigures, comparison_figures
+from blindpane.core.reports.instructions import (
+    InstructionFigures,
+    instruction_figures,
+    instruction_warnings,
+)
 from blindpane.core.reports.material import Material
-from blindpane.core.reports.producers import producer_figures, recovery_figures
+from blindpane.core.reports.producers import (
+    RecoveryFigures,
+    SuccessClaimFigures,
+    producer_figures,
+    recovery_figures,
+)
 from blindpane.core.reports.references import Sheet, people, references
-from blindpane.core.reports.reviewers import confirmation_by_tag, pace, panel, scores, sway
+from blindpane.core.reports.reviewers import (
+    PaceFigures,
+    ScoreFigures,
+    SwayFigures,
+    confirmation_by_tag,
+    pace,
+    panel,
+    scores,
+    sway,
+)
+from blindpane.core.stats.panel import Votes
+from blindpane.core.stats.rates import Rate
 from blindpane.core.study import Study
 from blindpane.core.synthetic.replay import replay
 
 
-def study_figures(study: Study) -> Figures:
+class ReviewerFigures(ScoreFigures):
+    """One reviewer in one condition, scored `against` the key or the rulings."""
+
+    kind: ReviewerKind
+    model: str | None
+    cases: int
+    findings: int
+    labels: dict[str, int]
+    against: str | None
+    unsupported_confirmation_by_tag: dict[str, dict[str, Rate]]
+    also_against: dict[str, ScoreFigures]
+    sway: SwayFigures
+    seconds: PaceFigures
+    calls: CallFigures | None
+
+
+class Grounds(TypedDict):
+    """What a reviewer gave for a finding."""
+
+    cites: list[str]
+    note: str
+
+
+class DisputeFigures(DifferingFindings):
+    """A disagreement in a study, with each reviewer's grounds and any ruling."""
+
+    grounds: dict[str, Grounds]
+    ruling: Finding | None
+    reasons: list[str]
+
+
+class ConditionFigures(TypedDict):
+    """One condition. `design` is its settings, and None while names are masked."""
+
+    design: dict[str, Any] | None
+    agreement: AgreementFigures
+    reviewers: dict[str, ReviewerFigures]
+    effective_votes: Votes
+    disagreements: list[DisputeFigures]
+    ruling_reasons: dict[str, int]
+
+
+class StudyFigures(provenance.BlindingFigures):
+    """What `report` gives for a study."""
+
+    format: int
+    source: Literal["study"]
+    name: str
+    cases: int
+    claims: int
+    clusters: int
+    practice_cases: int
+    warnings: list[str]
+    evidence: provenance.EvidenceLevel
+    success_claims: SuccessClaimFigures
+    recovery: RecoveryFigures | None
+    conditions: dict[str, ConditionFigures]
+    comparisons: list[ComparisonFigures]
+    left_out: list[provenance.LocksLeftOut]
+    instructions: InstructionFigures
+    inputs: provenance.StudyInputs
+
+
+def study_figures(study: Study, name: str, json_format: int) -> StudyFigures:
     ledger = Ledger(study)
     material = Material(ledger, is_masked(study, ledger))
     frozen, replayed = frozen_state(study, ledger), replay(study)
@@ -30,6 +120,9 @@ def study_figures(study: Study) -> Figures:
     counted = [facts for case, facts in ledger.cases.items() if case not in study.practice]
     instructions = instruction_figures(material)
     return {
+        "format": json_format,
+        "source": "study",
+        "name": name,
         "cases": len(counted),
         "claims": sum(len(facts.claims) for facts in counted),
         "clusters": len({facts.cluster for facts in counted}),
@@ -50,12 +143,13 @@ def study_figures(study: Study) -> Figures:
     }
 
 
-def _condition(material: Material, condition: str) -> tuple[Figures, dict[str, Sheet]]:
+def _condition(material: Material, condition: str) -> tuple[ConditionFigures, dict[str, Sheet]]:
     """The figures, and each reviewer's findings as marked for them."""
     design = material.study.conditions[condition]
     main, *others = references(material, condition)
     given: list[Label] = []
-    sheets, reviewers = {}, {}
+    sheets: dict[str, Sheet] = {}
+    reviewers: dict[str, ReviewerFigures] = {}
     for name in material.reviewers_in(condition):
         header, history = material.ledger.sessions[name, condition]
         entries, shown = material.counted[name, condition], material.reviewers[name]
@@ -86,22 +180,23 @@ def _condition(material: Material, condition: str) -> tuple[Figures, dict[str, S
     if material.masked:
         # A missing label would tell which conditions have two answers.
         agreement["labels"] = dict.fromkeys(FINDINGS, 0) | agreement["labels"]
-    figures = {
+    figures: ConditionFigures = {
         "design": None if material.masked else design.model_dump(mode="json"),
         "agreement": agreement,
         "reviewers": reviewers,
         "effective_votes": panel({material.reviewers[name]: s for name, s in sheets.items()}),
-        **_disputes(material, condition),
+        "disagreements": _disputes(material, condition),
+        "ruling_reasons": _ruling_reasons(material, condition),
     }
     return figures, sheets
 
 
-def _disputes(material: Material, condition: str) -> Figures:
-    """Each disagreement with its grounds, direct conflicts first, and the rulings' reasons."""
+def _disputes(material: Material, condition: str) -> list[DisputeFigures]:
+    """Each disagreement with its grounds, direct conflicts first."""
     standings, names = material.standings(condition), material.reviewers
     order = {name: number for number, name in enumerate(names)}
     differing = [s for s in standings if s.disagreement and not s.findings[0][0].left_out]
-    disagreements = []
+    disagreements: list[DisputeFigures] = []
     for standing in sorted(differing, key=lambda standing: not standing.direct_conflict):
         sides = sorted(standing.findings, key=lambda side: order[side[0].reviewer])
         disagreements.append(
@@ -117,8 +212,12 @@ def _disputes(material: Material, condition: str) -> Figures:
                 "reasons": sorted({ruled.ruling.reason for ruled in standing.rulings}),
             }
         )
-    reasons = Counter(r.ruling.reason for standing in standings for r in standing.rulings)
-    return {"disagreements": disagreements, "ruling_reasons": dict(reasons.most_common())}
+    return disagreements
+
+
+def _ruling_reasons(material: Material, condition: str) -> dict[str, int]:
+    rulings = [ruled for standing in material.standings(condition) for ruled in standing.rulings]
+    return dict(Counter(ruled.ruling.reason for ruled in rulings).most_common())
 
 
 def _models(material: Material, name: str, condition: str) -> str | None:
