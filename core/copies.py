@@ -2,6 +2,7 @@
 
 import os
 import re
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
@@ -35,7 +36,11 @@ _DUPLICATE = re.compile(rf"(.+?)(?:{DUPLICATE})+|Copy (?:\(\d+\) )?of (.+)", re.
 _BY_HAND = re.compile(
     rf"(.+?)[-_. ](?:{_COPY}|bak|backup|old|orig|edited|toml)[-_ ]?\d*", re.IGNORECASE
 )
-_ANY_SIGN = re.compile(r"[ .(\[]|[-_](?:[a-zA-Z]{3}|[^\0-\x7f])")
+# In the lower case of every name that those three match. It spares them most names.
+_ANY_SIGN = re.compile(
+    rf"[ .(\[]|macbook|imac|[-_](?:conflict|desktop|laptop|ba[cks]|local|remote|old|orig|edited"
+    rf"|toml|{_COPY})"
+)
 _MARK = re.compile(r"(?<![0-9a-z])[0-9a-f]{12}$")
 _NUMBERING = re.compile(r"\d+|(?<![^\W_])[a-zA-Z](?![^\W_])")
 _COMMENT = re.compile(rb"\n[ \t]*#[^\n]*")
@@ -111,7 +116,7 @@ def _by_name(
     heirs: dict[str, str] = {}
     for stem in files:
         is_imported = " " not in stem and mark_of(stem)
-        if is_imported or not _ANY_SIGN.search(stem):
+        if is_imported or not _ANY_SIGN.search(stem.lower()):
             continue
         if named := _CONFLICT.fullmatch(stem):
             original = named[1] if named[1] in files else heirs.setdefault(named[1], stem)
@@ -158,9 +163,11 @@ def _skim(path: str) -> tuple[bool, int]:
             os.close(descriptor)
     except OSError:
         return False, hash(path)
-    start = b"\n" + start.removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"")
-    origin = _ORIGIN.search(start)
-    text = _COMMENT.sub(b"", origin[1] if origin else start)
+    text = b"\n" + start.removeprefix(BOM_UTF8).replace(b"\r", b"")
+    if origin := _ORIGIN.search(text):
+        text = origin[1]
+    if b"#" in text:
+        text = _COMMENT.sub(b"", text)
     return bool(origin), hash(text.translate(None, b" \t\n")[: _SKIM_BYTES // 2])
 
 

@@ -10,7 +10,6 @@ with Review(study, "ana") as review:
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
 
 from blindpane.core.assignment import in_order
 from blindpane.core.case import Report
@@ -29,14 +28,15 @@ from blindpane.core.events import (
     Seen,
     guidelines_version,
 )
-from blindpane.core.exposure import Exposure
 from blindpane.core.hashing import label_of
 from blindpane.core.history import History
 from blindpane.core.key import KeyEntry
+from blindpane.core.past_work import PastWork
 from blindpane.core.revealing import CaseGone, Sealed
 from blindpane.core.rules import require_fit
-from blindpane.core.sessions import logs_of, open_log
+from blindpane.core.sessions import open_log, unlisted
 from blindpane.core.study import StrPath, Study
+from blindpane.core.text import listed
 from blindpane.core.views import ReportView
 from blindpane.core.workload import Workload
 from blindpane.core.writer import Closing, E
@@ -58,31 +58,26 @@ class Review(Closing):
     ) -> None:
         self.study = study = Study(study)
         self.condition = study.condition_name(condition)
+        name = name if kind == "model" else study.settings.person(name)
         workload = Workload(study)
         workload.require_member(name, kind)
         mine = workload.cases_for(name, kind, self.condition)
         self.writer = open_log(study, name, "reviewer", self.condition, kind, model, takeover)
         try:
             self.header = self.writer.header
-            self.drafts = Drafts(self.writer)
-            others = logs_of(study, name, but=self.writer.path)
+            self.drafts = Drafts(self.writer, study.case_ids)
+            self._past = PastWork(study, name, self.writer)
         except BaseException:
             self.close()
             raise
-        copies = (
-            log.events
-            for log in others
-            if (log.header.role, log.header.condition) == ("reviewer", self.condition)
-        )
-        self.history = History(chain(self.writer.events, *copies))
-        # In this very chain: a copy of the log that holds them may be deleted.
-        logged = (event.text for event in self.writer.events if isinstance(event, Guidelines))
-        self._guidelines_logged = study.settings.guidelines.strip() in logged
         self.notices = self.writer.notices
+        if kind == "human" and not self.history.locks and (strangers := unlisted(study)):
+            self.notices.append(
+                f"study.toml does not list {listed(strangers, 3)}. "
+                "If that is you, quit and see `blindpane status`."
+            )
         # The aliases of cases that cannot be read. The cause could leak, so `check` gives it.
         self.unreadable: dict[str, str] = {}
-        elsewhere = [event for log in others for event in log.events]
-        self._exposure = Exposure(self.writer.events, elsewhere, set(study.case_ids))
         # The person's sessions in every condition. With `reveal = "end"`, reports wait for all.
         self.blocks = [self]
         self._all_locked = False
@@ -97,6 +92,10 @@ class Review(Closing):
         # A stale lock is in here until its case is read.
         self._done = self._in_order.intersection(self.history.locks)
 
+    @property
+    def history(self) -> History:
+        return self._past.history
+
     def close(self) -> None:
         self.writer.close()
 
@@ -104,7 +103,7 @@ class Review(Closing):
         """Append an event. It is on disk when this returns."""
         event = self.writer.append(event)
         self.history.add(event)
-        self._exposure.add(event)
+        self._past.exposure.add(event)
         return event
 
     def log_guidelines(self) -> str:
@@ -189,6 +188,8 @@ class Review(Closing):
         except CaseGone:
             self.unreadable[case_id] = self.study.alias(case_id)
             raise
+        if self._past.recognises(sealed.view):
+            self._done |= self._in_order.intersection(self.history.locks)
         case = OpenCase(self, sealed)
         if not case.locked:
             self._done.discard(case_id)
@@ -205,7 +206,7 @@ class Review(Closing):
         return case
 
     def _mark_seen(self, case_id: str) -> None:
-        if self.header.kind == "human" and case_id not in self._exposure.here:
+        if self.header.kind == "human" and case_id not in self._past.exposure.here:
             self.record(Seen(case=case_id, what="report"))
 
     def _is_all_locked(self) -> bool:
@@ -229,6 +230,7 @@ def open_reviews(
     """A person's sessions: the one asked for, or one for each condition in their share."""
     shares: dict[str | None, Collection[str] | None] = {condition: only}
     if condition is None and only is None and len(study.conditions) > 1:
+        name = study.settings.person(name)
         workload = Workload(study)
         workload.require_member(name, kind)
         # A script at the keyboard stands in for a person, so it gets a person's share.
@@ -282,7 +284,7 @@ class OpenCase:
             return True
         if self._lock or review.header.kind != "human":
             return bool(self._lock and self._lock.seen_before)
-        return review._exposure.covers(self.case_id, self.view)
+        return review._past.exposure.covers(self.case_id, self.view)
 
     @property
     def may_reveal(self) -> bool:

@@ -147,6 +147,10 @@ def warnings(material: Material, frozen: Frozen | None, replayed: Replay) -> lis
     found = [f"Since the freeze: {change}." for change in (frozen.changes if frozen else ())]
     if frozen and not frozen.before_any_review:
         found.append("The freeze came after reviewing had begun.")
+    found += [
+        f"{r.nameless if material.masked and r.subject == 'session' else r.text}."
+        for r in remarks(material.study)
+    ]
     claims = {case_id: {claim.id for claim in f.claims} for case_id, f in ledger.cases.items()}
     strays = [
         f"{case_id}.{claim}"

@@ -312,8 +312,11 @@ def test_renaming_a_case_does_not_make_it_blind_again(tmp_path):
     study = make_study(tmp_path, 1)
     work(study, "ana", {"c0": "vv"})
     study.case_path("c0").rename(study.cases_dir / "renamed.toml")
-    work(study, "ana", {"renamed": "cc"})
-    assert export(study, "findings")[-1]["left_out"] == "not blind"
+    with pytest.raises(Refused, match="a lock is final"):
+        work(study, "ana", {"renamed": "cc"})
+    assert {(row["case"], row["left_out"]) for row in export(study, "findings")} == {
+        ("renamed", None)
+    }
 
 
 @pytest.mark.parametrize("locked", [False, True])
