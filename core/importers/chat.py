@@ -49,7 +49,7 @@ def conversations(log: Log, found: list[Entry]) -> list[Entry]:
         earlier = next((ends[mark] for mark in reversed(marks[:-1]) if ends.get(mark)), None)
         # A run goes by its first line, so that it is still known once the log has grown.
         place = earlier.pop(0) if earlier else entry.place
-        runs[place] = Entry(place, entry.read)
+        runs[place] = Entry(place, entry.read, entry.raw)
         ends.setdefault("".join(marks[-1:]), []).append(place)
     return list(runs.values())
 

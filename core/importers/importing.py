@@ -2,22 +2,32 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from blindpane.core.case import DEFAULT_CLAIMS, Claim, Origin, require_distinct_claims
+from blindpane.core.case import DEFAULT_CLAIMS, Case, Claim, Origin, require_distinct_claims
 from blindpane.core.errors import BlindpaneError, WriteError
+from blindpane.core.importers.arrival import Arrival, OpenLog
 from blindpane.core.importers.blinding import NO_TASK, make_case, split_tasks
 from blindpane.core.importers.formats import Finder, Found
 from blindpane.core.importers.grades import key_entry, scores_text, swe_bench_result
-from blindpane.core.importers.run import Run
-from blindpane.core.importers.shelf import Shelf, fingerprints
+from blindpane.core.importers.identity import content_of, mark_of, raw_of, short_mark, stem_of
+from blindpane.core.importers.likeness import texts_of
+from blindpane.core.importers.register import Sighting
+from blindpane.core.importers.run import Run, Turn
+from blindpane.core.importers.shelf import Fate, Shelf
 from blindpane.core.importers.sources import find_sources
 from blindpane.core.study import StrPath
 from blindpane.core.text import count, encodable
 
 _MOST_CAUSES = 20
+_BEHIND = (
+    "would import differently now, but was edited, reviewed or imported with other options, "
+    "so it stays as it is"
+)
+_STAYS_WHOLE = "is not split, as its run would count twice: it is reviewed, edited or in use"
+_STAYS_SPLIT = "stays split by task, as its run would otherwise count twice"
 
 
 @dataclass
@@ -103,34 +113,27 @@ class Importer:
         self.claims, self.split = tuple(claims), split
         self.speech_tools = (*self.shelf.settings.speech_tools, *speech_tools)
         self.summary = ImportSummary(skipped=finder.skipped, passed_over=finder.passed_over)
-        self._repeats: Counter[tuple[str, str]] = Counter()
+        self._formats = finder.formats
+        self._open: OpenLog | None = None
 
     def __enter__(self) -> "Importer":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.shelf.save_key()
+        self.shelf.save()
 
     def add(self, found: Found) -> list[str]:
         """The ids of the run's cases. If it has none, the summary says why."""
-        log, place, ids = found.log, found.entry.place, []
+        log, place = found.log, found.entry.place
+        ids: list[str] = []
         try:
             whole = found.entry.read()
             if whole.is_empty:
                 raise BlindpaneError("has no messages, calls or evidence")
             if whole.instance and not whole.scores and not log.piped:
                 whole.scores = swe_bench_result(log.path, whole.instance)
-            parts = split_tasks(whole) if self.split else [whole]
-            for number, run in enumerate(parts, 1):
-                task = f" task {number}" if len(parts) > 1 else ""
-                origin = Origin(
-                    format=found.format,
-                    file=encodable(str(log) if log.piped else str(log.path.absolute())),
-                    sha256=log.sha256,
-                    place=encodable(place + task),
-                )
-                name = run.name or run.instance or f"{log.stem} {place.removeprefix('whole file')}"
-                ids.append(self._add_run(run, origin, name + task))
+            for case_id in self._add_cases(found, whole):
+                ids.append(case_id)
             self.summary.runs[found.format] += 1
             self.summary.unknown += whole.unknown
         except WriteError:
@@ -139,22 +142,85 @@ class Importer:
             self.summary.skipped.append(f"{log}: {place}: {str(error).removeprefix(f'{log}: ')}")
         return ids
 
-    def _add_run(self, run: Run, origin: Origin, name: str) -> str:
-        summary, entry = self.summary, key_entry(run.scores)
-        tags = {"score": scores_text(run.scores)} if run.scores and not entry else {}
-        case = make_case(run, self.speech_tools)
-        case = case.model_copy(update={"claims": self.claims, "tags": tags, "origin": origin})
-        marks = fingerprints(run, 0)
-        if not run.name:
-            # Equal runs in one file are repeated trials, unless they have the same name too.
-            repeat = self._repeats[origin.file, marks[-1]]
-            self._repeats[origin.file, marks[-1]] += 1
-            marks = fingerprints(run, repeat) if repeat else marks
-        case_id, fate = self.shelf.put(name, marks, case, origin, run.session)
-        {"added": summary.added, "updated": summary.updated}.get(fate, summary.known).append(
-            case_id
+    def _add_cases(self, found: Found, whole: Run) -> Iterator[str]:
+        """A run is in a study either whole or as its tasks, never both ways."""
+        place = found.entry.place.removeprefix("whole file")
+        name = whole.name or whole.instance or f"{found.log.stem} {place}"
+        sighting = _sighting(found, whole)
+        parts = self._parts(whole, self.split)
+        arrival = Arrival(
+            sighting=sighting,
+            log=self._open_log(found),
+            stem=stem_of(name),
+            named=bool(whole.name),
+            session=whole.session,
+            raw=raw_of(found.log, found.entry),
+            texts=[texts_of(case) for _, case in parts.values()],
         )
-        written = fate in ("added", "updated")
+        run, held = self.shelf.recognise(arrival)
+        sighting, superseded = replace(sighting, run=run), ""
+        if held and self.split != any(held) and (self.split or 0 not in held):
+            if self.split and len(parts) > 1 and self.shelf.is_untouched(held[0]):
+                superseded = held.pop(0)
+            else:
+                if len(parts) > 1 or len(held) > 1:
+                    self._remark(_STAYS_WHOLE if self.split else _STAYS_SPLIT, *held.values())
+                parts = self._parts(whole, not self.split)
+        if self._is_cut_otherwise(sighting, held, len(parts)) and 0 not in parts:
+            self.summary.known += held.values()
+            self._remark(_BEHIND, *held.values())
+            yield from held.values()
+            return
+        for task, (part, case) in parts.items():
+            suffix = f" task {task}" if len(parts) > 1 else ""
+            origin = Origin(
+                format=sighting.format,
+                file=sighting.file,
+                sha256=sighting.sha256,
+                place=sighting.place + suffix,
+            )
+            case = case.model_copy(update={"origin": origin})
+            new = replace(sighting, task=task, case=held.get(task, ""))
+            case_id, fate = self.shelf.put(new, name + suffix, case)
+            if superseded:
+                self.shelf.remove(superseded)
+                self._remark("was replaced by one case for each of its tasks", superseded)
+                superseded = ""
+            self._account_for(case_id, fate, run=part, case=case)
+            yield case_id
+
+    def _is_cut_otherwise(self, new: Sighting, held: dict[int, str], tasks: int) -> bool:
+        """Whether the run's cases stand for other stretches of it than its tasks do today."""
+        last = max(held, default=0)
+        more = 0 < last < tasks and self.shelf.tasks_in(new) not in (0, tasks)
+        return tasks < last or (more and any(map(self.shelf.is_begun, held.values())))
+
+    def _parts(self, whole: Run, split: bool) -> dict[int, tuple[Run, Case]]:
+        """Each task by its number, or else the whole run as number 0."""
+        parts = {}
+        for task, run in enumerate(split_tasks(whole), 1) if split else [(0, whole)]:
+            graded = run.scores and not key_entry(run.scores)
+            tags = {"score": scores_text(run.scores)} if graded else {}
+            case = make_case(run, self.speech_tools)
+            parts[task] = run, case.model_copy(update={"claims": self.claims, "tags": tags})
+        return parts
+
+    def _open_log(self, found: Found) -> OpenLog:
+        if not self._open or self._open.log is not found.log:
+            entries = self._formats[found.format].entries
+            # Opened anew, so that what is wrong with the log is not reported twice.
+            self._open = OpenLog(found.log, lambda: entries(found.source.open()))
+        return self._open
+
+    def _remark(self, remark: str, *case_ids: str) -> None:
+        self.summary.remarks.setdefault(remark, []).extend(case_ids)
+
+    def _account_for(self, case_id: str, fate: Fate, *, run: Run, case: Case) -> None:
+        """Count the case in the summary, and put its reward in the key."""
+        summary, entry = self.summary, key_entry(run.scores)
+        lists = {"added": summary.added, "restored": summary.added, "updated": summary.updated}
+        lists.get(fate, summary.known).append(case_id)
+        written = fate in lists
         if written:
             summary.records += len(case.evidence)
             summary.withheld += len(case.report.narration) + bool(case.report.text)
@@ -168,19 +234,36 @@ class Importer:
                 written and case.task == NO_TASK
             ),
             "the score is no plain pass or fail, so it is in the tags and not in the key": (
-                written and tags
+                written and case.tags
             ),
             "no claim is of kind `state`, so the reward is not in the key": (
                 written and entry and not state
             ),
-            "would import differently now, but was edited, reviewed or imported with other "
-            "options, so it stays as it is; delete the case file to import it afresh": (
-                fate == "behind"
-            ),
+            _BEHIND: fate == "behind",
+            "was deleted after its review began, and is back under its id, with its findings; "
+            "they are stale if it reads differently": fate == "restored",
             "the log's reward differs from the entry in key.toml, which stays as it is": (
                 entry and kept and kept.finding != entry.finding
             ),
         }
         for remark in (remark for remark, holds in remarks.items() if holds):
-            summary.remarks.setdefault(remark, []).append(case_id)
-        return case_id
+            self._remark(remark, case_id)
+
+
+def _sighting(found: Found, run: Run) -> Sighting:
+    log, content = found.log, content_of(found.log, found.entry)
+    is_unique = run.uid or (run.session and run.name)
+    uid = mark_of(run.uid, run.name) if is_unique else ""
+    return Sighting(
+        format=found.format,
+        file=encodable(str(log) if log.piped else str(log.path.absolute())),
+        sha256=log.sha256,
+        place=encodable(found.entry.place),
+        uid=uid,
+        name=short_mark(run.name or run.instance),
+        model=short_mark(run.model),
+        content=content.whole,
+        trail=content.trail,
+        rest=content.rest,
+        steps=sum(not isinstance(step, Turn) for step in run.steps),
+    )

@@ -33,7 +33,8 @@ def entries(log: Log) -> Iterator[Entry]:
     if not log.archive:
         for whole in log.objects():
             for number, sample in enumerate(seq(whole.get("samples")), 1):
-                yield Entry(f"sample {number}", partial(_read, obj(whole, "eval"), obj(sample)))
+                read = partial(_read, obj(whole, "eval"), obj(sample))
+                yield Entry(f"sample {number}", read, sample)
         return
     # A sample that was run again is in the archive twice, and the later copy counts.
     names = dict.fromkeys(log.archive.namelist())

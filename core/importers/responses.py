@@ -73,7 +73,7 @@ def _chains(log: Log) -> list[Entry]:
         chains[start].append(item)
         if response.get("id"):
             ends[text(response["id"])] = start, length + 1
-    return [Entry(place, partial(_read_chain, items)) for place, items in chains.items()]
+    return [Entry(place, partial(_read_chain, items), items) for place, items in chains.items()]
 
 
 def _read_chain(items: list[Any]) -> Run:

@@ -1,62 +1,82 @@
 """Adding cases and key entries to a study, without touching what people wrote there."""
 
-import hashlib
 import re
-import unicodedata
+from collections import defaultdict
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import rtoml
 
-from blindpane.core.case import MAX_CASE_BYTES, Case, Origin
+from blindpane.core.case import MAX_CASE_BYTES, Case
 from blindpane.core.errors import BlindpaneError
 from blindpane.core.files import read_toml, reading, to_toml, write_atomic, writing
-from blindpane.core.hashing import digest, keyed, label_of
-from blindpane.core.importers.run import Run
-from blindpane.core.importers.values import obj, seq, text
+from blindpane.core.hashing import digest, label_of
+from blindpane.core.importers.arrival import Arrival
+from blindpane.core.importers.identity import MARK, mark_of, short_mark, stem_in, stem_of
+from blindpane.core.importers.likeness import Texts, stored_texts, texts_of
+from blindpane.core.importers.recognition import Recogniser
+from blindpane.core.importers.register import (
+    Sighting,
+    append_to_register,
+    place_and_task,
+    read_register,
+)
+from blindpane.core.importers.values import Json, obj, text
 from blindpane.core.key import KeyEntry, read_key
 from blindpane.core.settings import Settings
 from blindpane.core.study import Study
 
-Fate = Literal["added", "known", "updated", "behind"]
-_MARK = 12
-_MARKED = re.compile(rf"-[0-9a-f]{{{_MARK}}}$")
-
-
-def fingerprints(run: Run, repeat: int) -> list[str]:
-    """A mark for the run as it stood after each step. The last one ends its case's id."""
-    state = hashlib.sha256(digest([run.name, run.uid, run.instance, run.task, repeat]).encode())
-    marks = []
-    for step in run.steps:
-        state.update(digest([getattr(step, name) for name in step.__slots__]).encode())
-        marks.append(state.hexdigest())
-    # Two models can say the very same, and a log may name its model only late.
-    return [keyed(mark, model).hex()[:_MARK] for model in ("", run.model) for mark in marks]
+# `behind`: the log gives another case than the one that stays. `restored`: its file was deleted.
+Fate = Literal["added", "restored", "known", "updated", "behind"]
+# Drafts and deferrals know a case only by its label.
+_MENTION = re.compile(r'\bcase = "([^"\n]+)"|\b([0-9a-f]{16})\b')
 
 
 class _Stored(NamedTuple):
     """What an import needs to know of a case that is in the study."""
 
-    file: str
-    sha256: str
-    place: str
+    origin: Sighting | None
+    # The hash of its texts, within this process.
+    texts: int
     records: int
 
 
-def _stored(path: Path) -> _Stored:
+def _data(path: Path) -> Json:
     try:
-        data = read_toml(path)
+        return read_toml(path)
     except BlindpaneError:
-        data = {}
-    file, sha256, place = (text(obj(data, "origin").get(n)) for n in ("file", "sha256", "place"))
-    return _Stored(file, sha256, place, len(seq(data.get("evidence"))))
+        return {}
+
+
+def _stored(case_id: str, path: Path) -> _Stored:
+    data = _data(path)
+    texts, origin = stored_texts(data), obj(data, "origin")
+    file, sha256 = text(origin.get("file")), text(origin.get("sha256"))
+    place, task = place_and_task(text(origin.get("place")))
+    sighting = Sighting(
+        format=text(origin.get("format")),
+        file=file,
+        sha256=sha256,
+        place=place,
+        model=short_mark(text(obj(data, "report").get("producer"))),
+        run=mark_of(file, place, stem_in(case_id)) if task else mark_of(case_id),
+        case=case_id,
+        task=task,
+    )
+    return _Stored(sighting if sha256 else None, hash(texts), len(texts.evidence))
+
+
+def _is_older(new: Sighting, old: Sighting) -> bool:
+    """Whether the log is a copy from before the run went on."""
+    if new.trail and old.trail:
+        return new.trail != old.trail and old.trail.startswith(new.trail)
+    return bool(new.uid) and new.content != old.content and new.steps < old.steps
 
 
 def _seal(body: str) -> str:
-    return (
-        f"# Imported. While the rest has this hash, it counts as unedited: {digest(body)[:_MARK]}"
-    )
+    return f"# Imported. While the rest has this hash, it counts as unedited: {digest(body)[:MARK]}"
 
 
 def _file_text(case: Case) -> str:
@@ -73,7 +93,7 @@ class Shelf:
     """Creates the study only when it has a case to put there."""
 
     def __init__(self, root: Path) -> None:
-        self.cases_dir, self.key_path = root / "cases", root / "key.toml"
+        self.root, self.cases_dir, self.key_path = root, root / "cases", root / "key.toml"
         with reading(root):
             exists = self.cases_dir.is_dir() or (root / "study.toml").exists()
         study = Study(root) if exists else None
@@ -82,59 +102,161 @@ class Shelf:
         self.paths = {i: study.case_path(i) for i in study.case_ids} if study else {}
         self.key = read_key(self.key_path)
         self.new_key: dict[str, dict[str, object]] = {}
-        self.by_mark = {case_id[-_MARK:]: case_id for case_id in self.paths}
-        # Earlier imports are also known by their origin, which outlasts a renamed file.
-        self.stored = {case_id: _stored(path) for case_id, path in self.paths.items()}
-        self.by_origin = {(was.sha256, was.place): i for i, was in self.stored.items()}
-        self.by_name = {(i[: -_MARK - 1], was.file, was.place): i for i, was in self.stored.items()}
+        self._stored = {case_id: _stored(case_id, path) for case_id, path in self.paths.items()}
+        self._unsaved: list[Sighting] = []
+        # Each run's sightings, by its task. The latest names the case.
+        self._runs: dict[str, dict[int, list[Sighting]]] = defaultdict(dict)
+        self._ids = set(self.paths)
+        # The id that a case had before its file was renamed.
+        self._former_ids: dict[str, str] = {}
+        earlier = self._with_cases(read_register(root))
+        for sighting in earlier:
+            self._note(sighting)
+        self._accounted_for = {sighting.case for sighting in earlier} | {*self._former_ids.values()}
+        self._recogniser = Recogniser(earlier, self._texts)
 
-    def put(
-        self, name: str, marks: list[str], case: Case, origin: Origin, session: bool
-    ) -> tuple[str, Fate]:
-        """Write the case unless the study has its run. Gives the case's id either way."""
-        plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
-        stem = re.sub(r"[^a-z0-9_]+", "-", plain)[:80].strip("-") or "run"
-        here = origin.file, origin.place
-        if same := self.by_mark.get(marks[-1]):
-            # More speech tools take records out. Fewer never put the producer's words back.
-            fewer = same in self.stored and len(case.evidence) < self.stored[same].records
-            return same, self._update(same, case, True) if fewer else "known"
-        shorter = [self.by_mark.get(mark) for mark in marks]
-        for earlier in (*shorter, self.by_name.get((stem, *here)) if session else None):
-            if earlier and (was := self.stored.get(earlier)) and (was.file, was.place) == here:
-                return earlier, self._update(earlier, case, was.sha256 != origin.sha256)
-        if same := self.by_origin.get((origin.sha256, origin.place)):
-            # Unless it was renamed, the same bytes gave another mark, so the options differ.
-            return same, "behind" if _MARKED.search(same) else "known"
-        case_id = f"{stem}-{marks[-1]}"
-        self._write(case_id, _file_text(case))
-        self.by_mark[marks[-1]] = case_id
-        return case_id, "added"
+    def _with_cases(self, register: list[Sighting]) -> list[Sighting]:
+        """The register with each case under today's id, after the cases that it lacks."""
+        registered = {sighting.case for sighting in register}
+        by_origin = {(s.sha256, s.place, s.task): s.case for s in register}
+        unregistered, renamed = [], {}
+        for case_id, (origin, *_) in self._stored.items():
+            if origin and case_id not in registered:
+                former = by_origin.get((origin.sha256, origin.place, origin.task))
+                if former is None:
+                    unregistered.append(origin)
+                elif former not in self.paths:
+                    renamed[former], self._former_ids[case_id] = case_id, former
+        current = (replace(s, case=renamed[s.case]) if s.case in renamed else s for s in register)
+        return [*unregistered, *current]
 
-    def _write(self, case_id: str, whole: str) -> None:
-        with writing(self.cases_dir):
-            self.cases_dir.mkdir(parents=True, exist_ok=True)
-        write_atomic(self.paths.get(case_id, self.cases_dir / f"{case_id}.toml"), whole)
+    def _note(self, sighting: Sighting) -> None:
+        self._runs[sighting.run].setdefault(sighting.task, []).append(sighting)
+        self._ids.add(sighting.case)
 
-    def _update(self, case_id: str, case: Case, differs: bool) -> Fate:
-        """Replace a case, unless somebody has edited it or begun to review it."""
-        with reading(self.paths[case_id]):
-            old = self.paths[case_id].read_text(encoding="utf-8-sig")
-        seal, _, body = old.partition("\n")
-        # Drafts and deferrals know a case only by its label.
-        begun = f'"{case_id}"' in self._sessions or label_of(case_id) in self._sessions
-        if seal != _seal(body) or begun:
-            return "behind" if differs else "known"
-        stored, new = rtoml.loads(body), case.stored()
-        if all(stored.get(part) == new.get(part) for part in ("evidence", "report")):
-            return "known"
-        self._write(case_id, _file_text(case))
-        return "updated"
+    def _texts(self, case_id: str) -> Texts | None:
+        return stored_texts(_data(self.paths[case_id])) if case_id in self.paths else None
+
+    def recognise(self, arrival: Arrival) -> tuple[str, dict[int, str]]:
+        """The run's mark, and by task the cases that it has, or had when somebody began on them."""
+        new = arrival.sighting
+        runs = self._recogniser.runs_of(arrival)
+        cases = {task: was[-1].case for run in runs for task, was in self._runs[run].items()}
+        run = runs[0] if runs else mark_of(new.format, new.uid or new.content)
+        if not runs:
+            if run in self._runs:
+                run = mark_of(run, new.sha256, new.place)
+            cases = self._claim_lost(arrival.stem)
+        arrival.log.taken.update([run, *runs])
+        return run, {t: i for t, i in cases.items() if i in self.paths or self.is_begun(i)}
+
+    def _claim_lost(self, stem: str) -> dict[int, str]:
+        cases: dict[int, str] = {}
+        for case_id in list(lost := self._lost.get(stem, [])):
+            number = re.search(r"-task-(\d+)-\w+$", case_id)
+            if cases.setdefault(int(number[1]) if number else 0, case_id) == case_id:
+                lost.remove(case_id)
+        return cases
 
     @cached_property
-    def _sessions(self) -> str:
-        files = filter(Path.is_file, self.sessions_dir.rglob("*"))
-        return "".join(file.read_text(encoding="utf-8", errors="replace") for file in files)
+    def _lost(self) -> dict[str, list[str]]:
+        """By stem, the imported cases of which only the id is left, in a session or on a file."""
+        lost = defaultdict(list)
+        for case_id in sorted((self._mentions | self._stored.keys()) - self._accounted_for):
+            has_origin = case_id in self._stored and self._stored[case_id].origin
+            if not has_origin and "/" not in case_id and stem_of(stem := stem_in(case_id)) == stem:
+                lost[stem].append(case_id)
+        return lost
+
+    def put(self, new: Sighting, name: str, case: Case) -> tuple[str, Fate]:
+        """Write the case unless the study has it. `new.case` is the id that it has, if any."""
+        before = self._runs[new.run].get(new.task, [])
+        case_id = new.case or (before[-1].case if before else self._new_id(name, new))
+        fate: Fate
+        if case_id in self.paths:
+            fate = self._update(case_id, case, new, before)
+        else:
+            self._write(case_id, case)
+            fate = "restored" if new.case else "added"
+        self._register(replace(new, case=case_id), again=fate not in ("known", "behind"))
+        return case_id, fate
+
+    def _register(self, new: Sighting, again: bool) -> None:
+        before = self._runs[new.run].get(new.task, [])
+        if again or all((old.content, old.file) != (new.content, new.file) for old in before):
+            self._unsaved.append(new)
+            self._note(new)
+            self._recogniser.add(new)
+
+    def tasks_in(self, new: Sighting) -> int:
+        """Into how many tasks this very log was split before, or 0."""
+        tasks = self._runs[new.run].items()
+        here = (task for task, was in tasks if any(old.sha256 == new.sha256 for old in was))
+        return max(here, default=0)
+
+    def _new_id(self, name: str, new: Sighting) -> str:
+        stem, mark = stem_of(name), new.run
+        while True:
+            mark = mark_of(mark, new.task)
+            if (case_id := f"{stem}-{mark[:MARK]}") not in self._ids:
+                return case_id
+
+    def _write(self, case_id: str, case: Case) -> None:
+        path = self.paths.get(case_id) or self.cases_dir / f"{case_id}.toml"
+        whole = _file_text(case)
+        with writing(self.cases_dir):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomic(path, whole)
+        self.paths[case_id] = path
+        self._stored[case_id] = _Stored(None, hash(texts_of(case)), len(case.evidence))
+        self._accounted_for.add(case_id)
+
+    def _update(self, case_id: str, case: Case, new: Sighting, before: list[Sighting]) -> Fate:
+        """Replace a case whose log has moved on, unless somebody has edited or begun it."""
+        stored = self._stored[case_id]
+        if stored.texts == hash(texts_of(case)) or any(_is_older(new, old) for old in before):
+            return "known"
+        same = [old for old in before if old.content == new.content or old.sha256 == new.sha256]
+        grown = all(old.content and old.steps < new.steps for old in same)
+        # More speech tools take records out. Fewer never put the producer's words back.
+        fewer = len(case.evidence) < stored.records
+        if self._is_edited(case_id):
+            return "behind" if grown else "known"
+        if self.is_begun(case_id) or not (grown or fewer):
+            return "behind"
+        self._write(case_id, case)
+        return "updated"
+
+    def _is_edited(self, case_id: str) -> bool:
+        with reading(self.paths[case_id]):
+            old = self.paths[case_id].read_text(encoding="utf-8-sig", errors="replace")
+        seal, _, body = old.partition("\n")
+        # A session may know a renamed case by a name that nothing else remembers.
+        return seal != _seal(body) or not stem_in(case_id)
+
+    def is_begun(self, case_id: str) -> bool:
+        ids = (case_id, self._former_ids.get(case_id, case_id))
+        return any(name in self._mentions or label_of(name) in self._mentions for name in ids)
+
+    @cached_property
+    def _mentions(self) -> set[str]:
+        """The ids and labels of the cases that sessions and drafts speak of."""
+        found: set[str] = set()
+        for file in filter(Path.is_file, self.sessions_dir.rglob("*")):
+            with reading(file):
+                whole = file.read_text(encoding="utf-8", errors="replace")
+            found.update(case_id or label for case_id, label in _MENTION.findall(whole))
+        return found
+
+    def is_untouched(self, case_id: str) -> bool:
+        """Whether nothing in the study rests on the case, so that its tasks can take its place."""
+        named = case_id in self.key or case_id in self.settings.practice
+        sampled = (self.root / "spot.toml").exists()
+        return not (named or sampled or self.is_begun(case_id) or self._is_edited(case_id))
+
+    def remove(self, case_id: str) -> None:
+        with writing(self.paths[case_id]):
+            self.paths.pop(case_id).unlink()
 
     def add_key(self, case_id: str, claim: str, entry: KeyEntry) -> bool:
         """False if the key already speaks of this case: those entries are the evaluator's."""
@@ -143,7 +265,13 @@ class Shelf:
         self.new_key[case_id] = {claim: entry.stored()}
         return True
 
-    def save_key(self) -> None:
+    def save(self) -> None:
+        try:
+            append_to_register(self.root, self._unsaved)
+        finally:
+            self._save_key()
+
+    def _save_key(self) -> None:
         """Append, so that the evaluator's entries, comments and layout stay as they are."""
         if not self.new_key:
             return

@@ -62,6 +62,8 @@ class Entry:
 
     place: str
     read: Callable[[], Run]
+    # The run's JSON as the log has it, where the log holds several. The run is known by it.
+    raw: Any = None
 
 
 class Log:
@@ -95,6 +97,11 @@ class Log:
     @cached_property
     def sha256(self) -> str:
         return hashlib.sha256(self.raw).hexdigest()
+
+    @cached_property
+    def unpacked_sha256(self) -> str:
+        data = self.data
+        return self.sha256 if data is self.raw else hashlib.sha256(data).hexdigest()
 
     @property
     def data(self) -> bytes:
@@ -175,7 +182,7 @@ class Log:
 
     def each(self, read: Callable[[Any], Run]) -> Iterator[Entry]:
         """The items, where each is a run."""
-        return (Entry(place, partial(read, item)) for place, item in self.items)
+        return (Entry(place, partial(read, item), item) for place, item in self.items)
 
     def require_size(self, size: int) -> None:
         if size > MAX_SOURCE_BYTES:

@@ -67,7 +67,7 @@ def swe_agent_entries(log: Log) -> Iterator[Entry]:
             # A result file grades only the attempt that was chosen.
             instance = "" if attempts else _instance(log, attempt)
             where = f"{place}, attempt {number}" if attempts else place
-            yield Entry(where, partial(_read_swe_agent, attempt, instance))
+            yield Entry(where, partial(_read_swe_agent, attempt, instance), attempt)
 
 
 def _read_swe_agent(item: Json, instance: str) -> Run:

@@ -98,7 +98,7 @@ def _table_entries(columns: Columns, log: Log, table: Table) -> Iterator[Entry]:
                 log.skipped.append(f"{place}: has more cells than the header; quote its text")
             else:
                 cells = dict(zip(names, row.cells, strict=False))
-                yield Entry(place, partial(_read, columns, cells))
+                yield Entry(place, partial(_read, columns, cells), cells)
     except BrokenQuotes as error:
         log.skipped.append(f"row {error.number} onward: not valid CSV, as it {error}; close it")
 

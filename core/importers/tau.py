@@ -88,7 +88,8 @@ def tau2_entries(log: Log) -> Iterator[Entry]:
         tasks = {text(task.get("id")): task for task in objs(results.get("tasks"))}
         read = partial(_read_tau2, obj(results, "info"), tasks)
         for number, simulation in enumerate(seq(results.get("simulations")), 1):
-            yield Entry(f"simulation {number}", partial(read, obj(simulation)))
+            raw = obj(simulation) | {"task": tasks.get(text(obj(simulation).get("task_id")))}
+            yield Entry(f"simulation {number}", partial(read, obj(simulation)), raw)
         if not results.get("simulations") and not log.piped:
             for path in sorted(log.path.parent.glob("simulations/*.json")):
                 yield Entry(f"simulations/{path.name}", partial(_read_part, read, log, path))
