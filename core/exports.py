@@ -1,21 +1,30 @@
 """The tables that `export` prints. `case` is the real id, so none of this is blind."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, overload
 
 from blindpane.core.conditions import Condition
 from blindpane.core.errors import BlindpaneError
-from blindpane.core.events import Call, Decision, Ruling
-from blindpane.core.ledger import Entry, Ledger
+from blindpane.core.events import Call, ClaimFinding, Decision, Ruling
+from blindpane.core.export_rows import (
+    AnsweredFinding,
+    CallRow,
+    ComparisonRow,
+    DecisionRow,
+    DisagreementRow,
+    FinalRow,
+    FindingRow,
+    RulingRow,
+    ViewRow,
+)
+from blindpane.core.ledger import Ledger
 from blindpane.core.schema import suggest
 from blindpane.core.study import StrPath, Study
 from blindpane.core.text import count
 from blindpane.core.verdicts import standings
 from blindpane.core.views import make_view, reveal_text, view_text
 from blindpane.core.wording import places_showing
-
-Row = dict[str, Any]
 
 
 class Export:
@@ -30,10 +39,10 @@ class Export:
         self._unreadable: dict[str, str] = {}
         self._rows = TABLES[table].rows
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[dict[str, object]]:
         for row in self._rows(self):
             if not self.condition or row.get("condition", self.condition) == self.condition:
-                yield {column: row.get(column) for column in self.columns}
+                yield {column: row[column] for column in self.columns}
 
     def require_whole(self) -> None:
         if self._unreadable:
@@ -49,7 +58,41 @@ class Export:
         return ledger
 
 
-def export(study: StrPath, table: str, condition: str | None = None) -> list[Row]:
+@overload
+def export(
+    study: StrPath, table: Literal["findings"], condition: str | None = None
+) -> list[FindingRow]: ...
+@overload
+def export(
+    study: StrPath, table: Literal["comparisons"], condition: str | None = None
+) -> list[ComparisonRow]: ...
+@overload
+def export(
+    study: StrPath, table: Literal["disagreements"], condition: str | None = None
+) -> list[DisagreementRow]: ...
+@overload
+def export(
+    study: StrPath, table: Literal["final"], condition: str | None = None
+) -> list[FinalRow]: ...
+@overload
+def export(
+    study: StrPath, table: Literal["rulings"], condition: str | None = None
+) -> list[RulingRow]: ...
+@overload
+def export(
+    study: StrPath, table: Literal["decisions"], condition: str | None = None
+) -> list[DecisionRow]: ...
+@overload
+def export(
+    study: StrPath, table: Literal["calls"], condition: str | None = None
+) -> list[CallRow]: ...
+@overload
+def export(
+    study: StrPath, table: Literal["views"], condition: str | None = None
+) -> list[ViewRow]: ...
+@overload
+def export(study: StrPath, table: str, condition: str | None = None) -> list[Any]: ...
+def export(study: StrPath, table: str, condition: str | None = None) -> list[Any]:
     """A whole table. A case that cannot be read is an error, as the table would lack it."""
     rows = Export(Study(study), table, condition)
     whole = list(rows)
@@ -57,41 +100,74 @@ def export(study: StrPath, table: str, condition: str | None = None) -> list[Row
     return whole
 
 
-def _whose(entry: Entry) -> Row:
-    return {
-        "case": entry.lock.case,
-        "reviewer": entry.reviewer,
-        "kind": entry.kind,
-        "condition": entry.condition,
-        "stale": entry.stale,
-        "left_out": entry.left_out or None,
-        "lock": entry.lock.sha256,
-    }
-
-
-def _findings(export: Export) -> Iterator[Row]:
+def _findings(export: Export) -> Iterator[FindingRow]:
     for entry in export.ledger().entries:
         lock = entry.lock
-        shared = _whose(entry) | {"blind": entry.blind, "escalate": entry.escalate}
-        shared |= {"leak": entry.leak, "seconds": lock.seconds, "at": lock.at, "view": lock.view}
-        shared |= {"guidelines": lock.guidelines or None, "prompt": lock.prompt}
         for found in lock.findings:
-            yield shared | found.model_dump(mode="json")
+            yield {
+                "case": lock.case,
+                "claim": found.claim,
+                "reviewer": entry.reviewer,
+                "condition": entry.condition,
+                "finding": found.finding,
+                "cites": list(found.cites),
+                "note": found.note,
+                "stale": entry.stale,
+                "confidence": found.confidence,
+                "kind": entry.kind,
+                "blind": entry.blind,
+                "left_out": entry.left_out or None,
+                "escalate": entry.escalate,
+                "leak": entry.leak,
+                "seconds": lock.seconds,
+                "at": lock.at,
+                "view": lock.view,
+                "lock": lock.sha256,
+                "guidelines": lock.guidelines or None,
+                "prompt": lock.prompt,
+            }
 
 
-def _comparisons(export: Export) -> Iterator[Row]:
+def _comparisons(export: Export) -> Iterator[ComparisonRow]:
     for entry in export.ledger().entries:
-        if comparison := entry.comparison:
-            shared = _whose(entry) | {"blind": False, "at": comparison.at}
-            locked = {found.claim: found.finding for found in entry.lock.findings}
-            for claim in comparison.claims:
-                yield shared | claim.model_dump() | {"locked": locked.get(claim.claim)}
-            for further in comparison.further:
-                told = {"further_claim": further.text, "second_opinion": further.finding}
-                yield shared | told | {"cites": list(further.cites), "note": further.note}
+        if not (comparison := entry.comparison):
+            continue
+        shared: ComparisonRow = {
+            "case": entry.lock.case,
+            "claim": None,
+            "reviewer": entry.reviewer,
+            "condition": entry.condition,
+            "locked": None,
+            "says": None,
+            "second_opinion": None,
+            "further_claim": None,
+            "cites": None,
+            "note": "",
+            "blind": False,
+            "stale": entry.stale,
+            "kind": entry.kind,
+            "at": comparison.at,
+            "lock": entry.lock.sha256,
+        }
+        locked = {found.claim: found.finding for found in entry.lock.findings}
+        for compared in comparison.claims:
+            yield shared | {
+                "claim": compared.claim,
+                "locked": locked.get(compared.claim),
+                "says": compared.says,
+                "second_opinion": compared.second_opinion,
+                "note": compared.note,
+            }
+        for further in comparison.further:
+            yield shared | {
+                "further_claim": further.text,
+                "second_opinion": further.finding,
+                "cites": list(further.cites),
+                "note": further.note,
+            }
 
 
-def _disagreements(export: Export) -> Iterator[Row]:
+def _disagreements(export: Export) -> Iterator[DisagreementRow]:
     ledger = export.ledger()
     for condition in export.study.conditions:
         for standing in standings(ledger, condition):
@@ -111,7 +187,7 @@ def _disagreements(export: Export) -> Iterator[Row]:
                 }
 
 
-def _final(export: Export) -> Iterator[Row]:
+def _final(export: Export) -> Iterator[FinalRow]:
     for standing in standings(export.ledger(), export.condition):
         rulers = (ruled.blind for ruled in standing.rulings)
         blind = all(rulers) if standing.rulings else all(e.blind for e, _ in standing.findings)
@@ -128,7 +204,7 @@ def _final(export: Export) -> Iterator[Row]:
         }
 
 
-def _rulings(export: Export) -> Iterator[Row]:
+def _rulings(export: Export) -> Iterator[RulingRow]:
     ledger = export.ledger()
     standing = {
         (ruled.event.sha256, claim.claim)
@@ -137,29 +213,88 @@ def _rulings(export: Export) -> Iterator[Row]:
         for ruled in claim.rulings
     }
     for header, event in ledger.events(Ruling):
-        shared = event.model_dump(mode="json") | {"adjudicator": ledger.name(header)}
-        shared |= {"kind": header.kind, "condition": header.condition}
-        shared["stale"] = not ledger.is_current(event.case, header.condition, event.view)
+        stale = not ledger.is_current(event.case, header.condition, event.view)
         for ruling in event.claims:
-            stands = (event.sha256, ruling.claim) in standing
-            yield shared | ruling.model_dump(mode="json") | {"stands": stands}
+            yield {
+                "case": event.case,
+                "claim": ruling.claim,
+                "adjudicator": ledger.name(header),
+                "condition": header.condition,
+                "finding": ruling.finding,
+                "cites": list(ruling.cites),
+                "reason": ruling.reason,
+                "note": ruling.note,
+                "stands": (event.sha256, ruling.claim) in standing,
+                "stale": stale,
+                "also_reviewed": event.also_reviewed,
+                "seen_before": event.seen_before,
+                "kind": header.kind,
+                "seconds": event.seconds,
+                "at": event.at,
+                "supersedes": list(event.supersedes),
+                "sha256": event.sha256,
+            }
 
 
-def _decisions(export: Export) -> Iterator[Row]:
+def _decisions(export: Export) -> Iterator[DecisionRow]:
     ledger = Ledger(export.study)
     for header, decision in ledger.events(Decision):
-        yield decision.model_dump() | {"owner": ledger.name(header)}
+        yield {
+            "case": decision.case,
+            "owner": ledger.name(header),
+            "verdict": decision.verdict,
+            "note": decision.note,
+            "at": decision.at,
+        }
 
 
-def _calls(export: Export) -> Iterator[Row]:
+def _calls(export: Export) -> Iterator[CallRow]:
     ledger = Ledger(export.study)
     for header, call in ledger.events(Call):
-        whose = {"reviewer": ledger.name(header), "condition": header.condition}
-        unknown_as_none = {"guidelines": call.guidelines or None}
-        yield call.model_dump(mode="json") | whose | {"kind": header.kind} | unknown_as_none
+        yield {
+            "case": call.case,
+            "reviewer": ledger.name(header),
+            "stage": call.stage,
+            "outcome": call.outcome,
+            "cause": call.cause,
+            "detail": call.detail,
+            "condition": header.condition,
+            "kind": header.kind,
+            "alias": call.alias,
+            "evidence": list(call.evidence),
+            "provider": call.provider,
+            "model": call.model,
+            "answered_by": call.answered_by,
+            "parameters": call.model_dump(mode="json", include={"parameters"})["parameters"],
+            "input": call.input,
+            "view": call.view,
+            "repeat": call.repeat,
+            "attempt": call.attempt,
+            "asked_again": call.asked_again,
+            "at": call.at,
+            "seconds": call.seconds,
+            "tokens_in": call.tokens_in,
+            "tokens_out": call.tokens_out,
+            "findings": list(map(_answered, call.findings)),
+            "escalate": call.escalate,
+            "raw": call.raw,
+            "guidelines": call.guidelines or None,
+            "prompt": call.prompt,
+            "permanent": call.permanent,
+        }
 
 
-def _views(export: Export) -> Iterator[Row]:
+def _answered(found: ClaimFinding) -> AnsweredFinding:
+    return {
+        "claim": found.claim,
+        "finding": found.finding,
+        "cites": list(found.cites),
+        "note": found.note,
+        "confidence": found.confidence,
+    }
+
+
+def _views(export: Export) -> Iterator[ViewRow]:
     study = export.study
     shown = study.conditions[export.condition] if export.condition else Condition()
     blind = shown.model_copy(update={"view": "source"})
@@ -179,37 +314,23 @@ def _views(export: Export) -> Iterator[Row]:
 
 @dataclass(frozen=True)
 class Table:
-    rows: Callable[[Export], Iterator[Row]]
-    columns: str
+    """The function that yields a table's rows, and their shape."""
+
+    rows: Callable[[Export], Iterator[Mapping[str, object]]]
+    shape: type
+
+    @property
+    def columns(self) -> str:
+        return " ".join(self.shape.__annotations__)
 
 
 TABLES = {
-    "findings": Table(
-        _findings,
-        "case claim reviewer condition finding cites note stale confidence kind blind left_out "
-        "escalate leak seconds at view lock guidelines prompt",
-    ),
-    "comparisons": Table(
-        _comparisons,
-        "case claim reviewer condition locked says second_opinion further_claim cites note "
-        "blind stale kind at lock",
-    ),
-    "disagreements": Table(
-        _disagreements,
-        "case claim condition findings cites notes kinds direct_conflict basis ruling",
-    ),
-    "final": Table(_final, "case claim finding basis condition blind reviewers adjudicators late"),
-    "rulings": Table(
-        _rulings,
-        "case claim adjudicator condition finding cites reason note stands stale also_reviewed "
-        "seen_before kind seconds at supersedes sha256",
-    ),
-    "decisions": Table(_decisions, "case owner verdict note at"),
-    "calls": Table(
-        _calls,
-        "case reviewer stage outcome cause detail condition kind alias evidence provider model "
-        "answered_by parameters input view repeat attempt asked_again at seconds tokens_in "
-        "tokens_out findings escalate raw guidelines prompt permanent",
-    ),
-    "views": Table(_views, "case alias blind report key grounds report_shown"),
+    "findings": Table(_findings, FindingRow),
+    "comparisons": Table(_comparisons, ComparisonRow),
+    "disagreements": Table(_disagreements, DisagreementRow),
+    "final": Table(_final, FinalRow),
+    "rulings": Table(_rulings, RulingRow),
+    "decisions": Table(_decisions, DecisionRow),
+    "calls": Table(_calls, CallRow),
+    "views": Table(_views, ViewRow),
 }

@@ -15,15 +15,22 @@ else:
         "decisions": "decide",
         "errors": "BlindpaneError",
         "events": "ClaimComparison ClaimFinding ClaimRuling",
+        "export_rows": (
+"CallRow ComparisonRow DecisionRow DisagreementRow "
+"FinalRow FindingRow RulingRow ViewRow"
+),
         "exports": "export",
         "freezing": "freeze unmask",
         "gate": "Obstacle gate",
         "importers.importing": "ImportSummary import_logs",
         "protocol": "OpenCase Review",
-        "reports.figures": "report",
+        "reports.figures": "LabelFigures report",
+        "reports.study_figures": "StudyFigures",
         "reviewers.sitting": "RunResult",
         "reviewers.running": "review_with_model",
         "starter": "init",
+        "stats.jackknife": "Estimate",
+        "stats.rates": "Rate",
         "status": "ReviewerStatus status",
         "synthetic.generating": "generate",
         "verification": "Verification verify",

@@ -34,3 +34,15 @@ from blindpane.core.synthetic.generating import generate as generate
 from blindpane.core.verification import Verification as Verification
 from blindpane.core.verification import verify as verify
 from blindpane.core.views import View as View
+from blindpane.core.export_rows import CallRow as CallRow
+from blindpane.core.export_rows import ComparisonRow as ComparisonRow
+from blindpane.core.export_rows import DecisionRow as DecisionRow
+from blindpane.core.export_rows import DisagreementRow as DisagreementRow
+from blindpane.core.export_rows import FinalRow as FinalRow
+from blindpane.core.export_rows import FindingRow as FindingRow
+from blindpane.core.export_rows import RulingRow as RulingRow
+from blindpane.core.export_rows import ViewRow as ViewRow
+from blindpane.core.reports.study_figures import StudyFigures as StudyFigures
+from blindpane.core.stats.jackknife import Estimate as Estimate
+from blindpane.core.stats.rates import Rate as Rate
+from blindpane.core.reports.figures import LabelFigures as LabelFigures
