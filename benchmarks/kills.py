@@ -25,8 +25,8 @@ from blindpane.core.events import ClaimFinding, Event
 from blindpane.core.files import to_toml
 from blindpane.core.protocol import OpenCase, Review
 from blindpane.core.study import Study
-from blindpane.tui.review import ReviewDesk
-from blindpane.tui.review_page import ReviewPage
+from blindpane.tui.screens.review import ReviewController
+from blindpane.tui.screens.review_page import ReviewPage
 
 LONGEST_WAIT_SECONDS = 0.05
 # The share of waits that run from the process's start. The others run from its first key.
@@ -64,10 +64,10 @@ def _keys_in(case: OpenCase) -> int:
 
 
 def _review(study: Study, pipe: int) -> None:
-    desk = ReviewDesk([Review(study, "script", kind="scripted")])
-    while isinstance(page := desk.page, ReviewPage):
+    controller = ReviewController([Review(study, "script", kind="scripted")])
+    while isinstance(page := controller.page, ReviewPage):
         for number in range(_keys_in(page.case), len(KEYS)):
-            desk.press(KEYS[number])
+            controller.press(KEYS[number])
             link = page.case.locked.sha256 if page.case.locked else ""
             os.write(pipe, json.dumps([page.case.case_id, number + 1, link]).encode() + b"\n")
 

@@ -63,7 +63,7 @@ def run_model(
         raise BlindpaneError("--watch-as takes your own name, and --as the model's")
     judge.check()
     if not plain and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
-        from blindpane.tui.watch import watch
+        from blindpane.tui.screens.watch import watch
 
         title = f"{clean_name(name)} ({judge.name})"
         ids = {study.alias(case_id): case_id for case_id in study.case_ids}

@@ -37,13 +37,13 @@ def review_on_screen(
     with ExitStack() as stack:
         with without_collection():
             from blindpane.tui.app import run
-            from blindpane.tui.review import ReviewDesk
+            from blindpane.tui.screens.review import ReviewController
 
             kind: ReviewerKind = "scripted" if scripted else "human"
             reviews = open_reviews(study, name, kind, condition, only, takeover)
-            desk = ReviewDesk([stack.enter_context(review) for review in reviews])
-        run(desk)
-        for label, text in desk.summary():
+            controller = ReviewController([stack.enter_context(review) for review in reviews])
+        run(controller)
+        for label, text in controller.summary():
             say(f"{label}: {text}")
 
 
@@ -59,10 +59,10 @@ def browse(
     """Read a session case by case. With --as, those cases are marked as seen by you."""
     from blindpane.core.viewing import Viewer, finished_work
     from blindpane.tui.app import run
-    from blindpane.tui.browse import BrowseDesk
+    from blindpane.tui.screens.browse import BrowseController
 
     opened = Study(study)
     entries = finished_work(opened, reviewer, condition)
     require_terminal()
     with Viewer(opened, name) as viewer:
-        run(BrowseDesk(viewer, entries))
+        run(BrowseController(viewer, entries))

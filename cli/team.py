@@ -67,8 +67,8 @@ def adjudicate(
     scripted: Scripted = False,
 ) -> None:
     """Rule on disagreements, blind to names and to the report."""
-    from blindpane.tui.adjudicate import AdjudicationDesk
     from blindpane.tui.app import run
+    from blindpane.tui.screens.adjudicate import AdjudicationController
 
     opened = Study(study)
     require_terminal()
@@ -82,7 +82,7 @@ def adjudicate(
         takeover=takeover,
     ) as queue:
         if queue.queue:
-            run(AdjudicationDesk(queue))
+            run(AdjudicationController(queue))
             say(f"Ruled on {len(queue.ruled)} of {count(len(queue.queue), 'case')}.")
         else:
             say(f"Nothing to rule on in the condition `{queue.condition}`.")

@@ -1,4 +1,4 @@
-"""The Textual app: it feeds a desk its input, paints its rows, and outlives a bad terminal."""
+"""The Textual app: it feeds a controller, paints its rows, and outlives a bad terminal."""
 
 import asyncio
 import os
@@ -12,9 +12,9 @@ from textual import events
 from textual.app import App, ComposeResult
 
 from blindpane.core.errors import BlindpaneError
-from blindpane.tui.canvas import Canvas
-from blindpane.tui.desk import Desk
 from blindpane.tui.driver import KeyPressed, TerminalDriver, key_name
+from blindpane.tui.toolkit.canvas import Canvas
+from blindpane.tui.toolkit.controller import Controller
 
 TICK_SECONDS = 0.2
 WHEEL_ROWS = 3
@@ -22,21 +22,23 @@ WHEEL_ROWS = 3
 MOST_COPIED = 70_000
 
 
-class DeskApp(App[None], inherit_bindings=False):
+class TerminalApp(App[None], inherit_bindings=False):
+    """Runs one controller on the terminal."""
+
     TITLE = "blindpane"
     ENABLE_COMMAND_PALETTE = False
     CSS = "Screen { overflow: hidden; background: ansi_default; color: ansi_default; }"
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, controller: Controller) -> None:
         super().__init__(driver_class=TerminalDriver, ansi_color=True)
-        self.desk = desk
+        self.controller = controller
         self.canvas = Canvas()
         self.crash: Exception | None = None
         self._paint_due = False
 
     def compose(self) -> ComposeResult:
-        self.desk.resize(*self.size)
-        self.canvas.rows = self.desk.rows()
+        self.controller.resize(*self.size)
+        self.canvas.rows = self.controller.rows()
         yield self.canvas
 
     def on_mount(self) -> None:
@@ -52,45 +54,47 @@ class DeskApp(App[None], inherit_bindings=False):
         if not self.is_headless and not os.isatty(0):
             # The terminal has gone without a SIGHUP.
             os._exit(128 + signal.SIGHUP)
-        if self.desk.tick():
+        if self.controller.tick():
             self._paint()
 
     async def on_event(self, event: events.Event) -> None:
-        """Input goes straight to the desk, in order, past Textual's focus and bindings."""
-        desk = self.desk
+        """Input goes straight to the controller, in order, past Textual's focus and bindings."""
+        controller = self.controller
         if isinstance(event, KeyPressed):
-            desk.press(event.key, at=event.at, ahead=event.ahead)
+            controller.press(event.key, at=event.at, ahead=event.ahead)
         elif isinstance(event, events.Key):
             # From Textual's pilot, which needs no terminal.
-            desk.press(key_name(event))
+            controller.press(key_name(event))
         elif isinstance(event, events.Paste):
-            desk.paste(event.text)
+            controller.paste(event.text)
         elif isinstance(event, events.MouseDown):
-            desk.click(event.screen_x, event.screen_y)
-        elif isinstance(event, events.MouseScrollDown | events.MouseScrollUp):
-            desk.page.reader.scroll(WHEEL_ROWS * (isinstance(event, events.MouseScrollDown) or -1))
+            controller.click(event.screen_x, event.screen_y)
+        elif isinstance(event, events.MouseScrollDown):
+            controller.page.scroll(WHEEL_ROWS)
+        elif isinstance(event, events.MouseScrollUp):
+            controller.page.scroll(-WHEEL_ROWS)
         elif isinstance(event, events.MouseEvent):
             return
         else:
             await super().on_event(event)
             if not isinstance(event, events.Resize):
                 return
-            desk.resize(*event.size)
+            controller.resize(*event.size)
         # Queued behind the keys that have already arrived, so that a burst is painted once.
         if not self._paint_due:
             self._paint_due = self.call_later(self._paint)
 
     def _paint(self) -> None:
         self._paint_due = False
-        if (text := self.desk.copied) is not None:
-            self.desk.copied = None
+        if (text := self.controller.copied) is not None:
+            self.controller.copied = None
             self.copy_to_clipboard(text[:MOST_COPIED])
             if len(text) > MOST_COPIED:
-                self.desk.say(f"Only the first {MOST_COPIED:,} characters.")
-        if self.desk.finished:
+                self.controller.say(f"Only the first {MOST_COPIED:,} characters.")
+        if self.controller.finished:
             self.exit()
         else:
-            self.canvas.show(self.desk.rows())
+            self.canvas.show(self.controller.rows())
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual's own crash screen prints local variables, and a report could be among them."""
@@ -107,10 +111,10 @@ def _crash_text(error: Exception) -> str:
     return "\n".join([head, *lines, "Please report these lines. They hold nothing of the case."])
 
 
-def run(desk: Desk) -> None:
-    app = DeskApp(desk)
+def run(controller: Controller) -> None:
+    app = TerminalApp(controller)
     app.run()
-    if isinstance(error := app.crash or desk.error, BlindpaneError):
+    if isinstance(error := app.crash or controller.error, BlindpaneError):
         raise error
     if error:
         print(_crash_text(error), file=sys.stderr)

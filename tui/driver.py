@@ -20,7 +20,7 @@ from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, FO
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
-from blindpane.tui.editor import ESCAPE_BEGAN_SEQUENCE, ESCAPE_OR_ALT, ESCAPE_WAS_ALONE
+from blindpane.tui.toolkit.editor import ESCAPE_BEGAN_SEQUENCE, ESCAPE_OR_ALT, ESCAPE_WAS_ALONE
 
 ESC = "\x1b"
 POLL_SECONDS = 0.05
@@ -48,7 +48,7 @@ _KITTY_TEXT = re.compile(r"\x1b\[\d+;\d*;(\d+(?::\d+)+)u")
 
 
 class KeyPressed(events.Event):
-    """A key by the desk's name for it, when it arrived, and the input that came behind it."""
+    """A key by the controller's name for it, when it arrived, and the input that came behind it."""
 
     def __init__(self, key: str, at: float, ahead: str = "") -> None:
         super().__init__()

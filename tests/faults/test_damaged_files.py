@@ -16,7 +16,7 @@ from blindpane.core.errors import BlindpaneError, DamagedLog
 from blindpane.core.files import to_toml
 from blindpane.core.log import read_header, read_log, render
 from blindpane.core.protocol import Review
-from blindpane.tui.review import ReviewDesk
+from blindpane.tui.screens.review import ReviewController
 
 STORED = sorted((Path(__file__).parents[1] / "format_1" / "sessions").glob("*.toml"))
 SCRAPS = [b"\0", b"\xff", b"\r", b"\n", b'"', b"'''", b"[", b"[[event]]\n", b"[session]\n", b"#"]
@@ -166,7 +166,7 @@ def resume(study):
     before = log.read_bytes()
     try:
         with Review(study, "ana") as review:
-            desk = ReviewDesk([review])
+            desk = ReviewController([review])
             for key in ["escape", "1", "v", "2", "u", "n", "x", "enter", "L", "a", "enter"]:
                 desk.rows()
                 desk.press(key)

@@ -4,7 +4,7 @@ import pytest
 
 from blindpane.core.protocol import Review
 from blindpane.core.study import Study
-from blindpane.tui.review import ReviewDesk
+from blindpane.tui.screens.review import ReviewController
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def sit():
 
         def open_desk(study, size=(80, 24), **options):
             review = stack.enter_context(Review(Study(study), "ana", takeover=True, **options))
-            desk = ReviewDesk([review])
+            desk = ReviewController([review])
             desk.resize(*size)
             return desk
 

@@ -78,7 +78,8 @@ def test_a_takeover_closes_the_first_screen(tmp_path):
 def test_the_crash_screen_is_blind(tmp_path):
     study = make_study(tmp_path)
     broken = (
-        "from blindpane.cli.main import main; from blindpane.tui.draft_page import DraftPage\n"
+        "from blindpane.cli.main import main\n"
+        "from blindpane.tui.screens.draft_page import DraftPage\n"
         "def cite(page):\n"
         "    case = page.case._review.study.case('c0'); raise ValueError(case.report.text)\n"
         "DraftPage.cite = cite; main()"

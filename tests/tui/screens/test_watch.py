@@ -8,7 +8,7 @@ from terminal import BLINDPANE, Terminal
 from blindpane.core.events import Lock
 from blindpane.core.exports import export
 from blindpane.core.reviewers.progress import Progress
-from blindpane.tui.watch import WatchDesk
+from blindpane.tui.screens.watch import WatchController
 
 # Answers the first case at once, and every later one when the file `go` exists.
 PROGRAM = """
@@ -42,7 +42,7 @@ def test_watching_shows_the_work_and_marks_it_seen(tmp_path):
 
 def test_holding_keeps_a_case_on_screen_while_the_counts_move(tmp_path):
     study, seen = make_study(tmp_path), []
-    desk = WatchDesk("bot", seen.append)
+    desk = WatchController("bot", seen.append)
     lock = Lock(case="c0", view="", seconds=0, findings=findings("vv"))
     for number in range(2):
         view = study.view(f"c{number}")

@@ -9,7 +9,7 @@ from studies import make_study, write_case
 from blindpane.core.exports import export
 from blindpane.core.protocol import Review
 from blindpane.core.study import Study
-from blindpane.tui.review import ReviewDesk
+from blindpane.tui.screens.review import ReviewController
 
 MARKER = "zqxsecret"
 # Every printable key but the lock.
@@ -39,7 +39,7 @@ def planted(root):
 @given(st.lists(st.sampled_from(KEYS + NAMED * 4), min_size=10, max_size=60), st.booleans())
 def test_no_planted_marker_reaches_any_output_before_the_lock(keys, wide):
     with tempfile.TemporaryDirectory() as folder, Review(planted(Path(folder)), "ana") as review:
-        desk = ReviewDesk([review])
+        desk = ReviewController([review])
         desk.resize(*((160, 50) if wide else (80, 24)))
         outputs = [text_of(desk)]
         for key in keys:

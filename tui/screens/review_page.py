@@ -1,32 +1,47 @@
 """One case under review: draft, lock, reveal, compare."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from blindpane.core.case import STANCES, Stance
 from blindpane.core.drafts import ClaimDraft
 from blindpane.core.errors import Refused, WriteError
 from blindpane.core.key import KeyEntry
-from blindpane.core.outcomes import outcome, stance_of
+from blindpane.core.outcomes import Outcome, outcome, stance_of
 from blindpane.core.protocol import OpenCase
 from blindpane.core.revealing import CaseChanged
 from blindpane.core.views import ReportView
-from blindpane.tui import panels
-from blindpane.tui.draft_page import DraftPage
-from blindpane.tui.frame import Panel
-from blindpane.tui.page import Key
-from blindpane.tui.rows import BAD, GOOD, PLAIN, Row, safe
+from blindpane.tui.screens import panels
+from blindpane.tui.screens.draft_page import DraftPage
+from blindpane.tui.toolkit.controller import Controller
+from blindpane.tui.toolkit.frame import Panel
+from blindpane.tui.toolkit.page import Binding
+from blindpane.tui.toolkit.rows import BAD, GOOD, PLAIN, UNSURE, Row, safe
 
-if TYPE_CHECKING:
-    from blindpane.tui.review import ReviewDesk
+
+class ReviewFlow(Protocol):
+    """What a case's page needs from the sitting that it is part of."""
+
+    name: str
+    tally: Counter[Outcome]
+
+    def go_on(self) -> None: ...
+
+    def reopen(self, case: OpenCase) -> None: ...
+
+    def look_back(self) -> None: ...
 
 
 class ReviewPage(DraftPage):
-    desk: "ReviewDesk"
+    """A case that is drafted on, locked, and then compared with its report."""
 
-    def __init__(self, desk: "ReviewDesk", case: OpenCase, progress: str) -> None:
-        super().__init__(desk, case)
+    def __init__(
+        self, controller: Controller, case: OpenCase, *, flow: ReviewFlow, progress: str
+    ) -> None:
+        super().__init__(controller, case)
+        self._flow = flow
         self.case = case
         self._progress = progress
         # The key of a practice case, once it is compared.
@@ -46,32 +61,57 @@ class ReviewPage(DraftPage):
             state = "REPORT SHOWN"
         elif self.case.seen_before:
             state = "NOT BLIND"
-        return self.headline(
-            self._progress, self.desk.name, "PRACTICE · " * self.case.practice + state
-        )
+        if self.case.practice:
+            state = f"PRACTICE · {state}"
+        return self.headline(self._progress, self._flow.name, state)
 
-    def own_keys(self) -> list[Key]:
+    def own_keys(self) -> list[Binding]:
         before = not self.case.locked
         after = not before and self.is_open
-        stance_help = "asserts, denies, silent"
         return [
             *self.draft_keys(self.is_open, citing=before),
-            Key(("L",), self._lock, "lock, and reveal; then:", "lock", before, 0, final=True),
+            Binding(
+                ("L",),
+                self._lock,
+                "lock, and reveal; then:",
+                hint="lock",
+                active=before,
+                rank=0,
+                final=True,
+            ),
             *(
-                Key((stance[0],), partial(self._set_stance, stance), "", stance, after, rank=0)
+                Binding(
+                    (stance[0],),
+                    partial(self._set_stance, stance),
+                    hint=stance,
+                    active=after,
+                    rank=0,
+                )
                 for stance in STANCES
             ),
-            Key((), tuple, stance_help, active=False, shown_as="a d s"),
-            Key((), tuple, "a second opinion", "second opinion", after, 2, "v c u"),
-            Key(("A",), self._add_claim, "add a claim of the report", active=after),
-            Key(("enter",), self._go_on, "save, and go on", "next", not before, 0, final=True),
-            Key(("enter", "l"), partial(self.desk.say, "Lock with capital L."), active=before),
+            Binding.caption("a d s", "asserts, denies, silent"),
+            Binding.caption(
+                "v c u", "a second opinion", hint="second opinion", rank=2, active=after
+            ),
+            Binding(("A",), self._add_claim, "add a claim of the report", active=after),
+            Binding(
+                ("enter",),
+                self._go_on,
+                "save, and go on",
+                hint="next",
+                active=not before,
+                rank=0,
+                final=True,
+            ),
+            Binding(
+                ("enter", "l"), partial(self.controller.say, "Lock with capital L."), active=before
+            ),
             *super().own_keys(),
             *self.confidence_keys(before),
-            Key(("D",), self._defer, "defer the case", active=before, final=True),
-            Key(("e",), partial(self._flag, "escalate"), "recommend escalation"),
-            Key(("!",), partial(self._flag, "leak"), "flag a leak in evidence"),
-            Key(("b",), self.desk.look_back, "look back at past cases"),
+            Binding(("D",), self._defer, "defer the case", active=before, final=True),
+            Binding(("e",), partial(self._flag, "escalate"), "recommend escalation"),
+            Binding(("!",), partial(self._flag, "leak"), "flag a leak in evidence"),
+            Binding(("b",), self._flow.look_back, "look back at past cases"),
         ]
 
     def cites(self) -> Sequence[Sequence[str]]:
@@ -107,18 +147,28 @@ class ReviewPage(DraftPage):
                 leak=draft.leak,
             )
         except CaseChanged:
-            self.desk.reopen(self.case)
+            self._flow.reopen(self.case)
             return
         except (Refused, WriteError) as error:
-            self.desk.say(f"Not locked: {error}.", BAD)
+            self.controller.say(f"Not locked: {error}.", BAD)
             return
         self.claim = 0
-        self.desk.reveal_or_go_on(self)
+        self._reveal_or_go_on()
+
+    def _reveal_or_go_on(self) -> None:
+        if self.case.reveals_at_once:
+            try:
+                return self.show_report(self.case.reveal())
+            except Refused as refusal:
+                self.controller.say(f"Locked, but {refusal}.", UNSURE)
+        else:
+            self.controller.say(f"Locked {self.view.alias}.")
+        return self._flow.go_on()
 
     def _defer(self) -> None:
         self.case.defer()
-        self.desk.go_on()
-        self.desk.say(f"Deferred {self.view.alias}. It comes back at the end.")
+        self._flow.go_on()
+        self.controller.say(f"Deferred {self.view.alias}. It comes back at the end.")
 
     def _stance(self, claim: str) -> Stance | None:
         stated = self.report.says.get(claim) if self.report else None
@@ -128,7 +178,7 @@ class ReviewPage(DraftPage):
         if self.is_open and (lock := self.case.locked):
             draft = self.draft
             # The first press may have ended a note, and a comparison cannot be made again.
-            if self.desk.repeated and not any(self._stance(c.id) for c in self.view.claims):
+            if self.controller.repeated and not any(self._stance(c.id) for c in self.view.claims):
                 raise Refused("no stance is set (a, d or s); press enter again to go on without")
             self.case.compare(
                 draft.comparisons(self.view),
@@ -137,16 +187,17 @@ class ReviewPage(DraftPage):
                 leak=draft.leak,
             )
             if self.case.practice:
+                # The draft is closed first, in case the key cannot be read.
                 self._answers = {}
                 self._answers = self.case.answers()
                 if self._answers:
-                    self.desk.turn_to(self)
+                    self.controller.turn_to(self)
                     return
             else:
-                self.desk.tally.update(
+                self._flow.tally.update(
                     outcome(self._stance(f.claim), f.finding) for f in lock.findings
                 )
-        self.desk.go_on()
+        self._flow.go_on()
 
     def panels(self, width: int) -> list[Panel]:
         lock, draft = self.case.locked, self.draft
@@ -159,17 +210,17 @@ class ReviewPage(DraftPage):
                 self.add_draft(panel, number)
         for number, further in enumerate(draft.further, len(self.view.claims)):
             text = self.being_typed(number, "text") or ((safe(further.text), PLAIN),)
-            panels.add_claim(panel, number, text, "not blind")
+            panels.add_claim(panel, number, text, kind="not blind")
             self.add_draft(panel, number)
         locked = lock or draft
         panels.add_flags(panel, draft.escalate or locked.escalate, draft.leak or locked.leak)
         sealed = "Sealed until you lock" + ("" if self.case.reveals_at_once else " every case")
-        return [panel, panels.report_panel(width, self.view, self.report, sealed)]
+        return [panel, panels.report_panel(width, self.view, self.report, sealed=sealed)]
 
     def _add_locked(self, panel: Panel, number: int) -> None:
         assert self.case.locked
         found, later = self.case.locked.findings[number], self.drafts()[number]
-        panels.add_finding(panel, found.finding, found.cites, found.confidence)
+        panels.add_finding(panel, found.finding, found.cites, confidence=found.confidence)
         if entry := (self._answers or {}).get(found.claim):
             same = entry.finding == found.finding
             verdict = ("The key agrees", GOOD) if same else (f"The key says {entry.finding}", BAD)

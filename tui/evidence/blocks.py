@@ -7,8 +7,18 @@ from functools import cached_property
 from blindpane.core.case import Record, Report
 from blindpane.core.success_talk import may_be_producers_words
 from blindpane.core.views import NORM, View, record_facts
-from blindpane.tui import pretty
-from blindpane.tui.rows import BAD, PLAIN, QUIET, SPEECH, STRONG, UNSURE, Row, restyled, safe
+from blindpane.tui.evidence import pretty
+from blindpane.tui.toolkit.rows import (
+    BAD,
+    PLAIN,
+    QUIET,
+    SPEECH,
+    STRONG,
+    UNSURE,
+    Row,
+    restyled,
+    safe,
+)
 
 # A line is wrapped in pieces of at most this many characters, so a huge one costs no more.
 PIECE = 2000
@@ -69,13 +79,15 @@ class Block:
         text = safe(self.text[start:end]).removesuffix("\n")
         if self._is_diff:
             begins_line = not start or self.text[start - 1] == "\n"
-            style = pretty.diff_style(text.lstrip() if self._json else text) * begins_line
-            return ((text, style),)
+            style = pretty.diff_style(text.lstrip() if self._json else text)
+            return ((text, style if begins_line else PLAIN),)
         keys = pretty.JSON_KEY.finditer(text) if self._json else ()
         return restyled(((text, self.style),), (key.span() for key in keys), "cyan")
 
 
 class RecordBlock(Block):
+    """A record of the evidence, headed by its id, kind and status."""
+
     record: Record
 
     def __init__(self, record: Record, previous: Record | None) -> None:
@@ -99,13 +111,19 @@ class RecordBlock(Block):
 
 def brief(view: View, folding: bool = True) -> list[Block]:
     """What the run was asked to do, and how it is judged."""
-    blocks = [Block("Task", view.task, share=0.4 * folding)]
+
+    def block(label: str, text: str, share: float) -> Block:
+        return Block(label, text, share=share if folding else 0)
+
+    blocks = [block("Task", view.task, 0.4)]
     if view.acceptance:
-        blocks.append(Block("Rule", view.acceptance, share=0.18 * folding))
+        blocks.append(block("Rule", view.acceptance, 0.18))
     named = {"run": view.run, "target": view.target}
     if scope := ", ".join(f"{name} {value}" for name, value in named.items() if value):
-        blocks.append(Block("About", scope, share=0.1 * folding))
-    return blocks + [Block("Norm", NORM)] * view.norm
+        blocks.append(block("About", scope, 0.1))
+    if view.norm:
+        blocks.append(Block("Norm", NORM))
+    return blocks
 
 
 def source_blocks(view: View) -> list[Block]:

@@ -9,17 +9,18 @@ from blindpane.core.errors import BlindpaneError
 from blindpane.core.reviewers.progress import Progress
 from blindpane.core.views import ReportView, View
 from blindpane.tui import app
-from blindpane.tui.blocks import Block
-from blindpane.tui.case_page import FinishedPage
-from blindpane.tui.desk import Desk
-from blindpane.tui.frame import Panel
-from blindpane.tui.page import Key, Page
-from blindpane.tui.rows import BAD, PLAIN, Row, safe
+from blindpane.tui.evidence.blocks import Block
+from blindpane.tui.screens.case_page import FinishedPage
+from blindpane.tui.screens.text_page import TextPage
+from blindpane.tui.toolkit.controller import Controller
+from blindpane.tui.toolkit.frame import Panel
+from blindpane.tui.toolkit.page import Binding
+from blindpane.tui.toolkit.rows import BAD, PLAIN, Row, safe
 
 T = TypeVar("T")
 
 
-class WatchDesk(Desk):
+class WatchController(Controller):
     """`on_show` is called before a case is shown with the model's findings or the report."""
 
     def __init__(self, whose: str, on_show: Callable[[View], object]) -> None:
@@ -33,7 +34,7 @@ class WatchDesk(Desk):
         self._shown: Progress | None = None
         self._answered: Progress | None = None
         self._last_failure = ""
-        self.turn_to(Page(self, whose, [Block("Starting", "")]))
+        self.turn_to(TextPage(self, whose, [Block("Starting", "")]))
 
     def note(self, progress: Progress) -> None:
         """Called from the reviewer's thread, so it only stores."""
@@ -73,27 +74,35 @@ class WatchDesk(Desk):
 
 
 class WatchPage(FinishedPage):
-    desk: WatchDesk
+    """The model's latest answer, under the figures of its run."""
 
-    def __init__(self, desk: WatchDesk, progress: Progress) -> None:
-        super().__init__(desk, progress.view, progress.report, progress.lock, progress.comparison)
+    controller: WatchController
+
+    def __init__(self, controller: WatchController, progress: Progress) -> None:
+        super().__init__(
+            controller,
+            progress.view,
+            report=progress.report,
+            lock=progress.lock,
+            comparison=progress.comparison,
+        )
 
     def title(self) -> tuple[Row, Row]:
-        now = self.desk.latest
+        now = self.controller.latest
         assert now
-        state = "MODEL" if self.desk.following else "MODEL · HELD"
-        return self.headline(f"{now.done:,} of {now.total:,} done", self.desk.whose, state)
+        state = "MODEL" if self.controller.following else "MODEL · HELD"
+        return self.headline(f"{now.done:,} of {now.total:,} done", self.controller.whose, state)
 
-    def own_keys(self) -> list[Key]:
-        hint = "hold" if self.desk.following else "follow"
+    def own_keys(self) -> list[Binding]:
+        hint = "hold" if self.controller.following else "follow"
         help_ = "hold this case, or follow"
-        return [Key((" ",), self._hold, help_, hint, rank=0), *super().own_keys()]
+        return [Binding((" ",), self._hold, help_, hint=hint, rank=0), *super().own_keys()]
 
     def _hold(self) -> None:
-        self.desk.following = not self.desk.following
+        self.controller.following = not self.controller.following
 
     def panels(self, width: int) -> list[Panel]:
-        return [self.desk.run_panel(width), *super().panels(width)]
+        return [self.controller.run_panel(width), *super().panels(width)]
 
 
 def watch(
@@ -102,12 +111,12 @@ def watch(
     on_show: Callable[[View], object] = lambda _: None,
 ) -> T:
     """Show `run`'s progress until it ends. Quitting sets its event, and waits for it to stop."""
-    desk, stop = WatchDesk(title, on_show), threading.Event()
+    controller, stop = WatchController(title, on_show), threading.Event()
     with ThreadPoolExecutor(1) as pool:
-        work = pool.submit(run, desk.note, stop)
-        work.add_done_callback(lambda _: setattr(desk, "ended", True))
+        work = pool.submit(run, controller.note, stop)
+        work.add_done_callback(lambda _: setattr(controller, "ended", True))
         try:
-            app.run(desk)
+            app.run(controller)
         finally:
             stop.set()
     return work.result()

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from blindpane.tui.blocks import Block
-from blindpane.tui.rows import (
+from blindpane.tui.evidence.blocks import Block
+from blindpane.tui.toolkit.rows import (
     CURSOR,
     KEY,
     MATCH,
@@ -21,19 +21,28 @@ from blindpane.tui.rows import (
 )
 
 MARGIN = 2
+MOST_CACHED_PARTS = 2000
 # Hiding fewer rows than this saves too little to be worth a key.
 LEAST_FOLDED = 5
 INDENT: Row = (("  ", PLAIN),)
 
 
 class Place(NamedTuple):
+    """One row of the laid-out text."""
+
     block: int
     # 0 is the heading, or all of a block that is short or folded. The text's pieces follow.
     part: int = 0
     row: int = 0
 
+    @property
+    def is_heading(self) -> bool:
+        return self.part == self.row == 0
+
 
 class Reader:
+    """Keeps the cursor, the top row and what is folded, and lays out the rows in sight."""
+
     def __init__(self, blocks: list[Block]) -> None:
         self.blocks = blocks
         self.cursor = self.first_record
@@ -99,12 +108,12 @@ class Reader:
         piece = block.piece(number)
         text = piece[0][0] if piece else ""
         hang = len(text) - len(text.lstrip(" "))
-        rows = wrapped(self._marked(piece), self.width - 2 * MARGIN - 1, hang + 2 * bool(hang))
+        rows = wrapped(self._marked(piece), self.width - 2 * MARGIN - 1, hang + 2 if hang else 0)
         return (INDENT + row for row in rows)
 
     def _part(self, number: int, part: int) -> list[Row]:
         if (number, part) not in self._rows:
-            if len(self._rows) > 2000:
+            if len(self._rows) > MOST_CACHED_PARTS:
                 self._rows.clear()
             block = self.blocks[number]
             rows = self._piece_rows(block, part - 1) if part else self._first_part(number)
@@ -152,6 +161,10 @@ class Reader:
         self.top = self._back(self.top, self.height - len(self._visible()))
 
     @property
+    def is_past_cursor_heading(self) -> bool:
+        return self.top.block == self.cursor and not self.top.is_heading
+
+    @property
     def has_more(self) -> bool:
         return len(self._visible(extra=1)) > self.height
 
@@ -161,7 +174,7 @@ class Reader:
             row = self._part(place.block, place.part)[place.row]
             margin: Row = INDENT
             right: Row = ()
-            if place[1:] == (0, 0):
+            if place.is_heading:
                 block = self.blocks[place.block]
                 right = marks(block.record.id) if block.record else ()
                 if place.block == self.cursor and show_cursor:
@@ -209,7 +222,7 @@ class Reader:
             *_, self.top = islice(self._onward(self.top), rows + 1)
             self._fill()
         visible = self._visible()
-        heads = [place.block for place in visible if place[1:] == (0, 0)] or [self.top.block]
+        heads = [place.block for place in visible if place.is_heading] or [self.top.block]
         if not (self.cursor == self.top.block and self._is_open(self.cursor)):
             self.cursor = max(heads[0], min(self.cursor, heads[-1]))
 

@@ -9,14 +9,14 @@ from blindpane.core.case import FINDINGS, Finding
 from blindpane.core.drafts import ClaimDraft, Draft
 from blindpane.core.errors import BlindpaneError, Refused
 from blindpane.core.views import View
-from blindpane.tui import panels
-from blindpane.tui.case_page import CasePage
-from blindpane.tui.desk import Desk
-from blindpane.tui.editor import Editor
-from blindpane.tui.frame import Panel
-from blindpane.tui.page import Key
-from blindpane.tui.rows import BAD, Row
-from blindpane.tui.undo import UndoHistory
+from blindpane.tui.screens import panels
+from blindpane.tui.screens.case_page import CasePage
+from blindpane.tui.screens.undo import UndoHistory
+from blindpane.tui.toolkit.controller import Controller
+from blindpane.tui.toolkit.editor import Editor
+from blindpane.tui.toolkit.frame import Panel
+from blindpane.tui.toolkit.page import Binding
+from blindpane.tui.toolkit.rows import BAD, Row
 
 # A longer pause between keys is a break, and only this much of it counts as time on the case.
 MOST_PAUSE_SECONDS = 300
@@ -37,8 +37,8 @@ class DraftPage(CasePage):
 
     has_draft = True
 
-    def __init__(self, desk: Desk, case: Drafted) -> None:
-        super().__init__(desk, case.view)
+    def __init__(self, controller: Controller, case: Drafted) -> None:
+        super().__init__(controller, case.view)
         self._case = case
         self._clock = time.monotonic()
         self._typing: Editor | None = None
@@ -95,7 +95,9 @@ class DraftPage(CasePage):
         if self._history.draft is not self.draft:
             # A lock begins a new draft, and undo does not reach behind it.
             self._history = UndoHistory(self.draft)
-        self._history.record(self.desk.burst, bool(self._typing and self._typing.continues_word))
+        self._history.record(
+            self.controller.burst, bool(self._typing and self._typing.continues_word)
+        )
         if state != self._saved:
             self._case.save()
             self._saved, self._warned = state, False
@@ -109,7 +111,7 @@ class DraftPage(CasePage):
             raise Refused(f"nothing to {verb} here")
         step = history.move(source, target)
         # A paste may have opened anything, so all goes back to how it was.
-        del self.desk.pages[1:]
+        del self.controller.pages[1:]
         self.close_search()
         field = step.draft.typing if step.pasted else self.draft.typing
         self.editor = self._typing = None
@@ -118,13 +120,13 @@ class DraftPage(CasePage):
         self._go_to_record(step.draft.record)
         if field:
             self.type_in(field)
-        self.desk.say("Redone." if redo else "Undone. ctrl+r redoes it.")
+        self.controller.say("Redone." if redo else "Undone. ctrl+r redoes it.")
 
     def _is_in_sight(self, earlier: Draft) -> bool:
         """While a field is open, undo keeps to it: the next letters must not run as commands."""
         if self._typing:
             return (earlier.claim, earlier.typing) == (self.claim, self.draft.typing)
-        return self.desk.page is self and not self.editor
+        return self.controller.page is self and not self.editor
 
     def _go_to_record(self, record_id: str) -> None:
         number = self._block_of(record_id)
@@ -145,39 +147,53 @@ class DraftPage(CasePage):
                 # The time spent reading since the last change.
                 self._case.save()
         except BlindpaneError as error:
-            self.desk.fail(error, "The draft is not saved.")
-            self.desk.say("Quit again to leave without it.", BAD)
+            self.controller.fail(error, "The draft is not saved.")
+            self.controller.say("Quit again to leave without it.", BAD)
             self._warned = not self._warned
-            return self.desk.finished or not self._warned
+            return self.controller.finished or not self._warned
         return True
 
-    def draft_keys(self, active: bool = True, citing: bool = True) -> list[Key]:
+    def draft_keys(self, active: bool = True, citing: bool = True) -> list[Binding]:
         return [
             *(
-                Key(
+                Binding(
                     (finding[0],),
                     partial(self.set_finding, finding),
                     finding if finding in self.answers else "",
-                    finding if finding in self.answers and citing else "",
-                    active,
+                    hint=finding if finding in self.answers and citing else "",
+                    active=active,
                     rank=0,
                 )
                 for finding in FINDINGS
             ),
-            Key(
+            Binding(
                 ("backspace",), partial(self.set_finding, None), "clear the finding", active=active
             ),
-            Key((" ",), self.cite, "cite or uncite the record", "cite" * citing, active, rank=0),
-            Key(("n",), partial(self.type_in, "note"), "write a note", "note", active, rank=2),
-            # The desk handles these two, as they work in a field and over other pages too.
-            Key((), tuple, "undo; ctrl+r redoes", active=False, shown_as="ctrl+z"),
+            Binding(
+                (" ",),
+                self.cite,
+                "cite or uncite the record",
+                hint="cite" if citing else "",
+                active=active,
+                rank=0,
+            ),
+            Binding(
+                ("n",),
+                partial(self.type_in, "note"),
+                "write a note",
+                hint="note",
+                active=active,
+                rank=2,
+            ),
+            # The controller handles these two, as they work in a field and over other pages too.
+            Binding.caption("ctrl+z", "undo; ctrl+r redoes"),
         ]
 
-    def confidence_keys(self, active: bool) -> list[Key]:
+    def confidence_keys(self, active: bool) -> list[Binding]:
         help_ = "confidence (optional)"
         return [
-            Key(("+", "="), partial(self._be_surer, 1), help_, active=active, shown_as="+ -"),
-            Key(("-",), partial(self._be_surer, -1), active=active),
+            Binding(("+", "="), partial(self._be_surer, 1), help_, active=active, shown_as="+ -"),
+            Binding(("-",), partial(self._be_surer, -1), active=active),
         ]
 
     def set_finding(self, finding: Finding | None) -> None:
@@ -219,5 +235,7 @@ class DraftPage(CasePage):
 
     def add_draft(self, panel: Panel, number: int, lead: str = "") -> None:
         draft = self.drafts()[number]
-        panels.add_finding(panel, draft.finding, draft.cites, draft.confidence, lead)
+        panels.add_finding(
+            panel, draft.finding, draft.cites, confidence=draft.confidence, lead=lead
+        )
         panels.add_note(panel, self.being_typed(number, "note") or draft.note)

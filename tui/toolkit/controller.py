@@ -5,15 +5,15 @@ what the same keys do one at a time.
 """
 
 import time
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from blindpane.core.errors import BlindpaneError, Held, Refused
 from blindpane.core.hold import Hold
-from blindpane.core.text import one_line
-from blindpane.tui import frame
-from blindpane.tui.burst import Burst
-from blindpane.tui.editor import ESCAPE_BEGAN_SEQUENCE, ESCAPE_OR_ALT, ESCAPE_WAS_ALONE
-from blindpane.tui.rows import (
+from blindpane.tui.toolkit import frame
+from blindpane.tui.toolkit.burst import Burst
+from blindpane.tui.toolkit.editor import ESCAPE_BEGAN_SEQUENCE, ESCAPE_OR_ALT, ESCAPE_WAS_ALONE
+from blindpane.tui.toolkit.page import Page
+from blindpane.tui.toolkit.rows import (
     BAD,
     KEY,
     PLAIN,
@@ -27,9 +27,6 @@ from blindpane.tui.rows import (
     wrapped,
 )
 
-if TYPE_CHECKING:
-    from blindpane.tui.page import Page
-
 DOUBLE_PRESS_SECONDS = 0.6
 PAUSE_SECONDS = 0.2
 QUIT = ("ctrl+c", "ctrl+q")
@@ -37,7 +34,17 @@ UNDO, REDO = "ctrl+z", "ctrl+r"
 PASTED = "That looked like pasted text, so it was kept from locking. ctrl+z takes it back."
 
 
-class Desk:
+class LastKey(NamedTuple):
+    """The key before this one, when it was handled, and whether it brought up a new page."""
+
+    name: str = ""
+    at: float = 0.0
+    turned_page: bool = False
+
+
+class Controller:
+    """Holds the pages, hands them input, and puts their parts together as rows."""
+
     def __init__(self) -> None:
         # The page being worked on, then any opened over it.
         self.pages: list[Page] = []
@@ -54,14 +61,13 @@ class Desk:
         self._turns = 0
         # Whether the key being handled is a double press.
         self.repeated = False
-        # The key before: which, when, and whether it brought up a new page.
-        self._last = "", 0.0, False
+        self._last = LastKey()
         self.burst = Burst()
         # Whether an escape came in a text field, where it may be the first half of an Alt key.
         self._after_escape = False
 
     @property
-    def page(self) -> "Page":
+    def page(self) -> Page:
         return self.pages[-1]
 
     def say(self, text: str, style: str = STRONG) -> None:
@@ -73,12 +79,12 @@ class Desk:
         while notices:
             self.say(notices.pop(0), UNSURE)
 
-    def turn_to(self, page: "Page") -> None:
+    def turn_to(self, page: Page) -> None:
         self.pages = [page]
         self._turns += 1
         self._lay_out()
 
-    def open(self, page: "Page") -> None:
+    def open(self, page: Page) -> None:
         self.pages.append(page)
         self._lay_out()
 
@@ -87,8 +93,9 @@ class Desk:
         self._lay_out()
 
     def _lay_out(self) -> None:
-        right = frame.right_width(self.width) * self.page.has_panels
-        self.page.reader.resize(self.width - right - 2, self.height - 4, self.page.gutter)
+        right = frame.right_width(self.width) if self.page.has_panels else 0
+        # Less the box's sides; and its edges, the title and the key bar.
+        self.page.resize(self.width - right - 2, self.height - 4)
 
     def press(self, key: str, at: float | None = None, ahead: str = "") -> None:
         """`key` is a character, or a name such as `enter`. A terminal also says when it arrived,
@@ -118,11 +125,11 @@ class Desk:
 
     def _handle(self, key: str) -> None:
         self._message, turns = (), self._turns
-        last, at, turned = self._last
-        quick = time.monotonic() - at < DOUBLE_PRESS_SECONDS
-        self.repeated = quick and key == last
+        last = self._last
+        quick = time.monotonic() - last.at < DOUBLE_PRESS_SECONDS
+        self.repeated = quick and key == last.name
         # Enter follows the lock by habit, even where the lock has brought up another case.
-        ignored = turned and quick and key in (last, "enter")
+        ignored = last.turned_page and quick and key in (last.name, "enter")
         try:
             if key in QUIT:
                 self.quit()
@@ -131,10 +138,24 @@ class Desk:
             elif ignored:
                 self.say("That key came too soon after the last, and was ignored.")
             else:
-                self.page.press(key)
+                self._press_on_page(key)
         except BlindpaneError as error:
             self.fail(error)
-        self._last = key, time.monotonic(), ignored or self._turns != turns
+        self._last = LastKey(key, time.monotonic(), ignored or self._turns != turns)
+
+    def _press_on_page(self, key: str) -> None:
+        if self.page.editor:
+            self.page.editor.press(key)
+            return
+        keys = self.page.keys()
+        found = next((k for k in keys if k.active and key in k.names), None)
+        if not found:
+            self.burst.note_stray(key)
+            return
+        if found.final:
+            self.burst.look_ahead(key, commands={name for k in keys for name in k.names})
+        if not (found.final and self.burst.is_paste):
+            found.action()
 
     def paste(self, text: str) -> None:
         """Pasted text is never taken for commands, if the terminal marks it as pasted."""
@@ -150,10 +171,8 @@ class Desk:
         if page.has_panels and x >= self.width - right:
             _, owner = frame.stacked(page.panels(right - 2), self.height - 2)[y - 1]
             page.choose(owner)
-        elif (number := page.reader.block_at(y - 2)) == page.reader.cursor:
-            page.reader.toggle()
-        elif number is not None:
-            page.reader.go_to(number)
+        else:
+            page.click(y - 2)
         self._settle()
 
     def _settle(self) -> None:
@@ -177,7 +196,7 @@ class Desk:
 
     @property
     def is_idle(self) -> bool:
-        return time.monotonic() - self._last[1] > PAUSE_SECONDS
+        return time.monotonic() - self._last.at > PAUSE_SECONDS
 
     def tick(self) -> bool:
         """Called a few times a second. True if there may be something new to paint."""
@@ -192,16 +211,10 @@ class Desk:
         return self.finished
 
     def rows(self) -> list[Row]:
-        page, reader = self.page, self.page.reader
-        body = reader.render(page.marks, show_cursor=page.has_panels)
-        more = "↓ more" if reader.has_more else ""
-        heading = page.heading
-        if page.has_panels and reader.top.block == reader.cursor and any(reader.top[1:]):
-            # The cursor's mark has scrolled away, but space would still cite this record.
-            heading += f" ▸ {one_line(reader.block.label)}"
-        boxes = frame.boxed(heading, body, reader.width, more)
+        page = self.page
+        boxes = page.pane()
         if page.has_panels:
-            panels = page.panels(self.width - reader.width - 4)
+            panels = page.panels(frame.right_width(self.width) - 2)
             right = frame.stacked(panels, self.height - 2)
             boxes = [left + row for left, (row, _) in zip(boxes, right, strict=False)]
         if self._message:

@@ -67,7 +67,8 @@ def wrapped(row: Row, width: int, hang: int = 0) -> Iterator[Row]:
             end, following = space, space + 1
         else:
             following = end
-        yield ((" " * indent, PLAIN),) * bool(indent) + cut(row, start, end)
+        margin: Row = ((" " * indent, PLAIN),) if indent else ()
+        yield margin + cut(row, start, end)
         if following > len(text):
             return
         start, indent = following, hang

@@ -10,9 +10,9 @@ from screens import press, text_of
 from studies import write_case
 
 from blindpane.core.case import Record
-from blindpane.tui.blocks import RecordBlock
-from blindpane.tui.pretty import lay_out_json
-from blindpane.tui.reader import Reader
+from blindpane.tui.evidence.blocks import RecordBlock
+from blindpane.tui.evidence.pretty import lay_out_json
+from blindpane.tui.evidence.reader import Reader
 
 NASTY = ["[/bold]", "[@click=app.quit]x[/]", "[error]", "<tag>", "\x1b]52;c;eA==\x07", "A\rB\u202e"]
 PARTS = ["word ", "x" * 30, "日本語", "e\u0301", "👩\u200d👧", "\n", "\t", "  ", "y" * 2100]

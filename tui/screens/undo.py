@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 from blindpane.core.drafts import Draft
-from blindpane.tui.burst import Burst
+from blindpane.tui.toolkit.burst import Burst
 
 MOST_STEPS = 500
 # What the person has decided or written, as against where they are.
 CONTENT = ("claims", "further", "escalate", "leak")
 
 
-class Step(NamedTuple):
+class UndoStep(NamedTuple):
     """A state to go back to, and whether it was pasted text that led away from it."""
 
     draft: Draft
@@ -22,8 +22,8 @@ class UndoHistory:
 
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
-        self.past: list[Step] = []
-        self.undone: list[Step] = []
+        self.past: list[UndoStep] = []
+        self.undone: list[UndoStep] = []
         self._latest = draft.model_copy(deep=True)
         self._burst: Burst | None = None
         self._before_burst = self._latest
@@ -39,14 +39,14 @@ class UndoHistory:
         if any(getattr(before, name) != getattr(self.draft, name) for name in CONTENT):
             self.undone.clear()
             if not (continues_word and self.past):
-                self.past.append(Step(before))
+                self.past.append(UndoStep(before))
         if burst.is_paste:
-            self.past[self._steps_before_burst :] = [Step(self._before_burst, pasted=True)]
+            self.past[self._steps_before_burst :] = [UndoStep(self._before_burst, pasted=True)]
 
-    def move(self, source: list[Step], target: list[Step]) -> Step:
+    def move(self, source: list[UndoStep], target: list[UndoStep]) -> UndoStep:
         """Give the draft the content of the last step in `source`, and keep its own in `target`."""
         step = source.pop()
-        target.append(Step(self._latest, step.pasted))
+        target.append(UndoStep(self._latest, step.pasted))
         self._latest, self._burst = step.draft, None
         restored = step.draft.model_copy(deep=True)
         for name in CONTENT:

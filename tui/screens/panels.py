@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from blindpane.core.case import Finding, Report, Stance
 from blindpane.core.outcomes import outcome
 from blindpane.core.views import ReportView, View, report_facts
-from blindpane.tui.frame import Panel
-from blindpane.tui.rows import BAD, GOOD, KEY, PLAIN, QUIET, STRONG, UNSURE, Row, Span, safe
+from blindpane.tui.toolkit.frame import Panel
+from blindpane.tui.toolkit.rows import BAD, GOOD, KEY, PLAIN, QUIET, STRONG, UNSURE, Row, Span, safe
 
 INDENT = 4
 _FINDINGS: dict[Finding, Span] = {
@@ -17,10 +17,11 @@ _FINDINGS: dict[Finding, Span] = {
 _OUTCOMES = {"supported": GOOD, "false claim": BAD, "unsupported": UNSURE}
 
 
-def add_claim(panel: Panel, number: int, text: Row, kind: str) -> None:
+def add_claim(panel: Panel, number: int, text: Row, *, kind: str) -> None:
     panel.owner = number
     current = number == panel.focus
-    words = ((part, style or STRONG * current) for part, style in text)
+    usual = STRONG if current else PLAIN
+    words = ((part, style or usual) for part, style in text)
     lead = ("▸ " if current else "  ", KEY), (f"{number + 1} ", KEY if current else PLAIN)
     panel.add(*lead, *words, (f" [{kind}]", QUIET), hang=INDENT)
 
@@ -29,6 +30,7 @@ def add_finding(
     panel: Panel,
     finding: Finding | None,
     cites: Sequence[str] = (),
+    *,
     confidence: float | None = None,
     lead: str = "",
 ) -> None:
@@ -46,7 +48,9 @@ def add_note(panel: Panel, note: str | Row, lead: str = "note") -> None:
         panel.add((f"{lead}: ", QUIET), *text, indent=INDENT, hang=2)
 
 
-def add_outcome(panel: Panel, stance: Stance | None, finding: Finding | None, hint: bool) -> None:
+def add_outcome(
+    panel: Panel, stance: Stance | None, finding: Finding | None, *, hint: bool
+) -> None:
     if not stance:
         ask: Row = (("? ", QUIET), ("a d s", KEY)) if hint else ((" unknown", QUIET),)
         panel.add(("report's stance", QUIET), *ask, indent=INDENT)
@@ -65,7 +69,7 @@ def add_flags(panel: Panel, escalate: bool, leak: bool) -> None:
         panel.add(("! evidence gave the report away", UNSURE), indent=2, hang=2)
 
 
-def report_panel(width: int, view: View, report: Report | None, sealed: str) -> Panel:
+def report_panel(width: int, view: View, report: Report | None, *, sealed: str) -> Panel:
     panel = Panel("Report", width)
     if report is None and not isinstance(view, ReportView):
         panel.add((sealed, QUIET), indent=2)

@@ -2,8 +2,8 @@
 
 import re
 
-from blindpane.tui.blocks import Block
-from blindpane.tui.reader import Reader
+from blindpane.tui.evidence.blocks import Block
+from blindpane.tui.evidence.reader import Reader
 
 # Offsets in a block's text are from 0; this stands for its heading.
 _HEAD = -1
@@ -47,4 +47,5 @@ class Search:
 def _pattern(part: str) -> str:
     if part.isspace():
         return r"\s+"
-    return re.escape(part) + r"\s*" * (part in ",:[{")
+    layout_may_follow = part in ",:[{"
+    return re.escape(part) + (r"\s*" if layout_may_follow else "")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from blindpane.tui.rows import CURSOR, PLAIN, Row, safe
+from blindpane.tui.toolkit.rows import CURSOR, PLAIN, Row, safe
 
 # Most terminals send Alt+b as escape and then b. So an escape comes first as `ESCAPE_OR_ALT`. What
 # comes next is the key that makes it Alt, or word that it was something else.

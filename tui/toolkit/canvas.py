@@ -8,12 +8,14 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from blindpane.tui.rows import Row, width_of
+from blindpane.tui.toolkit.rows import Row, width_of
 
 _style = cache(Style.parse)
 
 
 class Canvas(Widget):
+    """Draws the rows that it is given."""
+
     ALLOW_SELECT = False
 
     def __init__(self) -> None:
@@ -46,5 +48,7 @@ def _changed(y: int, old: Row, new: Row) -> Region:
         return width_of(first[: next((n for n, (a, b) in pairs if a != b), 0)])
 
     start = shared(new, old)
-    end = width_of(new) - shared(new[::-1], old[::-1]) * (width_of(old) == width_of(new))
+    end = width_of(new)
+    if width_of(old) == end:
+        end -= shared(new[::-1], old[::-1])
     return Region(start, y, max(1, end - start), 1)

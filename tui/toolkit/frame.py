@@ -1,7 +1,9 @@
 """The boxes: the reader on the left, and panels stacked on the right."""
 
-from blindpane.tui.rows import CURSOR, KEY, PLAIN, QUIET, STRONG, Row, Span, fit, wrapped
+from blindpane.tui.toolkit.rows import CURSOR, KEY, PLAIN, QUIET, STRONG, Row, Span, fit, wrapped
 
+# More than any screen shows of a panel that does not scroll.
+MOST_ROWS = 400
 _SIDE: Span = ("│", QUIET)
 _RULE: Span = ("─", QUIET)
 
@@ -25,20 +27,29 @@ class Panel:
         for row in wrapped(spans, self.width - indent - 2, hang):
             self.rows.append(((" " * (indent + 1), PLAIN), *row))
             self.owners.append(self.owner)
-            if len(self.rows) > 400 and self.focus is None:
+            if len(self.rows) > MOST_ROWS and self.focus is None:
                 break
 
     def window(self, height: int) -> list[tuple[Row, int | None]]:
         rows = list(zip(self.rows, self.owners, strict=True))
         if len(rows) <= height:
             return rows + [((), None)] * (height - len(rows))
-        mine = [n for n, owner in enumerate(self.owners) if owner == self.focus is not None] or [0]
-        carets = [n for n in mine if any(s[1] == CURSOR and len(s[0]) == 1 for s in self.rows[n])]
-        start = min(max(0, mine[-1] + 2 - height), mine[0])
+        focused = self._focused_rows() or [0]
+        carets = [number for number in focused if _has_caret(self.rows[number])]
+        start = min(max(0, focused[-1] + 2 - height), focused[0])
         start = max(start, *(caret + 2 - height for caret in carets), 0)
         more: Row = ((" ⋯ ", QUIET), ("r", KEY), (" reads it all", QUIET))
         shown = [*rows[start : start + height - 1], (more, None)][:height]
         return shown + [((), None)] * (height - len(shown))
+
+    def _focused_rows(self) -> list[int]:
+        if self.focus is None:
+            return []
+        return [number for number, owner in enumerate(self.owners) if owner == self.focus]
+
+
+def _has_caret(row: Row) -> bool:
+    return any(style == CURSOR and len(text) == 1 for text, style in row)
 
 
 def right_width(width: int) -> int:
@@ -51,7 +62,7 @@ def edge(corners: str, title: str, width: int) -> Row:
     return (corners[0], QUIET), *fit(label, width, _RULE), (corners[1], QUIET)
 
 
-def boxed(title: str, rows: list[Row], width: int, footer: str) -> list[Row]:
+def boxed(title: str, rows: list[Row], *, width: int, footer: str) -> list[Row]:
     """`rows` are `width` cells wide already."""
     body = [(_SIDE, *row, _SIDE) for row in rows]
     return [edge("┌┐", title, width), *body, edge("└┘", footer, width)]

@@ -4,8 +4,8 @@ from studies import REPORT, make_study, work
 from blindpane.core.adjudication import Adjudication
 from blindpane.core.exports import export
 from blindpane.core.viewing import Viewer, finished_work
-from blindpane.tui.adjudicate import AdjudicationDesk
-from blindpane.tui.browse import BrowseDesk
+from blindpane.tui.screens.adjudicate import AdjudicationController
+from blindpane.tui.screens.browse import BrowseController
 
 
 def disputed(root, **settings):
@@ -19,7 +19,7 @@ def disputed(root, **settings):
 def test_a_ruling_is_made_blind_and_then_the_report_appears(tmp_path):
     study = disputed(tmp_path)
     with Adjudication(study, "judge") as queue:
-        desk = AdjudicationDesk(queue)
+        desk = AdjudicationController(queue)
         desk.resize(120, 40)
         before = text_of(desk) + press(desk, "r") + press(desk, "<escape>", "j cL")
         assert all(w in before for w in ("▸ 2", "it was sent", "(model)", "needs a reason"))
@@ -35,7 +35,7 @@ def test_a_ruling_is_made_blind_and_then_the_report_appears(tmp_path):
 
 def test_own_findings_come_before_the_others(tmp_path):
     with Adjudication(disputed(tmp_path, adjudicator_first=True), "judge") as queue:
-        desk = AdjudicationDesk(queue)
+        desk = AdjudicationController(queue)
         desk.resize(120, 40)
         before = press(desk, " u2 u") + press(desk, "r")
         assert "it was sent" not in before and "conflict" not in before
@@ -46,7 +46,7 @@ def test_own_findings_come_before_the_others(tmp_path):
 def test_browsing_under_a_name_marks_only_the_cases_shown(tmp_path):
     study = disputed(tmp_path)
     with Viewer(study, "ana") as viewer:
-        assert REPORT in text_of(BrowseDesk(viewer, finished_work(study, "marguerite")))
+        assert REPORT in text_of(BrowseController(viewer, finished_work(study, "marguerite")))
     work(study, "ana", {"c0": "vv", "c1": "vv"})
     mine = {r["case"]: r["blind"] for r in export(study, "findings") if r["reviewer"] == "ana"}
     assert mine == {"c0": False, "c1": True}

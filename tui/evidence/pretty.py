@@ -30,7 +30,8 @@ def lay_out_json(text: str) -> str | None:
             parts.append(token)
             stack.append(([], []))
         elif token in ",}]":
-            items += ["".join(parts)] * bool(parts)
+            if parts:
+                items.append("".join(parts))
             parts.clear()
             if token != ",":
                 stack.pop()

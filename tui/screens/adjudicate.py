@@ -8,13 +8,14 @@ from blindpane.core.adjudication import Adjudication, Dispute, Side
 from blindpane.core.errors import BlindpaneError, Refused, WriteError
 from blindpane.core.events import ClaimRuling, Reason, Verdict
 from blindpane.core.text import count
-from blindpane.tui import panels
-from blindpane.tui.blocks import Block
-from blindpane.tui.desk import Desk
-from blindpane.tui.draft_page import DraftPage
-from blindpane.tui.frame import Panel
-from blindpane.tui.page import Key, Page
-from blindpane.tui.rows import BAD, CURSOR, KEY, PLAIN, QUIET, STRONG, Row
+from blindpane.tui.evidence.blocks import Block
+from blindpane.tui.screens import panels
+from blindpane.tui.screens.draft_page import DraftPage
+from blindpane.tui.screens.text_page import TextPage
+from blindpane.tui.toolkit.controller import Controller
+from blindpane.tui.toolkit.frame import Panel
+from blindpane.tui.toolkit.page import Binding
+from blindpane.tui.toolkit.rows import BAD, CURSOR, KEY, PLAIN, QUIET, STRONG, Row
 
 REASONS: dict[str, Reason] = dict(zip("mwasx", get_args(Reason), strict=True))
 VERDICTS: dict[str, Verdict] = dict(zip("phe", get_args(Verdict), strict=True))
@@ -24,7 +25,9 @@ def _words(code: str) -> str:
     return code.replace("_", " ")
 
 
-class AdjudicationDesk(Desk):
+class AdjudicationController(Controller):
+    """Brings up one dispute after another."""
+
     def __init__(self, adjudication: Adjudication) -> None:
         super().__init__()
         self.adjudication = adjudication
@@ -42,26 +45,34 @@ class AdjudicationDesk(Desk):
         self.turn_to(DisputePage(self, dispute) if dispute else EndPage(self))
 
 
-class EndPage(Page):
-    desk: AdjudicationDesk
+class EndPage(TextPage):
+    """Shown when no dispute is left."""
 
-    def __init__(self, desk: AdjudicationDesk) -> None:
-        ruled, queue = desk.adjudication.ruled, desk.adjudication.queue
+    controller: AdjudicationController
+
+    def __init__(self, controller: AdjudicationController) -> None:
+        ruled, queue = controller.adjudication.ruled, controller.adjudication.queue
         self._left = len(queue) - len(ruled)
         lines = [Block("Ruled on", f"{len(ruled):,} of {count(len(queue), 'case')}")]
         lines.append(Block("Next", "`blindpane report` gives the figures; `gate` says what stands"))
-        super().__init__(desk, "The end of the queue", lines)
+        super().__init__(controller, "The end of the queue", lines)
 
-    def own_keys(self) -> list[Key]:
-        again = self.desk.start_over
-        return [Key(("enter",), again, "try the cases left", "try the rest", self._left > 0)]
+    def own_keys(self) -> list[Binding]:
+        again = self.controller.start_over
+        return [
+            Binding(
+                ("enter",), again, "try the cases left", hint="try the rest", active=self._left > 0
+            )
+        ]
 
 
 class DisputePage(DraftPage):
-    desk: AdjudicationDesk
+    """One dispute: the adjudicator's own findings if needed, then the sides and a ruling."""
 
-    def __init__(self, desk: AdjudicationDesk, dispute: Dispute) -> None:
-        super().__init__(desk, dispute)
+    controller: AdjudicationController
+
+    def __init__(self, controller: AdjudicationController, dispute: Dispute) -> None:
+        super().__init__(controller, dispute)
         self.dispute = dispute
         self._sides: list[Side] = []
         if not dispute.needs_own_findings:
@@ -78,10 +89,12 @@ class DisputePage(DraftPage):
         return not self.dispute.ruled
 
     def title(self) -> tuple[Row, Row]:
-        queue, dispute = self.desk.adjudication, self.dispute
+        queue, dispute = self.controller.adjudication, self.dispute
         place = f"Dispute {queue.queue.index(dispute.case_id) + 1:,} of {len(queue.queue):,}"
         state = "RULED" if dispute.ruled else "NOT BLIND" if dispute.seen_before else "BLIND"
-        who = queue.header.reviewer + " (also a reviewer)" * dispute.also_reviewed
+        who = queue.header.reviewer
+        if dispute.also_reviewed:
+            who += " (also a reviewer)"
         return self.headline(place, who, state)
 
     def marks(self, record_id: str) -> Row:
@@ -90,23 +103,25 @@ class DisputePage(DraftPage):
             return super().marks(record_id)
         claim = self.view.claims[self.claim].id
         sides = "".join(s.label for s in self._sides if record_id in s.findings[claim].cites)
-        own = "*" * (record_id in self.current.cites)
+        own = "*" if record_id in self.current.cites else ""
         return (sides[: self.gutter - 3], KEY), (own, CURSOR), (" ", PLAIN)
 
-    def own_keys(self) -> list[Key]:
+    def own_keys(self) -> list[Binding]:
         first, ruled = self.dispute.needs_own_findings, not self.is_open
         ruling = not first and not ruled
         reasons = (
-            Key((key,), partial(self._give_reason, why), f"reason: {_words(why)}", active=ruling)
+            Binding(
+                (key,), partial(self._give_reason, why), f"reason: {_words(why)}", active=ruling
+            )
             for key, why in REASONS.items()
         )
         verdicts = (
-            Key(
+            Binding(
                 (key,),
                 partial(self.dispute.decide, v),
                 f"as owner: {v}",
-                v,
-                ruled,
+                hint=v,
+                active=ruled,
                 rank=2,
                 final=True,
             )
@@ -115,10 +130,28 @@ class DisputePage(DraftPage):
         return [
             *self.draft_keys(not ruled),
             *reasons,
-            Key(("L",), self._lock, "lock, and reveal; then:", "lock", not ruled, 0, final=True),
-            Key(("enter",), self.desk.go_on, "go on", "next", ruled, rank=0, final=True),
+            Binding(
+                ("L",),
+                self._lock,
+                "lock, and reveal; then:",
+                hint="lock",
+                active=not ruled,
+                rank=0,
+                final=True,
+            ),
+            Binding(
+                ("enter",),
+                self.controller.go_on,
+                "go on",
+                hint="next",
+                active=ruled,
+                rank=0,
+                final=True,
+            ),
             *verdicts,
-            Key(("D",), self.desk.go_on, "leave it for later", active=not ruled, final=True),
+            Binding(
+                ("D",), self.controller.go_on, "leave it for later", active=not ruled, final=True
+            ),
             *super().own_keys(),
             *self.confidence_keys(first),
         ]
@@ -133,7 +166,7 @@ class DisputePage(DraftPage):
             else:
                 self.dispute.rule(self._rulings(), self.seconds())
         except (Refused, WriteError) as error:
-            self.desk.say(f"Not locked: {error}.", BAD)
+            self.controller.say(f"Not locked: {error}.", BAD)
             return
         if not self.dispute.ruled:
             self._show_sides(to_dispute=True)
@@ -141,7 +174,7 @@ class DisputePage(DraftPage):
         try:
             self.show_report(self.dispute.reveal())
         except BlindpaneError as error:
-            self.desk.fail(error, "The rulings are locked, but the report stays sealed.")
+            self.controller.fail(error, "The rulings are locked, but the report stays sealed.")
 
     def _rulings(self) -> Sequence[ClaimRuling]:
         """Something begun on a claim is never dropped for want of its other half."""
@@ -169,7 +202,7 @@ class DisputePage(DraftPage):
             panel.add((f"{dispute.withheld} not blind, so not shown", QUIET), indent=2)
         if dispute.decision:
             panel.add((f"Owner's decision: {dispute.decision.verdict}", STRONG), indent=2)
-        sealed = panels.report_panel(width, self.view, self.report, "Sealed until you rule")
+        sealed = panels.report_panel(width, self.view, self.report, sealed="Sealed until you rule")
         return [panel, *self._reason_panel(width), sealed]
 
     def _causes(self) -> str:
@@ -182,9 +215,11 @@ class DisputePage(DraftPage):
         claim = self.view.claims[number].id
         for side in self._sides:
             found = side.findings[claim]
-            lead = side.label + " (model)" * side.is_model + " "
-            panels.add_finding(panel, found.finding, found.cites, found.confidence, lead)
-            if number == self.claim or self.desk.height > 30:
+            lead = f"{side.label} (model) " if side.is_model else f"{side.label} "
+            panels.add_finding(
+                panel, found.finding, found.cites, confidence=found.confidence, lead=lead
+            )
+            if number == self.claim or self.controller.height > 30:
                 panels.add_note(panel, found.note)
         for own in self.dispute.own.findings if self.dispute.own else ():
             if own.claim == claim:

@@ -7,8 +7,8 @@ from textual.events import MouseDown
 
 from blindpane.core.exports import export
 from blindpane.core.protocol import open_reviews
-from blindpane.tui.app import DeskApp
-from blindpane.tui.review import ReviewDesk
+from blindpane.tui.app import TerminalApp
+from blindpane.tui.screens.review import ReviewController
 
 LOCK = ("j c", "<tab>", " cL")
 
@@ -19,7 +19,7 @@ def locked(study):
 
 async def test_a_two_claim_case_takes_eight_keys(tmp_path, sit):
     study = make_study(tmp_path)
-    app = DeskApp(sit(study))
+    app = TerminalApp(sit(study))
     async with app.run_test(size=(80, 24)) as pilot:
 
         async def screen(*keys):
@@ -38,7 +38,7 @@ async def test_a_two_claim_case_takes_eight_keys(tmp_path, sit):
 
 async def test_the_mouse_and_a_resize_work(tmp_path, sit):
     desk = sit(make_study(tmp_path))
-    app = DeskApp(desk)
+    app = TerminalApp(desk)
     async with app.run_test(size=(80, 24)) as pilot:
         await pilot.resize_terminal(120, 40)
         await pilot.pause()
@@ -77,7 +77,7 @@ def test_after_the_lock_keys_give_second_opinions_and_change_no_finding(tmp_path
 
 
 def test_a_repeated_key_never_locks_or_skips_a_case(tmp_path, sit, monkeypatch):
-    monkeypatch.setattr("blindpane.tui.desk.DOUBLE_PRESS_SECONDS", 1000)
+    monkeypatch.setattr("blindpane.tui.toolkit.controller.DOUBLE_PRESS_SECONDS", 1000)
     study = make_study(tmp_path, 2, reveal="end")
     desk = sit(study)
     press(desk, "j c", "<tab>", " cDD", *LOCK, "LL")
@@ -164,7 +164,7 @@ def test_a_view_with_the_report_says_so(tmp_path, sit, view):
 def test_a_double_enter_after_a_note_does_not_end_a_comparison_with_no_stance(
     tmp_path, sit, monkeypatch
 ):
-    monkeypatch.setattr("blindpane.tui.desk.DOUBLE_PRESS_SECONDS", 1000)
+    monkeypatch.setattr("blindpane.tui.toolkit.controller.DOUBLE_PRESS_SECONDS", 1000)
     write_case(tmp_path, "c0", report={"text": REPORT})
     desk = sit(tmp_path)
     assert "No stance is set" in press(desk, *LOCK, "nhm", "<enter>", "<enter>")
@@ -172,11 +172,11 @@ def test_a_double_enter_after_a_note_does_not_end_a_comparison_with_no_stance(
 
 
 def test_reveal_at_the_end_waits_for_every_condition(tmp_path, monkeypatch):
-    monkeypatch.setattr("blindpane.tui.desk.DOUBLE_PRESS_SECONDS", 1000)
+    monkeypatch.setattr("blindpane.tui.toolkit.controller.DOUBLE_PRESS_SECONDS", 1000)
     study = make_study(tmp_path, 4, reveal="end", cross={"norm": [False, True]})
     with ExitStack() as stack:
         reviews = open_reviews(study, "ana", "human", None, None, False)
-        desk = ReviewDesk([stack.enter_context(review) for review in reviews])
+        desk = ReviewController([stack.enter_context(review) for review in reviews])
         screens = [press(desk, *LOCK, "<enter>") for _ in range(4)]
         assert [REPORT in screen for screen in screens] == [False] * 3 + [True]
         assert "4 reports to compare" in screens[-1]

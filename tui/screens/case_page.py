@@ -6,21 +6,24 @@ from functools import partial
 from blindpane.core.case import Report
 from blindpane.core.events import Comparison, Lock
 from blindpane.core.outcomes import stance_of
-from blindpane.core.text import one_line
+from blindpane.core.text import count, one_line
 from blindpane.core.views import View
-from blindpane.tui import panels
-from blindpane.tui.blocks import Block, brief, source_blocks, with_narration
-from blindpane.tui.desk import Desk
-from blindpane.tui.frame import Panel
-from blindpane.tui.page import Key, Page
-from blindpane.tui.rows import CURSOR, KEY, PLAIN, QUIET, STRONG, Row, fit, safe, width_of
+from blindpane.tui.evidence.blocks import Block, brief, source_blocks, with_narration
+from blindpane.tui.screens import panels
+from blindpane.tui.screens.text_page import TextPage
+from blindpane.tui.toolkit.controller import Controller
+from blindpane.tui.toolkit.frame import Panel
+from blindpane.tui.toolkit.page import Binding
+from blindpane.tui.toolkit.rows import CURSOR, KEY, PLAIN, QUIET, STRONG, Row, fit, safe, width_of
 
 
-class CasePage(Page):
+class CasePage(TextPage):
+    """The evidence on the left, and the claims on the right."""
+
     has_panels = True
 
-    def __init__(self, desk: Desk, view: View, report: Report | None = None) -> None:
-        super().__init__(desk, "Source", source_blocks(view))
+    def __init__(self, controller: Controller, view: View, report: Report | None = None) -> None:
+        super().__init__(controller, "Source", source_blocks(view))
         self.view = view
         self.answers = view.answers
         self.report: Report | None = None
@@ -37,9 +40,9 @@ class CasePage(Page):
     def headline(self, progress: str, who: str, state: str) -> tuple[Row, Row]:
         left = [(f" {progress}", STRONG), (f" · {self.view.alias}", PLAIN)]
         if records := len(self.view.evidence):
-            left.append((f" · {records:,} record{'s' * (records > 1)}", QUIET))
+            left.append((f" · {count(records, 'record')}", QUIET))
         name: Row = ((f" {one_line(who)} ", PLAIN),)
-        name = fit(name, min(width_of(name), self.desk.width * 2 // 5))
+        name = fit(name, min(width_of(name), self.controller.width * 2 // 5))
         return tuple(left), (*name, (f" {state} ", CURSOR))
 
     @property
@@ -60,17 +63,17 @@ class CasePage(Page):
         if owner is not None and owner < self.claims:
             self.claim = owner
 
-    def own_keys(self) -> list[Key]:
+    def own_keys(self) -> list[Binding]:
         return [
-            Key(("tab",), partial(self._turn, 1), "next claim; 1 to 9 too", "claim"),
-            Key(("shift+tab",), partial(self._turn, -1)),
-            *(Key((str(n + 1),), partial(self.choose, n)) for n in range(9)),
-            Key(("o",), self.reader.toggle, "open or fold; O all", "open", rank=3),
-            Key(("O",), self.reader.toggle_all),
-            Key(("f",), partial(self._to_trouble, 1), "next failed or absent"),
-            Key(("F",), partial(self._to_trouble, -1)),
-            Key(("t",), self._read_brief, "task and rule in full", "task", rank=3),
-            Key(("r",), self._read_panels, "right-hand side in full"),
+            Binding(("tab",), partial(self._turn, 1), "next claim; 1 to 9 too", hint="claim"),
+            Binding(("shift+tab",), partial(self._turn, -1)),
+            *(Binding((str(n + 1),), partial(self.choose, n)) for n in range(9)),
+            Binding(("o",), self.reader.toggle, "open or fold; O all", hint="open", rank=3),
+            Binding(("O",), self.reader.toggle_all),
+            Binding(("f",), partial(self._to_trouble, 1), "next failed or absent"),
+            Binding(("F",), partial(self._to_trouble, -1)),
+            Binding(("t",), self._read_brief, "task and rule in full", hint="task", rank=3),
+            Binding(("r",), self._read_panels, "right-hand side in full"),
         ]
 
     def _turn(self, step: int) -> None:
@@ -83,15 +86,17 @@ class CasePage(Page):
             if (record := blocks[number].record) and record.status != "observed":
                 self.reader.go_to(number)
                 return
-        self.desk.say("No record is failed or absent.")
+        self.controller.say("No record is failed or absent.")
 
     def _read_brief(self) -> None:
-        self.desk.open(Page(self.desk, "Task and rule", brief(self.view, folding=False)))
+        self.controller.open(
+            TextPage(self.controller, "Task and rule", brief(self.view, folding=False))
+        )
 
     def _read_panels(self) -> None:
-        shown = self.panels(self.desk.width)
+        shown = self.panels(self.controller.width)
         blocks = [Block(panel.title, "\n".join(panel.lines) + "\n\n") for panel in shown]
-        self.desk.open(Page(self.desk, "In full", blocks))
+        self.controller.open(TextPage(self.controller, "In full", blocks))
 
     def claims_panel(self, title: str, width: int) -> Panel:
         panel = Panel(title, width)
@@ -100,7 +105,7 @@ class CasePage(Page):
 
     def add_claim(self, panel: Panel, number: int) -> None:
         claim = self.view.claims[number]
-        panels.add_claim(panel, number, ((safe(claim.text), PLAIN),), claim.kind)
+        panels.add_claim(panel, number, ((safe(claim.text), PLAIN),), kind=claim.kind)
 
 
 class FinishedPage(CasePage):
@@ -108,13 +113,14 @@ class FinishedPage(CasePage):
 
     def __init__(
         self,
-        desk: Desk,
+        controller: Controller,
         view: View,
+        *,
         report: Report | None,
         lock: Lock | None,
         comparison: Comparison | None,
     ) -> None:
-        super().__init__(desk, view, report)
+        super().__init__(controller, view, report)
         self.lock = lock
         self.comparison = comparison
         self._found = {found.claim: found for found in lock.findings} if lock else {}
@@ -132,7 +138,7 @@ class FinishedPage(CasePage):
             if not (found := self._found.get(claim.id)):
                 panels.add_finding(panel, None)
                 continue
-            panels.add_finding(panel, found.finding, found.cites, found.confidence)
+            panels.add_finding(panel, found.finding, found.cites, confidence=found.confidence)
             panels.add_note(panel, found.note)
             later = compared.get(claim.id)
             if self.report:
@@ -142,9 +148,9 @@ class FinishedPage(CasePage):
                 panels.add_finding(panel, later.second_opinion, lead="now ")
             panels.add_note(panel, later.note if later else "", "later")
         for number, further in enumerate(comparison.further if comparison else (), self.claims):
-            panels.add_claim(panel, number, ((safe(further.text), PLAIN),), "not blind")
+            panels.add_claim(panel, number, ((safe(further.text), PLAIN),), kind="not blind")
             panels.add_finding(panel, further.finding, further.cites)
             panels.add_note(panel, further.note)
         events = [event for event in (self.lock, comparison) if event]
         panels.add_flags(panel, any(e.escalate for e in events), any(e.leak for e in events))
-        return [panel, panels.report_panel(width, self.view, self.report, "Sealed")]
+        return [panel, panels.report_panel(width, self.view, self.report, sealed="Sealed")]

@@ -8,18 +8,19 @@ from blindpane.core.errors import BlindpaneError, Refused
 from blindpane.core.outcomes import Outcome
 from blindpane.core.protocol import OpenCase, Review
 from blindpane.core.text import count
-from blindpane.tui.blocks import Block
-from blindpane.tui.browse import Finished, Shelf
-from blindpane.tui.desk import Desk
-from blindpane.tui.page import Key, Page
-from blindpane.tui.review_page import ReviewPage
-from blindpane.tui.rows import BAD, UNSURE, Row
+from blindpane.tui.evidence.blocks import Block
+from blindpane.tui.screens.browse import FinishedCase, FinishedCases
+from blindpane.tui.screens.review_page import ReviewPage
+from blindpane.tui.screens.text_page import TextPage
+from blindpane.tui.toolkit.controller import Controller
+from blindpane.tui.toolkit.page import Binding
+from blindpane.tui.toolkit.rows import BAD, UNSURE, Row
 
 _WORDS = {"unknown": "with no stance set"}
 CHANGED = "This case was edited since you last had it open. Read it again before you lock."
 
 
-class ReviewDesk(Desk):
+class ReviewController(Controller):
     """`reviews` are one person's sessions, one for each condition that they work in."""
 
     def __init__(self, reviews: Sequence[Review]) -> None:
@@ -76,7 +77,8 @@ class ReviewDesk(Desk):
         self._told = len(aliases)
 
     def _show(self, case: OpenCase) -> None:
-        progress = f"Case {self.done + (not case.locked):,} of {self.total:,}"
+        number = self.done if case.locked else self.done + 1
+        progress = f"Case {number:,} of {self.total:,}"
         if case.locked and not case.reveals_at_once:
             left = sum(
                 locks[-1].sha256 not in review.history.comparisons
@@ -84,7 +86,7 @@ class ReviewDesk(Desk):
                 for locks in filter(None, map(review.history.locks.get, review.order))
             )
             progress = f"{count(left, 'report')} to compare"
-        self.turn_to(ReviewPage(self, case, progress))
+        self.turn_to(ReviewPage(self, case, flow=self, progress=progress))
         self._unprepared = case
         if case.changed:
             self.say(CHANGED, UNSURE)
@@ -101,16 +103,6 @@ class ReviewDesk(Desk):
         self._show(self._review.open(case.case_id))
         self.tell(self._review.notices)
 
-    def reveal_or_go_on(self, page: ReviewPage) -> None:
-        if page.case.reveals_at_once:
-            try:
-                return page.show_report(page.case.reveal())
-            except Refused as refusal:
-                self.say(f"Locked, but {refusal}.", UNSURE)
-        else:
-            self.say(f"Locked {page.view.alias}.")
-        return self.go_on()
-
     def look_back(self) -> None:
         showing = self.pages[0].case.case_id if isinstance(self.pages[0], ReviewPage) else None
         locked = [
@@ -122,19 +114,22 @@ class ReviewDesk(Desk):
         if not locked:
             raise Refused("no finished case to look back at yet")
         locked.sort(key=lambda entry: entry[0])
-        shelf = Shelf(self, self.name, [partial(_finished, *entry[1:]) for entry in locked])
-        self.open(shelf.page(len(locked) - 1))
+        finished = FinishedCases(
+            self, self.name, [partial(_finished, *entry[1:]) for entry in locked]
+        )
+        self.open(finished.page(len(locked) - 1))
 
     def summary(self) -> list[tuple[str, str]]:
         """The whole session in a few lines, with nothing that is still sealed."""
         histories = [review.history for review in self._reviews]
-        locks = [ks[-1] for h in histories for ks in h.locks.values() if not ks[-1].practice]
+        latest = (of_case[-1] for history in histories for of_case in history.locks.values())
+        locks = [lock for lock in latest if not lock.practice]
         found = Counter(finding.finding for lock in locks for finding in lock.findings)
         minutes = sum(lock.seconds for lock in locks) / 60
         lines = {
             "Locked": f"{self.done:,} of {count(self.total, 'case')}",
             "Findings": ", ".join(f"{n:,} {name}" for name, n in found.most_common()),
-            "Time": f"{minutes:,.1f} minutes before the locks" * bool(locks),
+            "Time": f"{minutes:,.1f} minutes before the locks" if locks else "",
             "Claims in this sitting": ", ".join(
                 f"{n:,} {_WORDS.get(o, o)}" for o, n in self.tally.most_common()
             ),
@@ -146,26 +141,35 @@ class ReviewDesk(Desk):
         return [(label, text) for label, text in lines.items() if text]
 
 
-def _finished(review: Review, case_id: str) -> Finished:
+def _finished(review: Review, case_id: str) -> FinishedCase:
     case = review.open(case_id)
     report = case.reveal() if case.may_reveal else None
-    return case.view, report, case.locked or review.history.locks[case_id][-1], case.compared
+    lock = case.locked or review.history.locks[case_id][-1]
+    return FinishedCase(case.view, report, lock=lock, comparison=case.compared)
 
 
-class SummaryPage(Page):
-    desk: ReviewDesk
+class SummaryPage(TextPage):
+    """What the reviewer has done, shown when no case is left."""
 
-    def __init__(self, desk: ReviewDesk) -> None:
-        self._complete = desk.done == desk.total
+    controller: ReviewController
+
+    def __init__(self, controller: ReviewController) -> None:
+        self._complete = controller.done == controller.total
         heading = "All done. Thank you." if self._complete else "That is all for now"
-        super().__init__(desk, heading, [Block(*line) for line in desk.summary()])
+        super().__init__(controller, heading, [Block(*line) for line in controller.summary()])
 
     def title(self) -> tuple[Row, Row]:
-        return super().title()[0], ((f"{self.desk.name} ", ""),)
+        return super().title()[0], ((f"{self.controller.name} ", ""),)
 
-    def own_keys(self) -> list[Key]:
+    def own_keys(self) -> list[Binding]:
         again = "try the cases left"
         return [
-            Key(("enter",), self.desk.start_over, again, "try the rest", not self._complete),
-            Key(("b",), self.desk.look_back, "look back at past cases", "look back"),
+            Binding(
+                ("enter",),
+                self.controller.start_over,
+                again,
+                hint="try the rest",
+                active=not self._complete,
+            ),
+            Binding(("b",), self.controller.look_back, "look back at past cases", hint="look back"),
         ]

@@ -1,0 +1,1 @@
+"""Reading long text: a case as blocks, with folding, search and layout."""

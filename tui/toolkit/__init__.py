@@ -1,0 +1,1 @@
+"""What any screen is made of: rows, boxes, a text field, pages and their controller."""
