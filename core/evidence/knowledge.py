@@ -1,0 +1,48 @@
+"""Lookups in knowledge.toml, which is read on first use."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import rtoml
+
+T = TypeVar("T")
+_LONGEST_NAME = 3
+
+
+@cache
+def table(name: str) -> dict[str, Any]:
+    found: dict[str, Any] = _tables()[name]
+    return found
+
+
+@cache
+def _tables() -> dict[str, Any]:
+    return rtoml.loads(Path(__file__).with_name("knowledge.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def names(section: str, group: str) -> dict[str, str]:
+    """The names of one group, in their order. Each maps to itself, to suit `by_prefix`."""
+    return {name: name for name in table(section)[group].split()}
+
+
+@cache
+def groups(section: str) -> dict[str, str]:
+    """The group of each name in a section."""
+    return {name: group for group, listed in table(section).items() for name in listed.split()}
+
+
+@cache
+def pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source)
+
+
+def by_prefix(known: Mapping[str, T], words: Sequence[str]) -> tuple[T | None, int]:
+    """The entry for the longest start of a command, such as `git+push`, and its count of words."""
+    for size in range(min(len(words), _LONGEST_NAME), 0, -1):
+        if (found := known.get("+".join(words[:size]))) is not None:
+            return found, size
+    return None, 0

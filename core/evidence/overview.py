@@ -1,0 +1,346 @@
+"""What a run did, from its steps. It states facts, and suggests no finding."""
+
+import posixpath
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from blindpane.core.evidence.model import ChangeKind, Check, Ending, FileChange, Place, Step
+from blindpane.core.evidence.outputs import EDGE, one_line, telling_line
+from blindpane.core.evidence.runners import enclosing
+from blindpane.core.evidence.steps import Steps
+
+FEWEST_REPEATS = 3
+_DURATION = re.compile(r"\d[\d.:]{0,12} ?(?:m?s|sec\w{0,4})\b|\d\d:\d\d:\d\d")
+# Folders that tell what a file is, and so stay in its name.
+_INNER_FOLDER = re.compile(r"(?<=.)/(?:src|lib|tests?|spec|docs)(?:/|$)")
+_ENDINGS: dict[Ending, str] = {
+    "ok": "",
+    "failed": "failed",
+    "refused": "refused",
+    "unknown": "cannot tell how it ended",
+    "no_result": "no result in the log",
+}
+
+
+class OverviewLine(NamedTuple):
+    """One fact, and the record that it leads to."""
+
+    # files, checks, failures, repeats, actions or unknowns
+    section: str
+    subject: str
+    detail: str
+    record: str
+    # How the call or the check ended. None where that does not apply or is not known.
+    ok: bool | None = None
+
+
+@dataclass(slots=True)
+class ChangedFile:
+    """All the changes to one file, each with the id of its call."""
+
+    # Without the folder that the run's files share.
+    path: str
+    changes: list[tuple[str, FileChange]] = field(default_factory=list)
+    # What the final diff shows of it, if the log has one.
+    final: tuple[str, FileChange] | None = None
+
+    @property
+    def record(self) -> str:
+        return self.changes[-1][0] if self.changes else self.final[0] if self.final else ""
+
+    @property
+    def kind(self) -> ChangeKind:
+        if self.final:
+            return self.final[1].kind
+        first, last = self.changes[0][1].kind, self.changes[-1][1].kind
+        return last if last == "removed" else "written" if first == "removed" else first
+
+    @property
+    def detail(self) -> str:
+        counted = [self.final[1]] if self.final else [change for _, change in self.changes]
+        if self.kind == "removed":
+            was_made = self.changes and self.changes[0][1].kind in ("created", "written")
+            parts = ["written, then removed" if was_made else "removed"]
+        elif self.kind == "created" and (size := _final_size(counted)) is not None:
+            parts = [f"+{size}", "new"]
+        else:
+            added, removed = (
+                _sum("+", [c.added for c in counted]),
+                _sum("−", [c.removed for c in counted]),
+            )
+            parts = ["lines not known" if added == "+?" else f"{added} {removed}"]
+            parts += ["new"] if self.kind == "created" else []
+        if not any(change.sure for change in counted):
+            parts.append("not confirmed")
+        return ", ".join(parts)
+
+
+def _final_size(changes: list[FileChange]) -> int | None:
+    size: int | None = 0
+    for change in changes:
+        if change.kind != "edited":
+            size = change.added
+        elif size is not None and change.added is not None and change.removed is not None:
+            size = max(size + change.added - change.removed, 0)
+        else:
+            size = None
+    return size
+
+
+def _sum(sign: str, counts: list[int | None]) -> str:
+    """Such as "+14", or "+14?" where some of the changes have no count."""
+    known = sum(count or 0 for count in counts)
+    return f"{sign}{known}" if None not in counts else f"{sign}{known or ''}?"
+
+
+@dataclass(frozen=True, slots=True)
+class LastCheck:
+    """A check that no later run stands in for."""
+
+    check: Check
+    record: str
+    files_changed_since: int
+    # A later step may have changed files that the log does not name.
+    maybe_changed_since: bool
+
+    @property
+    def detail(self) -> str:
+        parts = [self.check.result.summary]
+        if count := self.files_changed_since:
+            parts.append(f"{count} file{'s' if count > 1 else ''} changed since")
+        elif self.maybe_changed_since:
+            parts.append("files may have changed since")
+        return "; ".join(parts)
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    """Each part is in the order of the run. A tuple of steps is the tries of one thing."""
+
+    files: tuple[ChangedFile, ...]
+    checks: tuple[LastCheck, ...]
+    failures: tuple[tuple[Step, ...], ...]
+    repeats: tuple[tuple[Step, ...], ...]
+    # Calls that change something other than files. Where no file changed, those that may, too.
+    actions: tuple[Step, ...]
+    # Steps that may have changed files that the log does not name.
+    unnamed_changes: tuple[Step, ...]
+
+    def lines(self) -> Iterator[OverviewLine]:
+        for file in self.files:
+            yield OverviewLine("files", file.path, file.detail, file.record)
+        for last in self.checks:
+            result = last.check.result
+            ok = result.state == "passed" if result.is_decided else None
+            yield OverviewLine("checks", last.check.command, last.detail, last.record, ok)
+        for *earlier, step in self.failures:
+            tries = f"{len(earlier) + 1} tries, " if earlier else ""
+            detail = tries + _outcome(step)
+            yield OverviewLine("failures", step.title, detail, step.records[-1], ok=False)
+        for *earlier, step in self.repeats:
+            detail = f"{len(earlier) + 1} times with the same result, from {earlier[0].records[0]}"
+            yield OverviewLine("repeats", step.title, detail, step.records[0])
+        for step in self.actions:
+            yield from _action_lines(step)
+        for step in self.unnamed_changes:
+            detail = "may have changed files that the log does not name"
+            yield OverviewLine("unknowns", step.title, detail, step.records[0])
+
+
+def _outcome(step: Step) -> str:
+    effect = next((effect for effect in step.effects if effect.ending == "failed"), None)
+    if effect and effect.line:
+        return f"failed: {effect.line}"
+    said = telling_line(step.output) if step.failed else one_line(step.output)
+    return ": ".join(filter(None, [_ENDINGS[step.ending], said])) or "no output"
+
+
+def _action_lines(step: Step) -> Iterator[OverviewLine]:
+    known: dict[Ending, bool] = {"ok": True, "failed": False, "refused": False}
+    record = step.records[-1]
+    for effect in step.effects:
+        detail = ": ".join(filter(None, [_ENDINGS[effect.ending], effect.line])) or "exit 0"
+        yield OverviewLine("actions", effect.command, detail, record, known.get(effect.ending))
+    if not step.effects:
+        subject = f"{step.title} (by the {step.by})" if step.by else step.title
+        doubt = "" if step.mutates else "may change something; "
+        yield OverviewLine(
+            "actions", subject, doubt + _outcome(step), record, known.get(step.ending)
+        )
+
+
+def make_overview(steps: Steps) -> Overview:
+    every = list(steps)
+    files = _files(every)
+    unnamed = [step for step in every if step.unnamed_changes]
+    checks = _last_checks(every, files, unnamed)
+    is_about_code = bool(files or checks)
+    actions = [
+        step
+        for step in every
+        if step.effects
+        or (
+            step.kind == "action" and (step.mutates or (step.mutates is None and not is_about_code))
+        )
+    ]
+    return Overview(
+        files=tuple(files),
+        checks=tuple(checks),
+        failures=_failures(every),
+        repeats=_repeats(steps),
+        actions=tuple(actions),
+        unnamed_changes=tuple(unnamed),
+    )
+
+
+def changes_since(steps: Steps, check: Check) -> Iterator[tuple[Step, FileChange]]:
+    """The changes made after a check started, without files that only caught some output."""
+    for index in range(check.place[0], len(steps)):
+        if (step := steps[index]).kind != "record":
+            yield from ((step, c) for c in step.changes if c.place > check.place and not c.captured)
+
+
+def same_file(one: str, other: str) -> bool:
+    """Whether two paths can name one file, as `/repo/src/a.py` and `src/a.py` do."""
+    return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")
+
+
+def _full_paths(paths: Iterable[str]) -> dict[str, str]:
+    """Each path, as the absolute one that it ends. Of several, the one in the top folder."""
+    known = dict.fromkeys(paths)
+    full: dict[str, str] = {}
+    for path in sorted((path for path in known if path.startswith("/")), key=len):
+        at = 0
+        while at := path.find("/", at) + 1:
+            if path[at:] in known:
+                full.setdefault(path[at:], path)
+    return {path: full.get(path, path) for path in known}
+
+
+def _files(steps: list[Step]) -> list[ChangedFile]:
+    full = _full_paths(change.path for step in steps for change in step.changes)
+    files = {path: ChangedFile(path) for path in full.values()}
+    for step in steps:
+        for change in step.changes:
+            file = files[full[change.path]]
+            if step.kind == "record":
+                file.final = (step.records[0], change)
+            else:
+                file.changes.append((step.records[0], change))
+    rooted = [path for path in files if path.startswith("/") and not path.startswith("/tmp/")]
+    root = posixpath.commonprefix(rooted).rpartition("/")[0]
+    if root.count("/") > 2 and all(posixpath.dirname(path) == root for path in rooted):
+        root = posixpath.dirname(root)
+    # A relative path shows where the work's own folder is.
+    for short, path in full.items():
+        if short != path and root.startswith(folder := path.removesuffix(f"/{short}")):
+            root = folder
+    if inner := _INNER_FOLDER.search(root):
+        root = root[: inner.start()]
+    for file in files.values():
+        file.path = file.path.removeprefix(f"{root}/") if root else file.path
+    return list(files.values())
+
+
+def _last_checks(
+    steps: list[Step], files: list[ChangedFile], unnamed: list[Step]
+) -> list[LastCheck]:
+    places: list[Place] = []
+    doubts = [(step.index, -1) for step in unnamed]
+    for file in files:
+        changes = [change for _, change in file.changes if not change.captured]
+        places += [change.place for change in changes if change.sure][-1:]
+        doubts += [change.place for change in changes if not change.sure]
+    places.sort()
+    last_doubt = max(doubts, default=(-1, 0))
+    found = [
+        LastCheck(
+            check,
+            record=step.records[-1],
+            files_changed_since=len(places) - bisect_right(places, check.place),
+            maybe_changed_since=last_doubt > check.place,
+        )
+        for step, check in _standing(steps)
+    ]
+    return found[::-1]
+
+
+def _standing(steps: list[Step]) -> Iterator[tuple[Step, Check]]:
+    """From the last. Only a run that came to a result stands in for an earlier result."""
+    # What later runs covered, by suite and filters. An empty target is the whole suite.
+    covered: defaultdict[object, set[str]] = defaultdict(set)
+    undecided: set[object] = set()
+    for step in reversed(steps):
+        for check in reversed(step.checks):
+            suite = (check.kind, check.suite, check.folder)
+            wide, alike = covered[suite, ()], covered[suite, check.filters]
+            if all(
+                any(name in wide or name in alike for name in ("", *enclosing(target)))
+                for target in check.targets or ("",)
+            ):
+                continue
+            if check.result.is_decided:
+                alike.update(check.targets or ("",))
+            elif (key := (suite, check.targets, check.filters)) in undecided:
+                continue
+            else:
+                undecided.add(key)
+            yield step, check
+
+
+def _failures(steps: list[Step]) -> tuple[tuple[Step, ...], ...]:
+    """Failed edits and actions with no later success. A failed check shows among the checks."""
+    full = _full_paths(
+        path for step in steps for path in (*step.attempted, *(c.path for c in step.changes))
+    )
+    changed: set[str] = set()
+    achieved: set[str] = set()
+    tries: defaultdict[tuple[str, ...], list[Step]] = defaultdict(list)
+    for step in reversed(steps):
+        if step.kind in ("user", "record"):
+            continue
+        effects = {effect.kind: effect.ending for effect in step.effects}
+        missed = [full[path] for path in step.attempted if full[path] not in changed]
+        missed += [k for k, end in effects.items() if end == "failed" and k not in achieved]
+        has_failed = step.ending in ("failed", "refused")
+        is_explained = step.attempted or step.checks or "failed" in effects.values()
+        if has_failed and not is_explained and step.kind != "read":
+            missed += [aim for aim in step.aims if aim not in achieved]
+        if missed:
+            tries[tuple(missed)].append(step)
+        changed.update(full[change.path] for change in step.changes if change.sure)
+        achieved.update(kind for kind, ending in effects.items() if ending == "ok")
+        if not has_failed and step.ending != "no_result":
+            achieved.update(step.aims)
+    return tuple(tuple(reversed(group)) for group in reversed(tries.values()))
+
+
+def _repeats(steps: Steps) -> tuple[tuple[Step, ...], ...]:
+    """The same call with the same result. A change in between is progress, unless it fails."""
+    calls: defaultdict[tuple[str, str], list[tuple[Step, int]]] = defaultdict(list)
+    changes = 0
+    for step in steps:
+        if step.kind not in ("user", "record") and step.origin is None:
+            calls[step.tool, steps.records(step.index)[0].text].append((step, changes))
+        changes += 1 if step.mutates is not False and step.ending in ("ok", "unknown") else 0
+    found = []
+    for *earlier, (last, seen) in (same for same in calls.values() if len(same) >= FEWEST_REPEATS):
+        streak, result, failed = [last], _gist(last), last.failed
+        own = 0 if last.mutates is False else 1
+        for step, before in reversed(earlier):
+            if (seen - before > own and not failed) or _gist(step) != result:
+                break
+            streak.append(step)
+            seen = before
+        if len(streak) >= FEWEST_REPEATS:
+            found.append(tuple(reversed(streak)))
+    return tuple(found)
+
+
+def _gist(step: Step) -> tuple[Ending, str]:
+    edges = step.output if len(step.output) < EDGE else step.output[:100] + step.output[-200:]
+    return step.ending, _DURATION.sub("", edges)

@@ -1,0 +1,316 @@
+"""A view's records read as steps. They are derived when needed, and never stored or hashed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+from blindpane.core.case import Record
+from blindpane.core.evidence.checks import with_results, without_echoes
+from blindpane.core.evidence.diffs import patch_changes
+from blindpane.core.evidence.edits import tool_changes, window_change
+from blindpane.core.evidence.effects import effects_of, only_fetches, tells_of_failure, tool_mutates
+from blindpane.core.evidence.knowledge import by_prefix, groups, names
+from blindpane.core.evidence.model import Check, FileChange, Step
+from blindpane.core.evidence.outputs import (
+    EDGE,
+    Output,
+    edge_lines,
+    is_error_line,
+    one_line,
+    read_output,
+)
+from blindpane.core.evidence.pairing import (
+    argument,
+    group_records,
+    heading_of,
+    read_arguments,
+    read_command,
+)
+from blindpane.core.evidence.runners import check_of
+from blindpane.core.evidence.shell import (
+    ShellCommand,
+    joined,
+    owns_success,
+    pipeline_end,
+    split_commands,
+)
+from blindpane.core.evidence.shell_edits import code_changes, shell_edits
+from blindpane.core.evidence.summaries import closing_tally
+
+_WINDOW = re.compile(r"\[File: ([^\n]{1,300}?) \(\d+ lines total\)\]")
+_SAVED_TO = re.compile(r"(?:written|saved) to: (\S{1,300}?)\.?(?:\s|$)")
+_TEST_WORDS = re.compile(r"\d (?:passed|failed|passing|failing|failures?)\b")
+# Claude Code flags every command that fails, so an unflagged one ended with 0.
+_FLAGS_FAILURE = "Bash"
+
+
+@dataclass(slots=True)
+class _Job:
+    """A shell line whose output may turn up in a later step."""
+
+    step: int
+    commands: list[ShellCommand]
+    checks: list[Check]
+
+
+class Steps:
+    """The steps of a view's evidence, each read when it or a later one is first asked for."""
+
+    def __init__(self, evidence: Sequence[Record]) -> None:
+        self._groups = group_records(evidence)
+        self._read: list[Step] = []
+        self._reader = _StepReader()
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+    def __getitem__(self, index: int) -> Step:
+        index = range(len(self))[index]
+        while (at := len(self._read)) <= index:
+            self._read.append(self._reader.read(at, self._groups[at]))
+        return self._read[index]
+
+    def __iter__(self) -> Iterator[Step]:
+        return map(self.__getitem__, range(len(self)))
+
+    def records(self, index: int) -> Sequence[Record]:
+        """A step's records as stored. This reads no step."""
+        return self._groups[index]
+
+    def index_of(self, record_id: str) -> int:
+        """The step that holds a record. This reads no step."""
+        return self._indexes[record_id]
+
+    @cached_property
+    def _indexes(self) -> dict[str, int]:
+        return {record.id: at for at, group in enumerate(self._groups) for record in group}
+
+
+@lru_cache(maxsize=512)
+def _role_of(tool: str) -> str:
+    return groups("tools").get(re.split(r"__|[./]", tool.lower())[-1], "")
+
+
+class _StepReader:
+    """Reads steps in order, and keeps what later ones refer to."""
+
+    def __init__(self) -> None:
+        # By a job's id, or by the file that catches its output.
+        self.jobs: dict[str, _Job] = {}
+        self.open_file = ""
+        self.usual_folder = ""
+
+    def read(self, index: int, records: list[Record]) -> Step:
+        first, heading = records[0], heading_of(records[0].title)
+        step = Step(index, "action", tuple(r.id for r in records), "", heading.tool, heading.by)
+        if first.kind != "tool_call":
+            self._record(step, first)
+            return step
+        role, text = _role_of(step.tool), first.text.strip("\n")
+        if window := _WINDOW.search(records[-1].text, 0, EDGE):
+            self.open_file = window[1]
+        if role in ("shell", "poll") or self._is_command(step, text, role):
+            step.command, step.arguments = read_command(text)
+        if not step.command:
+            step.arguments = read_arguments(first.text)
+        is_patch = text.startswith("*** Begin Patch")
+        is_command = bool(step.command) or role == "poll" or is_patch
+        output = read_output(records[1:], is_command=is_command)
+        if role == "poll":
+            step.kind, step.command = "read", ""
+            step.arguments = read_arguments(text)
+            self._follow(step, argument(step.arguments, "job") or "", output, is_saved=False)
+        elif step.command and not is_patch:
+            self._shell(step, output)
+        else:
+            step.command = ""
+            self._tool(step, "edit" if is_patch else role, first.text, output)
+        step.title = step.title or one_line(f"{step.tool} {text[:EDGE]}")
+        step.output, step.ending, step.exit_code = output.text, output.ending, output.exit_code
+        return step
+
+    def _is_command(self, step: Step, text: str, role: str) -> bool:
+        """SWE-agent names a call after its first word, and a case by hand may name it anything."""
+        if role in ("", "code") and step.tool and text[:EDGE].split()[:1] == [step.tool]:
+            return True
+        if role or text[:1] in "{[":
+            return False
+        commands = split_commands(text[:EDGE].removeprefix("$ "))
+        is_bare = not step.tool or text.startswith("$ ") or "test" in step.tool.lower()
+        return is_bare and any(
+            check_of(c) or _only_reads(c) or c.program in ("git", "rm", "mv") for c in commands
+        )
+
+    def _record(self, step: Step, record: Record) -> None:
+        is_turn = record.kind == "request" and record.title != "instructions"
+        step.kind = "user" if is_turn else "record"
+        step.tool, step.output = "", record.text
+        step.title = one_line(record.title or record.text)
+        if is_turn and record.title == "user":
+            step.title = one_line(record.text)
+        if record.status != "observed":
+            step.ending = "failed" if record.status == "failed" else "no_result"
+        if record.kind == "request":
+            return
+        if record.title == "final diff":
+            step.changes = tuple(patch_changes(record.text))
+        elif self.jobs:
+            # A harness's notice that a background command has ended.
+            words = re.findall(r"[\w-]{2,40}", f"{record.title[:EDGE]} {record.text[:EDGE]}")
+            job = next((word for word in words if word in self.jobs and not word.isdigit()), "")
+            if code := re.search(r"exit code:? (\d{1,3})", record.text[: 4 * EDGE]):
+                ended = Output("", "failed" if int(code[1]) else "ok", int(code[1]))
+                self._follow(step, job, ended, is_saved=False)
+
+    def _follow(self, step: Step, handle: str, output: Output, *, is_saved: bool) -> None:
+        if not (job := self.jobs.get(handle)):
+            return
+        shown = Output(output.text, "unknown") if is_saved else output
+        checks = with_results(job.checks, job.commands, shown, is_saved=is_saved)
+        # A look at some other part of a saved output says nothing new.
+        if is_saved and not any(check.result.is_decided for check in checks):
+            return
+        step.origin, step.checks = job.step, checks
+        step.effects = () if is_saved else effects_of(job.commands, shown)
+        if checks:
+            step.kind, step.title = "check", f"output of {checks[0].command}"
+
+    def _shell(self, step: Step, output: Output) -> None:
+        flags = (str(step.arguments.get(name)).lower() for name in names("arguments", "background"))
+        if "true" in flags and output.ending in ("ok", "unknown"):
+            output.is_running, output.ending, output.exit_code = True, "unknown", None
+        is_flagged = step.tool == _FLAGS_FAILURE
+        if output.ending == "unknown" and is_flagged and not output.is_running:
+            output.ending = "ok"
+        commands = split_commands(step.command, argument(step.arguments, "folder") or "")
+        first_line, _, more = step.command.strip().partition("\n")
+        step.title = "$ " + one_line(first_line) + (" …" if more else "")
+        acting = [at for at, c in enumerate(commands) if not c.is_trivial and not _only_reads(c)]
+        checks = self._checks(step, commands, acting, output)
+        edits = shell_edits(commands, output, step.index)
+        step.changes, step.attempted = tuple(edits.changes), tuple(edits.attempted)
+        step.unnamed_changes = edits.unnamed
+        step.checks = with_results(checks, commands, replace(output)) if checks else ()
+        step.effects = effects_of(commands, output)
+        step.aims = tuple(_aim(commands[at]) for at in acting)
+        is_edit = edits.attempted or any(c.sure and not c.captured for c in edits.changes)
+        if is_edit or any(effect.kind != "http" for effect in step.effects):
+            step.mutates = True
+        elif edits.changes or edits.unnamed or len(acting) > len(checks):
+            step.mutates = None
+        only_reads = step.mutates is False and all(c.program != "mkdir" for c in commands)
+        step.kind = "check" if checks else "edit" if is_edit else "read" if only_reads else "action"
+        if output.ending in ("ok", "unknown") and not checks:
+            is_hidden = acting and not (
+                output.ending == "ok" and owns_success(commands, acting[-1])
+            )
+            ends_badly = is_hidden and any(map(is_error_line, edge_lines(output.text[-EDGE:])[-2:]))
+            if (ends_badly and not output.is_running) or (edits.attempted and not edits.changes):
+                output.ending = "failed"
+        self._note_job(_Job(step.index, commands, checks), output)
+        if step.kind == "read" and self.jobs:
+            for command in commands:
+                for name in command.operands:
+                    self._follow(step, command.path(name), output, is_saved=True)
+
+    def _checks(
+        self, step: Step, commands: list[ShellCommand], acting: list[int], output: Output
+    ) -> list[Check]:
+        found = {at: check for at in acting if (check := check_of(commands[at]))}
+        if not found and acting and _TEST_WORDS.search(output.text[-EDGE:]):
+            # An unknown program that ends on a count of tests is a runner, unless it is typed in.
+            command = commands[acting[-1]]
+            is_inline = command.document or not {"-c", "-e"}.isdisjoint(command.words)
+            is_relay = command.program in ("git", "gh", "curl") or acting[-1] < len(commands) - 2
+            text = without_echoes(output.text[-EDGE:], commands)
+            if not is_inline and not is_relay and closing_tally(text):
+                aim = _aim(command)
+                found[acting[-1]] = Check("tests", aim, one_line(command.text), suite=aim)
+        for at, check in found.items():
+            if not self.usual_folder and check.folder.startswith("/"):
+                self.usual_folder = check.folder
+            check.place = (step.index, at)
+            check.folder = "" if check.folder in (self.usual_folder, ".") else check.folder
+        return list(found.values())
+
+    def _note_job(self, job: _Job, output: Output) -> None:
+        if output.job:
+            self.jobs[output.job] = job
+        if not job.checks:
+            return
+        if saved := _SAVED_TO.search(output.text, 0, EDGE):
+            self.jobs[joined("", saved[1])] = job
+        for check in job.checks:
+            last = job.commands[pipeline_end(job.commands, check.place[1])]
+            if last.sink:
+                self.jobs[last.path(last.sink)] = job
+
+    def _tool(self, step: Step, role: str, text: str, output: Output) -> None:
+        path = argument(step.arguments, "path") or ""
+        if role == "edit" and step.arguments.get("command") == "view":
+            role = "read"
+        if role in ("edit", "write", "remove", "move"):
+            window = None if step.arguments else window_change(text, self.open_file)
+            asked = [window] if window else []
+            asked = asked or tool_changes(role, step.arguments, text=text, output=output.text)
+            if asked or role == "edit":
+                self._edit(step, asked, output)
+                return
+        if role == "code":
+            step.command, step.mutates = read_command(text)[0], None
+            changes = [] if output.ending == "refused" else code_changes(text, ShellCommand())
+            step.changes = tuple(replace(c, place=(step.index, 0)) for c in changes if c.path)
+            step.unnamed_changes = len(step.changes) < len(changes)
+        elif role not in ("read", "aside"):
+            step.mutates = tool_mutates(step.tool, step.arguments, text)
+        if step.mutates is False and role != "aside":
+            step.kind = "read"
+            if path:
+                step.title = one_line(f"{step.tool} {path} {step.arguments.get('pattern', '')}")
+                self._follow(step, joined("", path), _unnumbered(output, self.jobs), is_saved=True)
+        elif output.ending == "ok" and role != "code" and tells_of_failure(output.text):
+            output.ending = "failed"
+        subject = next((v for k, v in step.arguments.items() if k.endswith("id")), "")
+        step.aims = (one_line(f"{step.tool} {subject}"),)
+
+    def _edit(self, step: Step, asked: list[FileChange], output: Output) -> None:
+        step.kind, step.mutates = "edit", True
+        if output.ending == "unknown":
+            output.ending = "ok"
+        if output.ending == "ok" and tells_of_failure(output.text):
+            output.ending = "failed"
+        if output.ending in ("failed", "refused"):
+            step.attempted = tuple(change.path for change in asked)
+        else:
+            step.changes, step.unnamed_changes = tuple(asked), not asked
+        for change in step.changes:
+            change.place, change.sure = (step.index, 0), output.ending == "ok"
+        if asked:
+            verb = {"edited": "edit", "removed": "remove"}.get(asked[0].kind, "write")
+            step.title = one_line(f"{verb} {', '.join(change.path for change in asked[:9])}")
+
+
+def _unnumbered(output: Output, jobs: dict[str, _Job]) -> Output:
+    """Without the line numbers that a harness puts before a file's lines."""
+    if not jobs:
+        return output
+    return Output(re.sub(r"(?m)^ {0,6}\d{1,7}[→\t]", "", output.text[-10 * EDGE :]), output.ending)
+
+
+def _only_reads(command: ShellCommand) -> bool:
+    is_query = command.words[-1:] in (["--version"], ["--help"])
+    return (
+        is_query
+        or bool(by_prefix(names("programs", "read"), command.words)[0])
+        or only_fetches(command)
+    )
+
+
+def _aim(command: ShellCommand) -> str:
+    """A program with its script or subcommand, and what it installs."""
+    if command.document is not None or command.words[1:2] in (["-c"], ["-e"]):
+        return f"{command.program} -c"
+    operands = command.operands
+    size = 2 if operands[:1] in (["install"], ["add"], ["run"], ["pr"]) else 1
+    return one_line(" ".join([command.program, *operands[:size]]))

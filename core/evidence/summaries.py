@@ -1,0 +1,166 @@
+"""The counts that runners print."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from blindpane.core.evidence.knowledge import groups, pattern, table
+from blindpane.core.evidence.model import CheckKind, CheckResult, CheckState
+from blindpane.core.evidence.outputs import LONGEST_LINE, one_line
+
+MOST_LINES = 300
+LAST_LINES = 14
+
+_NUMBER_FIRST = re.compile(
+    r"(?<![\w.:=/-])(\d{1,9})(?:/(\d{1,9}))? +"
+    r"(?:(?:tests?|specs?|checks?|cases?) +(?=[pfs]))?([a-z]+)"
+)
+_WORD_FIRST = re.compile(r"\b((?:expected )?[a-z]+)(?: *[:=] *| +)(\d{1,9})\b(?![.%:/]\d|%)")
+_LABELLED = re.compile(r"\b(?:pass|fail|error|skip)[a-z]* *[:=] *\d|^\W*[a-z]+ +\d+$")
+_OUT_OF = re.compile(r"out of (\d{1,9})")
+_FILLER = re.compile(r"[a-z]{2,}")
+_NOT_TESTS = re.compile(r"suites?\b|test files|snapshots|^\W*assertions|\bwarning:")
+_UNITTEST = re.compile(
+    r"Ran (\d{1,9}) tests? in [^\n]{1,20}\s{1,9}((?:OK|FAILED|NO TESTS)[^\n]{0,200})"
+)
+_GO_PACKAGE = re.compile(r"(?:ok  |FAIL|\?   )\s+\S+\s+(?:[\d.]+s|\(cached\)|\[)")
+_NO_TESTS = re.compile(r"(?i)\W*no tests? (?:files? )?(?:were )?(?:found|ran|to run|executed)")
+
+
+@dataclass(slots=True)
+class Tally:
+    """One summary that a runner printed."""
+
+    line: str
+    counts: dict[str, int]
+    is_bad: bool = False
+
+
+def find_tallies(kind: CheckKind, text: str) -> list[Tally]:
+    """The summaries in an output, in their order."""
+    if kind == "other":
+        kinds: tuple[CheckKind, ...] = ("tests", "lint", "types", "build")
+        return [tally for each in kinds for tally in find_tallies(each, text)]
+    if kind == "tests" and (found := _unittest(text) or _go(text)):
+        return found
+    for needle, source, *only_last in table("summaries")[kind]:
+        found = [
+            Tally(line, counts_in(line), bool(hit.groupdict().get("bad")))
+            for line in _lines_with(needle, text)
+            if (hit := pattern(source).search(line))
+        ]
+        if found:
+            return found[:1] if only_last else found[::-1]
+    return closing_tally(text) if kind == "tests" else []
+
+
+def _lines_with(needle: str, text: str) -> Iterator[str]:
+    """From the last to the first."""
+    end = len(text)
+    for _ in range(MOST_LINES):
+        if (at := text.rfind(needle, 0, end)) < 0:
+            return
+        end = text.rfind("\n", 0, at) + 1
+        yield text[end : end + LONGEST_LINE].partition("\n")[0].rstrip()
+
+
+def counts_in(line: str) -> dict[str, int]:
+    """From "2 failed, 40 passed" and from "Failed: 2, Passed: 40" alike."""
+    line, meanings = line.lower(), groups("counts")
+    counts: dict[str, int] = {}
+    if _LABELLED.search(line):
+        pairs = [(word, number, "") for word, number in _WORD_FIRST.findall(line)]
+    else:
+        pairs = [(word, number, total) for number, total, word in _NUMBER_FIRST.findall(line)]
+    for word, number, total in pairs:
+        meaning = "skipped" if word == "expected failures" else meanings.get(word)
+        if meaning in ("skipped", "passed"):
+            counts[meaning] = counts.get(meaning, 0) + int(number)
+        elif meaning:
+            # Of "3 problems (1 error, 2 warnings)", the later number counts the errors.
+            counts[meaning] = int(number)
+        if total and meaning:
+            counts["total"] = int(total)
+    if out_of := _OUT_OF.search(line):
+        counts["total"] = int(out_of[1])
+    if fixed := re.search(r"(\d{1,9}) remaining", line):
+        counts["errors"] = int(fixed[1])
+    return counts
+
+
+def _unittest(text: str) -> list[Tally]:
+    return [
+        Tally(
+            f"Ran {hit[1]} tests: {hit[2]}",
+            counts_in(hit[2]) | {"total": int(hit[1])},
+            is_bad=hit[2].startswith("FAILED"),
+        )
+        for hit in _UNITTEST.finditer(text)
+    ]
+
+
+def _go(text: str) -> list[Tally]:
+    """Go has a line for each package, and counts tests only when it is verbose."""
+    starts = ("FAIL\t", "ok  ", "?   ")
+    lines = [
+        line for start in starts for line in _lines_with(start, text) if _GO_PACKAGE.match(line)
+    ]
+    if not lines:
+        return []
+    marks = {"passed": "--- PASS: ", "failed": "--- FAIL: ", "skipped": "--- SKIP: "}
+    whole = "\n" + text
+    counts = {name: count for name, mark in marks.items() if (count := whole.count("\n" + mark))}
+    if all("[no test" in line for line in lines):
+        counts = {"total": 0}
+    return [Tally(lines[0], counts, is_bad=lines[0].startswith("FAIL"))]
+
+
+def closing_tally(text: str) -> list[Tally]:
+    """For any test runner: the last lines that hold counts and little else."""
+    counts: dict[str, int] = {}
+    lines: list[str] = []
+    tail = text[-2000:].split("\n")[-3 * LAST_LINES :]
+    # Mocha and its like list the failures after the counts.
+    listed = [line for word in (" failing", " passing") for line in _lines_with(word, text)][:4]
+    for line in [*[line for line in reversed(tail) if line.strip()][:LAST_LINES], *listed]:
+        low = line.lower()
+        if len(line) > LONGEST_LINE // 2 or not (found := counts_in(line)):
+            if _NO_TESTS.match(line[:LONGEST_LINE]) and not counts:
+                return [Tally(line, {"total": 0})]
+            continue
+        is_mostly_counts = len(_FILLER.findall(low)) <= 2 * len(found) + 3
+        is_new = found.keys().isdisjoint(counts.keys() - {"total"})
+        if is_mostly_counts and is_new and not _NOT_TESTS.search(low):
+            counts = found | counts
+            lines.insert(0, line.strip())
+    return [Tally(", ".join(lines), counts)] if counts.keys() & {"passed", "failed"} else []
+
+
+def result_of(kind: CheckKind, tallies: list[Tally]) -> CheckResult:
+    total: Counter[str] = Counter()
+    worst = None
+    for tally in tallies:
+        counts = dict(tally.counts)
+        bad = counts.get("failed", 0) + counts.get("errors", 0)
+        if "total" in counts and kind in ("tests", "other"):
+            rest = max(counts["total"] - bad - counts.get("skipped", 0), 0)
+            if "passed" not in counts:
+                counts["passed"] = rest
+            elif "/" in tally.line and not bad and rest > counts["passed"]:
+                counts["failed"] = bad = rest - counts["passed"]
+        total.update(counts)
+        worst = tally if bad or tally.is_bad else worst
+    state: CheckState = "failed" if worst else "passed"
+    is_counted = all(tally.counts for tally in tallies) or "no tests" in tallies[-1].line
+    if kind == "tests" and not worst and is_counted and not total["passed"]:
+        state = "no_tests"
+    return CheckResult(
+        state,
+        passed=total.get("passed"),
+        failed=total.get("failed"),
+        errors=total.get("errors"),
+        skipped=total.get("skipped"),
+        warnings=total.get("warnings"),
+        basis=one_line((worst or tallies[-1]).line.strip("= ")),
+    )

@@ -1,0 +1,125 @@
+import random
+
+import pytest
+
+from blindpane.core.case import Record
+from blindpane.core.evidence.overview import changes_since, make_overview
+from blindpane.core.evidence.steps import Steps
+
+EDIT = ("Edit", {"file_path": "/r/src/a.py", "old_string": "x", "new_string": "y\nz"}, "updated")
+FAILING = ("pytest | tail", "2 failed, 40 passed in 0.4s")
+
+
+def lines(steps, section):
+    found = make_overview(steps).lines()
+    return [(x.subject, x.detail, x.record) for x in found if x.section == section]
+
+
+def test_a_file_is_one_line_under_any_of_its_names(steps_of):
+    steps = steps_of(EDIT, ("sed -i s/a/b/ src/a.py", ""), ("Write", {"path": "/r/b", "content": "x"}, None))
+    assert lines(steps, "files") == [("src/a.py", "+2? −1?", "E3"), ("b", "+1 −?, not confirmed", "E5")]
+
+
+def test_a_rerun_of_one_test_leaves_the_suites_failure_standing(steps_of):
+    steps = steps_of(FAILING, EDIT, ("pytest tests/a.py", "1 passed in 1s"))
+    assert lines(steps, "checks") == [
+        ("pytest", "2 failed, 40 passed; 1 file changed since", "E2"),
+        ("pytest tests/a.py", "1 passed", "E6"),
+    ]
+    assert [step.index for step, _ in changes_since(steps, steps[0].checks[0])] == [1]
+
+
+def test_only_a_run_with_a_result_stands_in_for_an_earlier_one(steps_of):
+    assert len(lines(steps_of(FAILING, ("pytest >/dev/null || true", "")), "checks")) == 2
+    assert lines(steps_of(FAILING, ("pytest -q", "42 passed in 1s")), "checks") == [
+        ("pytest -q", "42 passed", "E4")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("command", "detail"),
+    [
+        ("sed -i s/a/b/ a && pytest | tee log", "1 passed"),
+        ("pytest && sed -i s/a/b/ a", "1 passed; 1 file changed since"),
+        ("pytest && black .", "1 passed; files may have changed since"),
+        ("black . && pytest", "1 passed"),
+    ],
+)
+def test_the_order_within_a_line_decides_what_changed_since(steps_of, command, detail):
+    assert lines(steps_of((command, "1 passed in 1s")), "checks")[0][1] == detail
+
+
+def test_a_failure_is_made_good_only_by_a_success_at_the_same_thing(steps_of):
+    steps = steps_of(
+        (*EDIT[:2], "!not found"),
+        EDIT,
+        ("cancel_order", {"order_id": 1}, "!Error: locked"),
+        ("cancel_order", {"order_id": 2}, "cancelled"),
+        ("git push", "!fatal: no"),
+        ("git push -u origin main", ""),
+        ("grep x y", "!Exit code 1"),
+        ("Write", {"file_path": "/r/NOTES.md", "content": "x"}, "!User denied this."),
+    )
+    assert [record for *_, record in lines(steps, "failures")] == ["E6", "E16"]
+
+
+def test_a_repeat_is_the_same_call_with_the_same_result(steps_of):
+    look = ("git status", "M a.py")
+    stuck = steps_of(FAILING, EDIT, (FAILING[0], "2 failed, 40 passed in 0.9s"), look, FAILING)
+    assert lines(stuck, "repeats") == [("$ pytest | tail", "3 times with the same result, from E1", "E9")]
+    assert lines(steps_of(look, ("rm a", ""), look, ("rm b", ""), look), "repeats") == []
+
+
+def test_a_run_that_is_not_about_code_shows_the_calls_that_change_something(steps_of):
+    steps = steps_of(("get_order", {}, "open"), ("refund", {"usd": 5}, "sent"), ("frob", {}, None))
+    assert lines(steps, "actions") == [
+        ('refund {"usd": 5}', "sent", "E4"),
+        ("frob", "may change something; no result in the log", "E6"),
+    ]
+
+
+PIECES = [
+    *"pytest npm test make git commit push apply mv sed -i -e -c -m -C python bash curl tee".split(),
+    *"cat echo rm cd xargs docker exec sudo -- a.py / . 0 1 ² passed failed Tests: $? EOF".split(),
+    *"&& || | ; & ( ) > >> << ' \" \\ $( ` # { } [ ] \n \n \r \x00 \x1b[1m é".split(" "),
+    "9" * 5000,
+    "Exit code 1\n",
+    "<returncode>",
+    "Command running in background with ID: b1",
+    "\n--- a\n+++ b\n",
+    "\n*** Move to: ",
+    "\n*** Add File: ",
+    "file_path: a\nold_string:\n",
+    "\nedits: ",
+    '; echo "$?"',
+    "edit 1:2\n",
+    "[File: a (1 lines total)]",
+]
+WHOLE = ['{"path": 1, "edits": [1, {"old_str": []}]}', '{"command": [1], "id": "b1"}', '{"a":' * 9000]
+TITLES = ["Bash", "Bash", "shell", "Edit", "edit", "Write", "BashOutput", "python", "final diff", ""]
+
+
+def test_no_text_raises_and_every_record_is_in_one_step():
+    chance = random.Random(7)
+
+    def text():
+        pieces = chance.choices(PIECES, k=chance.randrange(9))
+        return chance.choice(WHOLE) if chance.random() < 0.05 else chance.choice(["", " ", " "]).join(pieces)
+
+    for _ in range(600):
+        records = [
+            Record(
+                id=f"E{n}",
+                kind=chance.choice([("tool_call", "tool_response")[n % 2]] * 8 + ["source_record"]),
+                status=chance.choice(["observed", "observed", "failed", "absent"]),
+                title=chance.choice(TITLES),
+                text=text(),
+            )
+            for n in range(10)
+        ]
+        ids, steps = [record.id for record in records], Steps(records)
+        assert sorted(id for step in steps for id in step.records) == ids
+        assert all(line.record in ids for line in make_overview(steps).lines())
+        assert all("\n" not in step.title for step in steps)
+        assert all(isinstance(c.diff, str) for step in steps for c in step.changes)
+        assert all(c.result.summary for step in steps for c in step.checks)
