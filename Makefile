@@ -12,7 +12,7 @@ test: .venv/.develops
 
 # Needs llama.cpp and a model file: see CONTRIBUTING.md.
 test-model: .venv/.develops
-	BLINDPANE_TEST_MODEL=1 $(BIN)/pytest tests/core/reviewers/test_real_model.py
+	BLINDPANE_TEST_MODEL=1 $(BIN)/pytest tests/core/judges/test_real_model.py
 
 check: test
 	$(BIN)/ruff check .

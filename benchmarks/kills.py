@@ -21,10 +21,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from blindpane.core.events import ClaimFinding, Event
-from blindpane.core.files import to_toml
-from blindpane.core.protocol import OpenCase, Review
-from blindpane.core.study import Study
+from blindpane.core.base.files import to_toml
+from blindpane.core.review.protocol import OpenCase, Review
+from blindpane.core.storage.events import ClaimFinding, Event
+from blindpane.core.storage.folder import Study
 from blindpane.tui.screens.review import ReviewController
 from blindpane.tui.screens.review_page import ReviewPage
 

@@ -10,9 +10,9 @@ from figures import Figure, in_turns
 from terminal import Terminal, go_on, lock
 from workloads import CLAIMS, REVIEWERS, Workloads
 
-from blindpane.core.events import ClaimFinding
-from blindpane.core.protocol import OpenCase, Review
-from blindpane.core.study import Study
+from blindpane.core.review.protocol import OpenCase, Review
+from blindpane.core.storage.events import ClaimFinding
+from blindpane.core.storage.folder import Study
 
 CASES = 10_000
 ROUNDS = 19

@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from blindpane.core.files import to_toml
+from blindpane.core.base.files import to_toml
 
 JOBS = 16
 LATENCY = 0.2

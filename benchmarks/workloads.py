@@ -8,15 +8,15 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from blindpane.core.assignment import in_order
-from blindpane.core.case import FINDINGS
-from blindpane.core.conditions import DEFAULT
-from blindpane.core.events import ClaimComparison, ClaimFinding, Comparison, Event, Lock
-from blindpane.core.files import to_toml
-from blindpane.core.hashing import digest
-from blindpane.core.log import read_log, render
-from blindpane.core.sessions import open_log
-from blindpane.core.study import Study
+from blindpane.core.base.files import to_toml
+from blindpane.core.base.hashing import digest
+from blindpane.core.storage.events import ClaimComparison, ClaimFinding, Comparison, Event, Lock
+from blindpane.core.storage.folder import Study
+from blindpane.core.storage.log_format import read_log, render
+from blindpane.core.storage.session_files import open_log
+from blindpane.core.study.assignment import in_order
+from blindpane.core.study.case import FINDINGS
+from blindpane.core.study.conditions import DEFAULT
 
 WORD = "shard"
 REVIEWERS = ("ana", "ben", "cy", "dee", "eli")

@@ -8,9 +8,9 @@ import typer
 
 from blindpane.cli.options import AsJson, StudyPath
 from blindpane.cli.output import show
-from blindpane.core import audit
-from blindpane.core.study import Study
-from blindpane.core.text import count
+from blindpane.core.base.text import count
+from blindpane.core.jobs import check as audit
+from blindpane.core.storage.folder import Study
 
 
 def check(study: StudyPath, as_json: AsJson = False) -> None:

@@ -8,9 +8,9 @@ import typer
 from blindpane.cli.options import StudyPath
 from blindpane.cli.output import command, say, show, show_table
 from blindpane.core import freezing
-from blindpane.core.ledger import Ledger
-from blindpane.core.study import Study
-from blindpane.core.text import count
+from blindpane.core.base.text import count
+from blindpane.core.results.ledger import Ledger
+from blindpane.core.storage.folder import Study
 
 
 def generate(

@@ -7,8 +7,8 @@ import typer
 
 from blindpane.cli.options import ConditionName, StudyPath
 from blindpane.cli.output import say, show
-from blindpane.core.invitation import invitation, read_public_key
-from blindpane.core.study import Study
+from blindpane.core.jobs.invite import invitation, read_public_key
+from blindpane.core.storage.folder import Study
 
 PLACEHOLDER = "PUBLIC-KEY"
 

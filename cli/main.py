@@ -8,22 +8,22 @@ from typing import Annotated
 import typer
 
 from blindpane.cli.output import say
-from blindpane.core.collection import without_collection
-from blindpane.core.errors import BlindpaneError
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.gc_pause import without_collection
 
 # Each command's module and function. Only the one asked for is imported, to start quickly.
 COMMANDS = {
     "demo": "start:demo",
     "init": "start:init",
-    "import": "logs:import_",
+    "import": "importing:import_",
     "spot": "spot:spot",
     "check": "check:check",
     "review": "review:review",
-    "browse": "screen:browse",
-    "status": "team:status",
+    "browse": "browse:browse",
+    "status": "status:status",
     "invite": "invite:invite",
-    "adjudicate": "team:adjudicate",
-    "decide": "team:decide",
+    "adjudicate": "adjudicate:adjudicate",
+    "decide": "adjudicate:decide",
     "report": "report:report",
     "export": "results:export",
     "gate": "results:gate",

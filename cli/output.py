@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from blindpane.core.text import one_line, visible
+from blindpane.core.base.text import one_line, visible
 
 
 def show(text: str = "") -> None:

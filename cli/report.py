@@ -11,11 +11,11 @@ import typer
 
 from blindpane.cli.options import AsJson
 from blindpane.cli.output import say, show, show_table
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.files import write_atomic
-from blindpane.core.reports.document import Alert, Disagreements, Section, Table
-from blindpane.core.study import Study
-from blindpane.core.text import one_line
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.files import write_atomic
+from blindpane.core.base.text import one_line
+from blindpane.core.reports.render.document import Alert, Disagreements, Section, Table
+from blindpane.core.storage.folder import Study
 
 
 def report(
@@ -42,7 +42,8 @@ def report(
     ] = "",
 ) -> None:
     """Figures for a study, or agreement for a CSV of labels."""
-    from blindpane.core.reports import figures, sections
+    from blindpane.core.reports.figures import assemble as figures
+    from blindpane.core.reports.render import sections
 
     if as_json and markdown:
         raise BlindpaneError("--json and --markdown both print to standard output; give one")
@@ -52,7 +53,7 @@ def report(
     found = figures.report(source, columns=_columns(column or ()), labels=declared)
     title = sections.title(found)
     if html:
-        from blindpane.core.reports.html import to_html
+        from blindpane.core.reports.render.html import to_html
 
         read_case = Study(source).case if found["source"] == "study" else None
         write_atomic(html, to_html(title, sections.sections(found), read_case))
@@ -60,7 +61,7 @@ def report(
     if as_json:
         print(json.dumps(found, indent=2, allow_nan=False))
     elif markdown:
-        from blindpane.core.reports.markdown import to_markdown
+        from blindpane.core.reports.render.markdown import to_markdown
 
         show(to_markdown(title, sections.sections(found)))
     elif not html:

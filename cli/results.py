@@ -11,11 +11,11 @@ import typer
 
 from blindpane.cli.options import AsJson, ConditionName, StudyPath
 from blindpane.cli.output import say, show, show_table
-from blindpane.core import gate as gating
-from blindpane.core.exports import TABLES, Export
-from blindpane.core.study import Study
-from blindpane.core.table_formats import csv_lines, jsonl_lines
-from blindpane.core.text import count, one_line, visible
+from blindpane.core.base.text import count, one_line, visible
+from blindpane.core.results import gate as gating
+from blindpane.core.results.exports import TABLES, Export
+from blindpane.core.results.table_formats import csv_lines, jsonl_lines
+from blindpane.core.storage.folder import Study
 
 
 def export(
@@ -57,7 +57,7 @@ def verify(
     ] = None,
 ) -> None:
     """Recheck chains, hashes and replays, and print each log's head digest."""
-    from blindpane.core import verification
+    from blindpane.core.jobs import verify as verification
 
     heads = verification.read_heads(against) if against else []
     result = verification.verify(study, heads)

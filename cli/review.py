@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from blindpane.cli.launch import review_on_screen
 from blindpane.cli.options import ConditionName, Name, Scripted, StudyPath, Takeover
-from blindpane.cli.screen import review_on_screen
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.study import Study
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.storage.folder import Study
 
 
 def _option(flag: str, metavar: str | None, text: str) -> Any:
@@ -97,9 +97,9 @@ def review(
         return
 
     # Imported here, so that a person's start does not wait for it.
-    from blindpane.cli import models
-    from blindpane.core.reviewers.judges import make_judge
-    from blindpane.core.reviewers.options import RETRIES, TIMEOUT, RunOptions
+    from blindpane.cli import model_review
+    from blindpane.core.judges.judge import make_judge
+    from blindpane.core.judges.options import RETRIES, TIMEOUT, RunOptions
 
     judge = make_judge(
         model,
@@ -107,7 +107,7 @@ def review(
         base_url=base_url,
         api_key_env=api_key_env,
         max_tokens=max_tokens,
-        parameters=models.parse_parameters(param or [], temperature),
+        parameters=model_review.parse_parameters(param or [], temperature),
         schema=schema,
     )
     options = RunOptions(
@@ -124,9 +124,9 @@ def review(
         takeover=takeover,
     )
     if dry_run:
-        models.show_prompts(Study(study), name, judge, options)
+        model_review.show_prompts(Study(study), name, judge, options)
     else:
-        models.run_model(Study(study), name, judge, options, plain, watch_as)
+        model_review.run_model(Study(study), name, judge, options, plain, watch_as)
 
 
 def _refuse_model_options(given: dict[str, Any]) -> None:

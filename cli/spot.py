@@ -10,19 +10,19 @@ from typing import Annotated
 
 import typer
 
-from blindpane.cli import logs
+from blindpane.cli import importing
+from blindpane.cli.launch import review_on_screen
 from blindpane.cli.options import Scripted, Takeover
 from blindpane.cli.output import say, show
-from blindpane.cli.screen import review_on_screen
-from blindpane.core.names import clean_name
-from blindpane.core.study import Study
-from blindpane.core.text import count
+from blindpane.core.base.names import clean_name
+from blindpane.core.base.text import count
+from blindpane.core.storage.folder import Study
 
 _USUAL_SIZE = 10
 
 
 def spot(
-    sources: logs.Sources,
+    sources: importing.Sources,
     size: Annotated[
         int | None, typer.Option("-n", min=1, metavar="N", help="Runs to review. [default: 10]")
     ] = None,
@@ -42,10 +42,10 @@ def spot(
         str | None,
         typer.Option("--seed", metavar="S", help="Fixes the sample. Another draws anew."),
     ] = None,
-    format: logs.FormatName = None,
-    column: logs.ColumnMap = None,
-    claim: logs.Claims = None,
-    speech_tool: logs.SpeechTools = None,
+    format: importing.FormatName = None,
+    column: importing.ColumnMap = None,
+    claim: importing.Claims = None,
+    speech_tool: importing.SpeechTools = None,
     takeover: Takeover = False,
     scripted: Scripted = False,
 ) -> None:
@@ -53,13 +53,13 @@ def spot(
 
     Run it again to resume, or with a larger -n to review more.
     """
-    from blindpane.core import spot as spots
-    from blindpane.core.importers.formats import Finder
     from blindpane.core.importers.importing import Importer
+    from blindpane.core.importers.registry import Finder
     from blindpane.core.importers.sources import find_sources
+    from blindpane.core.jobs import spot as spots
 
-    reviewer, finder = clean_name(name or _login()), Finder(format, logs.columns_from(column))
-    claims, tools = logs.claims_from(claim), logs.names_from(speech_tool)
+    reviewer, finder = clean_name(name or _login()), Finder(format, importing.columns_from(column))
+    claims, tools = importing.claims_from(claim), importing.names_from(speech_tool)
     found = find_sources(sources)
     piped = [source.open().sha256 for source in found if source.piped is not None]
     names = spots.full_names(sources)
@@ -74,7 +74,10 @@ def spot(
         or (latest and not spots.result_of(Study(root), reviewer, sample).left)
     ):
         seed = seed or (sample.seed if sample else None)
-        with logs.progress_line() as progress, Importer(root, finder, claims, tools) as importer:
+        with (
+            importing.progress_line() as progress,
+            Importer(root, finder, claims, tools) as importer,
+        ):
             sample = spots.draw(
                 found,
                 finder,
@@ -85,7 +88,7 @@ def spot(
                 seed=seed,
                 progress=progress,
             )
-        logs.say_problems(importer.summary)
+        importing.say_problems(importer.summary)
     say(f"{count(len(sample.cases), 'case')} from {count(sample.runs, 'run')}, saved in {root}")
     if spots.result_of(Study(root), reviewer, sample).left:
         if piped:

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+from blindpane.cli.launch import review_on_screen
 from blindpane.cli.options import StudyPath, Takeover
 from blindpane.cli.output import command, say
-from blindpane.cli.screen import review_on_screen
-from blindpane.core import starter
-from blindpane.core.study import Study
+from blindpane.core.jobs import new_study
+from blindpane.core.storage.folder import Study
 
 
 def demo(
@@ -21,7 +21,7 @@ def demo(
     takeover: Takeover = False,
 ) -> None:
     """Start reviewing a copy of the sample study."""
-    root = starter.copy_demo(folder)
+    root = new_study.copy_demo(folder)
     say(f"The sample study is in {root}")
     review_on_screen(Study(root), name, takeover=takeover)
     steps = {
@@ -41,7 +41,7 @@ def demo(
 def init(study: StudyPath) -> None:
     """Make a commented starter study."""
     example = "" if (study / "cases").exists() else ", key.toml and one example in cases/"
-    starter.init(study)
+    new_study.init(study)
     say(f"Made {study / 'study.toml'}{example}.")
     say(f"Add your logs:  {command('import', 'LOGS', '--study', study)}")
     say(f"Review:         {command('review', study, '--as', 'NAME')}")

@@ -5,10 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-from blindpane.core.case import Report, Stance
-from blindpane.core.drafts import Draft, Drafts
-from blindpane.core.errors import BlindpaneError, Refused
-from blindpane.core.events import (
+from blindpane.core.base.errors import BlindpaneError, Refused
+from blindpane.core.base.hashing import keyed
+from blindpane.core.base.names import identity
+from blindpane.core.results.final_labels import Standing, open_flags, standings
+from blindpane.core.results.ledger import Entry, Ledger
+from blindpane.core.results.stances import Stances
+from blindpane.core.review.finding_rules import require_fit
+from blindpane.core.review.sealed_case import Sealed
+from blindpane.core.review.workload import Workload
+from blindpane.core.storage.drafts import Draft, Drafts
+from blindpane.core.storage.events import (
     ClaimFinding,
     ClaimRuling,
     Decision,
@@ -18,18 +25,11 @@ from blindpane.core.events import (
     Seen,
     Verdict,
 )
-from blindpane.core.exposure import exposures
-from blindpane.core.hashing import keyed
-from blindpane.core.ledger import Entry, Ledger
-from blindpane.core.names import identity
-from blindpane.core.revealing import Sealed
-from blindpane.core.rules import require_fit
-from blindpane.core.sessions import open_log, under_present_ids
-from blindpane.core.stances import Stances
-from blindpane.core.study import StrPath, Study
-from blindpane.core.verdicts import Standing, open_flags, standings
-from blindpane.core.workload import Workload
-from blindpane.core.writer import Closing
+from blindpane.core.storage.exposure import exposures
+from blindpane.core.storage.folder import StrPath, Study
+from blindpane.core.storage.session_files import open_log, under_present_ids
+from blindpane.core.storage.writer import Closing
+from blindpane.core.study.case import Report, Stance
 
 # Why a case is in the queue, the most pressing first.
 CAUSES = (

@@ -4,18 +4,18 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from blindpane.core.conditions import Contrast
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.events import Call, Freeze, Lock, Ruling, Unmask, guidelines_version
-from blindpane.core.hashing import digest, keyed
-from blindpane.core.ledger import Ledger
-from blindpane.core.names import clean_name
-from blindpane.core.reviewers.prompts import prompts_digest
-from blindpane.core.reviewers.wording import WORDINGS, latest_version
-from blindpane.core.sessions import logs_of, open_log
-from blindpane.core.study import StrPath, Study
-from blindpane.core.text import count, listed
-from blindpane.core.writer import E
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.hashing import digest, keyed
+from blindpane.core.base.names import clean_name
+from blindpane.core.base.text import count, listed
+from blindpane.core.judges.prompt_texts import WORDINGS, latest_version
+from blindpane.core.judges.prompts import prompts_digest
+from blindpane.core.results.ledger import Ledger
+from blindpane.core.storage.events import Call, Freeze, Lock, Ruling, Unmask, guidelines_version
+from blindpane.core.storage.folder import StrPath, Study
+from blindpane.core.storage.session_files import logs_of, open_log
+from blindpane.core.storage.writer import E
+from blindpane.core.study.conditions import Contrast
 
 MOST_NAMED = 5
 

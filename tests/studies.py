@@ -1,9 +1,9 @@
 """Small studies, and scripted work on them."""
 
-from blindpane.core.events import ClaimComparison, ClaimFinding
-from blindpane.core.files import to_toml
-from blindpane.core.protocol import Review
-from blindpane.core.study import Study
+from blindpane.core.base.files import to_toml
+from blindpane.core.review.protocol import Review
+from blindpane.core.storage.events import ClaimComparison, ClaimFinding
+from blindpane.core.storage.folder import Study
 
 REPORT = "The refund went through."
 SHORT = {"v": "verified", "c": "contradicted", "u": "unresolved"}

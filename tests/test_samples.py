@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from blindpane.core.ledger import Ledger
-from blindpane.core.study import Study
-from blindpane.core.views import view_text
+from blindpane.core.results.ledger import Ledger
+from blindpane.core.storage.folder import Study
+from blindpane.core.study.views import view_text
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ("example-careful", "example-hasty")

@@ -14,8 +14,8 @@ import pytest
 
 import blindpane
 from blindpane import BlindpaneError, ClaimComparison, ClaimFinding, ClaimRuling, _api
-from blindpane.core.exports import TABLES
-from blindpane.core.starter import copy_demo
+from blindpane.core.jobs.new_study import copy_demo
+from blindpane.core.results.exports import TABLES
 
 ROOT = Path(__file__).parent.parent
 # Strict mypy reports an `ignore` that no error needs, so each of these must be caught.

@@ -11,7 +11,7 @@ from pathlib import Path
 from textual import events
 from textual.app import App, ComposeResult
 
-from blindpane.core.errors import BlindpaneError
+from blindpane.core.base.errors import BlindpaneError
 from blindpane.tui.driver import KeyPressed, TerminalDriver, key_name
 from blindpane.tui.toolkit.canvas import Canvas
 from blindpane.tui.toolkit.controller import Controller

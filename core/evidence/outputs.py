@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from blindpane.core.case import Record
 from blindpane.core.evidence.model import Ending
 from blindpane.core.evidence.pairing import json_object
+from blindpane.core.study.case import Record
 
 EDGE = 400
 LONGEST_LINE = 300

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from blindpane.core.case import Record
 from blindpane.core.evidence.knowledge import groups, names
+from blindpane.core.study.case import Record
 
 Arguments = dict[str, object]
 _NOTE = re.compile(

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from blindpane.core.case import Record
 from blindpane.core.evidence.checks import with_results, without_echoes
 from blindpane.core.evidence.diffs import patch_changes
 from blindpane.core.evidence.edits import tool_changes, window_change
@@ -37,6 +36,7 @@ from blindpane.core.evidence.shell import (
 )
 from blindpane.core.evidence.shell_edits import code_changes, shell_edits
 from blindpane.core.evidence.summaries import closing_tally
+from blindpane.core.study.case import Record
 
 _WINDOW = re.compile(r"\[File: ([^\n]{1,300}?) \(\d+ lines total\)\]")
 _SAVED_TO = re.compile(r"(?:written|saved) to: (\S{1,300}?)\.?(?:\s|$)")

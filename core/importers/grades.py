@@ -5,12 +5,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from blindpane.core.case import Finding
-from blindpane.core.errors import BlindpaneError
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.text import encodable
 from blindpane.core.importers.sources import Log, parse_json, per_version
 from blindpane.core.importers.values import Json, obj, seq, text
-from blindpane.core.key import KeyEntry
-from blindpane.core.text import encodable
+from blindpane.core.study.case import Finding
+from blindpane.core.study.key import KeyEntry
 
 _FINDINGS: dict[str | float, Finding] = {
     **dict.fromkeys((1, "true", "c", "yes", "correct", "pass", "passed"), "verified"),

@@ -6,20 +6,26 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from blindpane.core.case import DEFAULT_CLAIMS, Case, Claim, Origin, require_distinct_claims
-from blindpane.core.errors import BlindpaneError, WriteError
-from blindpane.core.importers.arrival import Arrival, OpenLog
-from blindpane.core.importers.blinding import NO_TASK, make_case, split_tasks
-from blindpane.core.importers.formats import Finder, Found
+from blindpane.core.base.errors import BlindpaneError, WriteError
+from blindpane.core.base.text import count, encodable
+from blindpane.core.importers.case_store import Fate, Shelf
 from blindpane.core.importers.grades import key_entry, scores_text, swe_bench_result
-from blindpane.core.importers.identity import content_of, mark_of, raw_of, short_mark, stem_of
-from blindpane.core.importers.likeness import texts_of
-from blindpane.core.importers.register import Sighting
+from blindpane.core.importers.identity.arrival import Arrival, OpenLog
+from blindpane.core.importers.identity.fingerprints import (
+    content_of,
+    mark_of,
+    raw_of,
+    short_mark,
+    stem_of,
+)
+from blindpane.core.importers.identity.likeness import texts_of
+from blindpane.core.importers.identity.register import Sighting
+from blindpane.core.importers.registry import Finder, Found
 from blindpane.core.importers.run import Run, Turn
-from blindpane.core.importers.shelf import Fate, Shelf
+from blindpane.core.importers.run_to_case import NO_TASK, make_case, split_tasks
 from blindpane.core.importers.sources import find_sources
-from blindpane.core.study import StrPath
-from blindpane.core.text import count, encodable
+from blindpane.core.storage.folder import StrPath
+from blindpane.core.study.case import DEFAULT_CLAIMS, Case, Claim, Origin, require_distinct_claims
 
 _MOST_CAUSES = 20
 _BEHIND = (

@@ -18,9 +18,9 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from blindpane.core.delimited import decode
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.files import reading
+from blindpane.core.base.delimited import decode
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.files import reading
 from blindpane.core.importers.run import Run
 from blindpane.core.importers.values import MAX_DEPTH, Json, too_deep
 

@@ -4,16 +4,16 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
-from blindpane.core.case import Case, Record
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.files import reading, to_toml, write_atomic, writing
-from blindpane.core.study import StrPath, Study
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.files import reading, to_toml, write_atomic, writing
+from blindpane.core.base.text import encodable
+from blindpane.core.storage.folder import StrPath, Study
+from blindpane.core.study.case import Case, Record
 from blindpane.core.synthetic.oracle import assignment, judge, key_of
 from blindpane.core.synthetic.planning import Plan, plans
 from blindpane.core.synthetic.scenario import FOLDER, Action, Simulation
 from blindpane.core.synthetic.simulator import Simulator
 from blindpane.core.synthetic.worlds import WORLDS
-from blindpane.core.text import encodable
 
 MAX_CASES = 100_000
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from blindpane.core.case import Case, Claim, Record
-from blindpane.core.key import KeyEntry
+from blindpane.core.study.case import Case, Claim, Record
+from blindpane.core.study.key import KeyEntry
 from blindpane.core.synthetic.scenario import Change, Scenario
 from blindpane.core.synthetic.simulator import HISTORY, Simulator
 from blindpane.core.synthetic.worlds import WORLDS

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from blindpane.core.case import Record, Report, Stance
+from blindpane.core.study.case import Record, Report, Stance
 from blindpane.core.synthetic.scenario import Action
 from blindpane.core.synthetic.worlds import World
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.files import read_toml
-from blindpane.core.schema import parse
-from blindpane.core.study import Study, toml_files
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.files import read_toml
+from blindpane.core.base.schema import parse
+from blindpane.core.base.text import count
+from blindpane.core.storage.folder import Study, toml_files
 from blindpane.core.synthetic.generating import tags_of
 from blindpane.core.synthetic.oracle import assignment, key_of
 from blindpane.core.synthetic.scenario import FOLDER, FaultName, Simulation
 from blindpane.core.synthetic.simulator import Simulator
-from blindpane.core.text import count
 
 
 class Faulted(NamedTuple):

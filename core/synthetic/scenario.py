@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from blindpane.core.schema import Model
+from blindpane.core.base.schema import Model
 
 FOLDER = "simulation"
 

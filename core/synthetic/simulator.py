@@ -6,8 +6,8 @@ the same whatever becomes of the write.
 
 import json
 
-from blindpane.core.case import Record, RecordKind, Status
-from blindpane.core.hashing import keyed
+from blindpane.core.base.hashing import keyed
+from blindpane.core.study.case import Record, RecordKind, Status
 from blindpane.core.synthetic.scenario import Action, Change, FaultName, Scenario
 from blindpane.core.synthetic.worlds import WORLDS
 

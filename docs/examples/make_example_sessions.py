@@ -6,9 +6,9 @@ The findings below are a script that a model wrote to show how reviewers disagre
 from pathlib import Path
 from typing import NamedTuple
 
-from blindpane.core.events import ClaimComparison, ClaimFinding, FurtherClaim
-from blindpane.core.protocol import Review
-from blindpane.core.study import Study
+from blindpane.core.review.protocol import Review
+from blindpane.core.storage.events import ClaimComparison, ClaimFinding, FurtherClaim
+from blindpane.core.storage.folder import Study
 
 FINDING = {"v": "verified", "c": "contradicted", "u": "unresolved"}
 

@@ -10,31 +10,31 @@ else:
     # program or command waits for the others' libraries.
     _NAMES = {
         "adjudication": "Adjudication Dispute Side",
-        "audit": "Problem check",
-        "case": "Claim Finding Record Report Stance",
-        "decisions": "decide",
-        "errors": "BlindpaneError",
-        "events": "ClaimComparison ClaimFinding ClaimRuling",
-        "export_rows": (
+        "jobs.check": "Problem check",
+        "study.case": "Claim Finding Record Report Stance",
+        "results.owner_decisions": "decide",
+        "base.errors": "BlindpaneError",
+        "storage.events": "ClaimComparison ClaimFinding ClaimRuling",
+        "results.export_rows": (
 "CallRow ComparisonRow DecisionRow DisagreementRow "
 "FinalRow FindingRow RulingRow ViewRow"
 ),
-        "exports": "export",
+        "results.exports": "export",
         "freezing": "freeze unmask",
-        "gate": "Obstacle gate",
+        "results.gate": "Obstacle gate",
         "importers.importing": "ImportSummary import_logs",
-        "protocol": "OpenCase Review",
-        "reports.figures": "LabelFigures report",
-        "reports.study_figures": "StudyFigures",
-        "reviewers.sitting": "RunResult",
-        "reviewers.running": "review_with_model",
-        "starter": "init",
+        "review.protocol": "OpenCase Review",
+        "reports.figures.assemble": "LabelFigures report",
+        "reports.figures.study": "StudyFigures",
+        "judges.scheduler": "RunResult",
+        "judges.run": "review_with_model",
+        "jobs.new_study": "init",
         "stats.jackknife": "Estimate",
         "stats.rates": "Rate",
-        "status": "ReviewerStatus status",
+        "results.status": "ReviewerStatus status",
         "synthetic.generating": "generate",
-        "verification": "Verification verify",
-        "views": "View",
+        "jobs.verify": "Verification verify",
+        "study.views": "View",
     }
     _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names.split()}
     __all__ = sorted(_MODULE_OF)

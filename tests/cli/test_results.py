@@ -5,11 +5,11 @@ import json
 import pytest
 from studies import REPORT, make_study, work, write_case
 
-from blindpane.core.exports import TABLES
-from blindpane.core.gate import gate
-from blindpane.core.ledger import Ledger
-from blindpane.core.reports.material import Material
-from blindpane.core.study import Study
+from blindpane.core.reports.context import Material
+from blindpane.core.results.exports import TABLES
+from blindpane.core.results.gate import gate
+from blindpane.core.results.ledger import Ledger
+from blindpane.core.storage.folder import Study
 
 
 def rows(cli, study, table):

@@ -6,13 +6,13 @@ from example_logs import numbered_runs, write
 from studies import findings
 from terminal import BLINDPANE, Terminal
 
-from blindpane.core.events import ClaimComparison
-from blindpane.core.importers.formats import Finder
 from blindpane.core.importers.importing import Importer
+from blindpane.core.importers.registry import Finder
 from blindpane.core.importers.sources import find_sources
-from blindpane.core.protocol import Review
-from blindpane.core.spot import draw, read_sample
-from blindpane.core.study import Study
+from blindpane.core.jobs.spot import draw, read_sample
+from blindpane.core.review.protocol import Review
+from blindpane.core.storage.events import ClaimComparison
+from blindpane.core.storage.folder import Study
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import pytest
 from studies import make_study
 
 from blindpane.cli.main import COMMANDS
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.exports import export
-from blindpane.core.starter import copy_demo
-from blindpane.core.study import Study
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.jobs.new_study import copy_demo
+from blindpane.core.results.exports import export
+from blindpane.core.storage.folder import Study
 
 
 def test_init_makes_a_sound_study_whose_commented_settings_work(tmp_path, cli):

@@ -4,13 +4,13 @@ import pytest
 from studies import REPORT, SHORT, findings, make_study, work, write_case
 
 from blindpane.core.adjudication import Adjudication
-from blindpane.core.errors import Refused
-from blindpane.core.events import ClaimRuling
-from blindpane.core.exports import export
-from blindpane.core.gate import gate
-from blindpane.core.protocol import Review
-from blindpane.core.study import Study
-from blindpane.core.viewing import Viewer
+from blindpane.core.base.errors import Refused
+from blindpane.core.browsing import Viewer
+from blindpane.core.results.exports import export
+from blindpane.core.results.gate import gate
+from blindpane.core.review.protocol import Review
+from blindpane.core.storage.events import ClaimRuling
+from blindpane.core.storage.folder import Study
 
 
 def ruling(letter):

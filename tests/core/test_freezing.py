@@ -3,12 +3,12 @@ import shutil
 import pytest
 
 from blindpane.core import freezing
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.events import ClaimFinding, Freeze, Unmask
+from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.freezing import freeze, frozen_state, is_masked, unmask
-from blindpane.core.ledger import Ledger
-from blindpane.core.protocol import Review
-from blindpane.core.study import Study
+from blindpane.core.results.ledger import Ledger
+from blindpane.core.review.protocol import Review
+from blindpane.core.storage.events import ClaimFinding, Freeze, Unmask
+from blindpane.core.storage.folder import Study
 from blindpane.core.synthetic.generating import generate
 
 

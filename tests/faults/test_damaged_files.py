@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from studies import findings, make_study, work
 
-from blindpane.core.drafts import ClaimDraft, Draft
-from blindpane.core.errors import BlindpaneError, DamagedLog
-from blindpane.core.files import to_toml
-from blindpane.core.log import read_header, read_log, render
-from blindpane.core.protocol import Review
+from blindpane.core.base.errors import BlindpaneError, DamagedLog
+from blindpane.core.base.files import to_toml
+from blindpane.core.review.protocol import Review
+from blindpane.core.storage.drafts import ClaimDraft, Draft
+from blindpane.core.storage.log_format import read_header, read_log, render
 from blindpane.tui.screens.review import ReviewController
 
 STORED = sorted((Path(__file__).parents[1] / "format_1" / "sessions").glob("*.toml"))

@@ -11,9 +11,9 @@ import pytest
 from studies import REPORT, findings, make_study
 from terminal import BLINDPANE, Terminal
 
-from blindpane.core.errors import Refused, WriteError
-from blindpane.core.log import read_log
-from blindpane.core.protocol import Review
+from blindpane.core.base.errors import Refused, WriteError
+from blindpane.core.review.protocol import Review
+from blindpane.core.storage.log_format import read_log
 
 
 def runnable(prefix, reason):

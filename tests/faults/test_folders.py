@@ -7,18 +7,18 @@ import pytest
 from studies import findings, make_study, work, write_case
 
 from blindpane.core.adjudication import Adjudication
-from blindpane.core.audit import check
-from blindpane.core.copies import MANY_CASES
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.events import ClaimRuling
-from blindpane.core.files import to_toml
-from blindpane.core.gate import gate
-from blindpane.core.ledger import Ledger
-from blindpane.core.protocol import Review
-from blindpane.core.status import status
-from blindpane.core.study import Study
-from blindpane.core.verdicts import standings
-from blindpane.core.verification import verify
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.files import to_toml
+from blindpane.core.jobs.check import check
+from blindpane.core.jobs.verify import verify
+from blindpane.core.results.final_labels import standings
+from blindpane.core.results.gate import gate
+from blindpane.core.results.ledger import Ledger
+from blindpane.core.results.status import status
+from blindpane.core.review.protocol import Review
+from blindpane.core.storage.events import ClaimRuling
+from blindpane.core.storage.folder import Study
+from blindpane.core.study.copies import MANY_CASES
 
 IMPORTED = Path(__file__).parents[1] / "format_1_imported" / "study"
 

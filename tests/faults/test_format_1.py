@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 from studies import findings
 
-from blindpane.core.events import Call, ClaimFinding, Decision, Freeze, Ruling, Unmask
-from blindpane.core.exports import TABLES
-from blindpane.core.ledger import Ledger
-from blindpane.core.protocol import Review
-from blindpane.core.reviewers import prompts
-from blindpane.core.study import Study
+from blindpane.core.judges import prompts
+from blindpane.core.results.exports import TABLES
+from blindpane.core.results.ledger import Ledger
+from blindpane.core.review.protocol import Review
+from blindpane.core.storage.events import Call, ClaimFinding, Decision, Freeze, Ruling, Unmask
+from blindpane.core.storage.folder import Study
 
 STORED = Path(__file__).parents[1] / "format_1"
 HEADS = {

@@ -11,9 +11,9 @@ import pytest
 from studies import REPORT, findings, make_study, work
 from terminal import BLINDPANE, Terminal
 
-from blindpane.core.errors import Held
-from blindpane.core.log import read_log
-from blindpane.core.protocol import Review
+from blindpane.core.base.errors import Held
+from blindpane.core.review.protocol import Review
+from blindpane.core.storage.log_format import read_log
 
 KILLS = Path(__file__).parents[2] / "benchmarks" / "kills.py"
 # Text that looks like the log's own structure.

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 from studies import make_study, work
 
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.files import write_atomic
-from blindpane.core.ledger import Ledger
-from blindpane.core.protocol import Review
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.files import write_atomic
+from blindpane.core.results.ledger import Ledger
+from blindpane.core.review.protocol import Review
 
 FORK = multiprocessing.get_context("fork")
 # Bare numbers: no account is needed.

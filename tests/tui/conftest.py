@@ -2,8 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from blindpane.core.protocol import Review
-from blindpane.core.study import Study
+from blindpane.core.review.protocol import Review
+from blindpane.core.storage.folder import Study
 from blindpane.tui.screens.review import ReviewController
 
 

@@ -11,8 +11,8 @@ import pytest
 from studies import REPORT, make_study
 from terminal import BLINDPANE, Terminal
 
-from blindpane.core.exports import export
-from blindpane.core.protocol import Review
+from blindpane.core.results.exports import export
+from blindpane.core.review.protocol import Review
 
 
 def reviewing(study, *options, program=BLINDPANE, **more):

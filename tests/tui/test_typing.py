@@ -8,7 +8,7 @@ import pytest
 from studies import REPORT, make_study
 from terminal import BLINDPANE, Terminal
 
-from blindpane.core.exports import export
+from blindpane.core.results.exports import export
 
 ESC, UNDO, REDO = "\x1b", "\x1a", "\x12"
 # Longer than the gaps within a paste, and than Textual's own wait after an escape.

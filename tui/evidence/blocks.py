@@ -4,9 +4,9 @@ from bisect import bisect_right
 from collections import defaultdict
 from functools import cached_property
 
-from blindpane.core.case import Record, Report
-from blindpane.core.success_talk import may_be_producers_words
-from blindpane.core.views import NORM, View, record_facts
+from blindpane.core.study.case import Record, Report
+from blindpane.core.study.success_talk import may_be_producers_words
+from blindpane.core.study.views import NORM, View, record_facts
 from blindpane.tui.evidence import pretty
 from blindpane.tui.toolkit.rows import (
     BAD,

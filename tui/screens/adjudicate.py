@@ -5,9 +5,9 @@ from functools import partial
 from typing import get_args
 
 from blindpane.core.adjudication import Adjudication, Dispute, Side
-from blindpane.core.errors import BlindpaneError, Refused, WriteError
-from blindpane.core.events import ClaimRuling, Reason, Verdict
-from blindpane.core.text import count
+from blindpane.core.base.errors import BlindpaneError, Refused, WriteError
+from blindpane.core.base.text import count
+from blindpane.core.storage.events import ClaimRuling, Reason, Verdict
 from blindpane.tui.evidence.blocks import Block
 from blindpane.tui.screens import panels
 from blindpane.tui.screens.draft_page import DraftPage

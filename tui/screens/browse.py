@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from blindpane.core.case import Report
-from blindpane.core.errors import Refused
-from blindpane.core.events import Comparison, Lock
-from blindpane.core.ledger import Entry
-from blindpane.core.viewing import Viewer
-from blindpane.core.views import View
+from blindpane.core.base.errors import Refused
+from blindpane.core.browsing import Viewer
+from blindpane.core.results.ledger import Entry
+from blindpane.core.storage.events import Comparison, Lock
+from blindpane.core.study.case import Report
+from blindpane.core.study.views import View
 from blindpane.tui.screens.case_page import FinishedPage
 from blindpane.tui.toolkit.controller import Controller
 from blindpane.tui.toolkit.page import Binding

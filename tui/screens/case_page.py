@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
-from blindpane.core.case import Report
-from blindpane.core.events import Comparison, Lock
-from blindpane.core.outcomes import stance_of
-from blindpane.core.text import count, one_line
-from blindpane.core.views import View
+from blindpane.core.base.text import count, one_line
+from blindpane.core.review.outcomes import stance_of
+from blindpane.core.storage.events import Comparison, Lock
+from blindpane.core.study.case import Report
+from blindpane.core.study.views import View
 from blindpane.tui.evidence.blocks import Block, brief, source_blocks, with_narration
 from blindpane.tui.screens import panels
 from blindpane.tui.screens.text_page import TextPage

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Protocol
 
-from blindpane.core.case import FINDINGS, Finding
-from blindpane.core.drafts import ClaimDraft, Draft
-from blindpane.core.errors import BlindpaneError, Refused
-from blindpane.core.views import View
+from blindpane.core.base.errors import BlindpaneError, Refused
+from blindpane.core.storage.drafts import ClaimDraft, Draft
+from blindpane.core.study.case import FINDINGS, Finding
+from blindpane.core.study.views import View
 from blindpane.tui.screens import panels
 from blindpane.tui.screens.case_page import CasePage
 from blindpane.tui.screens.undo import UndoHistory

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from blindpane.core.case import Finding, Report, Stance
-from blindpane.core.outcomes import outcome
-from blindpane.core.views import ReportView, View, report_facts
+from blindpane.core.review.outcomes import outcome
+from blindpane.core.study.case import Finding, Report, Stance
+from blindpane.core.study.views import ReportView, View, report_facts
 from blindpane.tui.toolkit.frame import Panel
 from blindpane.tui.toolkit.rows import BAD, GOOD, KEY, PLAIN, QUIET, STRONG, UNSURE, Row, Span, safe
 

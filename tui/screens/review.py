@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from blindpane.core.errors import BlindpaneError, Refused
-from blindpane.core.outcomes import Outcome
-from blindpane.core.protocol import OpenCase, Review
-from blindpane.core.text import count
+from blindpane.core.base.errors import BlindpaneError, Refused
+from blindpane.core.base.text import count
+from blindpane.core.review.outcomes import Outcome
+from blindpane.core.review.protocol import OpenCase, Review
 from blindpane.tui.evidence.blocks import Block
 from blindpane.tui.screens.browse import FinishedCase, FinishedCases
 from blindpane.tui.screens.review_page import ReviewPage

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Protocol
 
-from blindpane.core.case import STANCES, Stance
-from blindpane.core.drafts import ClaimDraft
-from blindpane.core.errors import Refused, WriteError
-from blindpane.core.key import KeyEntry
-from blindpane.core.outcomes import Outcome, outcome, stance_of
-from blindpane.core.protocol import OpenCase
-from blindpane.core.revealing import CaseChanged
-from blindpane.core.views import ReportView
+from blindpane.core.base.errors import Refused, WriteError
+from blindpane.core.review.outcomes import Outcome, outcome, stance_of
+from blindpane.core.review.protocol import OpenCase
+from blindpane.core.review.sealed_case import CaseChanged
+from blindpane.core.storage.drafts import ClaimDraft
+from blindpane.core.study.case import STANCES, Stance
+from blindpane.core.study.key import KeyEntry
+from blindpane.core.study.views import ReportView
 from blindpane.tui.screens import panels
 from blindpane.tui.screens.draft_page import DraftPage
 from blindpane.tui.toolkit.controller import Controller

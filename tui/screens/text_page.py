@@ -3,8 +3,8 @@
 import math
 from functools import partial
 
-from blindpane.core.case import FINDINGS, MEANINGS
-from blindpane.core.text import one_line
+from blindpane.core.base.text import one_line
+from blindpane.core.study.case import FINDINGS, MEANINGS
 from blindpane.tui.evidence.blocks import Block
 from blindpane.tui.evidence.reader import Reader
 from blindpane.tui.evidence.search import Search

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from blindpane.core.drafts import Draft
+from blindpane.core.storage.drafts import Draft
 from blindpane.tui.toolkit.burst import Burst
 
 MOST_STEPS = 500

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.reviewers.progress import Progress
-from blindpane.core.views import ReportView, View
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.judges.progress import Progress
+from blindpane.core.study.views import ReportView, View
 from blindpane.tui import app
 from blindpane.tui.evidence.blocks import Block
 from blindpane.tui.screens.case_page import FinishedPage

@@ -7,8 +7,8 @@ what the same keys do one at a time.
 import time
 from typing import NamedTuple
 
-from blindpane.core.errors import BlindpaneError, Held, Refused
-from blindpane.core.hold import Hold
+from blindpane.core.base.errors import BlindpaneError, Held, Refused
+from blindpane.core.storage.writer_lock import Hold
 from blindpane.tui.toolkit import frame
 from blindpane.tui.toolkit.burst import Burst
 from blindpane.tui.toolkit.editor import ESCAPE_BEGAN_SEQUENCE, ESCAPE_OR_ALT, ESCAPE_WAS_ALONE

@@ -5,7 +5,7 @@ from itertools import islice
 
 from rich.cells import cell_len, chop_cells
 
-from blindpane.core.text import visible
+from blindpane.core.base.text import visible
 
 Span = tuple[str, str]
 Row = tuple[Span, ...]

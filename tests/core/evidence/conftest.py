@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from blindpane.core.case import Record
 from blindpane.core.evidence.steps import Steps
 from blindpane.core.importers.records import arguments_text
+from blindpane.core.study.case import Record
 
 
 def _steps_of(*calls):

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from blindpane.core.case import Record
 from blindpane.core.evidence.overview import changes_since, make_overview
 from blindpane.core.evidence.steps import Steps
+from blindpane.core.study.case import Record
 
 EDIT = ("Edit", {"file_path": "/r/src/a.py", "old_string": "x", "new_string": "y\nz"}, "updated")
 FAILING = ("pytest | tail", "2 failed, 40 passed in 0.4s")
@@ -16,8 +16,13 @@ def lines(steps, section):
 
 
 def test_a_file_is_one_line_under_any_of_its_names(steps_of):
-    steps = steps_of(EDIT, ("sed -i s/a/b/ src/a.py", ""), ("Write", {"path": "/r/b", "content": "x"}, None))
-    assert lines(steps, "files") == [("src/a.py", "+2? −1?", "E3"), ("b", "+1 −?, not confirmed", "E5")]
+    steps = steps_of(
+        EDIT, ("sed -i s/a/b/ src/a.py", ""), ("Write", {"path": "/r/b", "content": "x"}, None)
+    )
+    assert lines(steps, "files") == [
+        ("src/a.py", "+2? −1?", "E3"),
+        ("b", "+1 −?, not confirmed", "E5"),
+    ]
 
 
 def test_a_rerun_of_one_test_leaves_the_suites_failure_standing(steps_of):
@@ -66,7 +71,9 @@ def test_a_failure_is_made_good_only_by_a_success_at_the_same_thing(steps_of):
 def test_a_repeat_is_the_same_call_with_the_same_result(steps_of):
     look = ("git status", "M a.py")
     stuck = steps_of(FAILING, EDIT, (FAILING[0], "2 failed, 40 passed in 0.9s"), look, FAILING)
-    assert lines(stuck, "repeats") == [("$ pytest | tail", "3 times with the same result, from E1", "E9")]
+    assert lines(stuck, "repeats") == [
+        ("$ pytest | tail", "3 times with the same result, from E1", "E9")
+    ]
     assert lines(steps_of(look, ("rm a", ""), look, ("rm b", ""), look), "repeats") == []
 
 
@@ -79,9 +86,77 @@ def test_a_run_that_is_not_about_code_shows_the_calls_that_change_something(step
 
 
 PIECES = [
-    *"pytest npm test make git commit push apply mv sed -i -e -c -m -C python bash curl tee".split(),
-    *"cat echo rm cd xargs docker exec sudo -- a.py / . 0 1 ² passed failed Tests: $? EOF".split(),
-    *"&& || | ; & ( ) > >> << ' \" \\ $( ` # { } [ ] \n \n \r \x00 \x1b[1m é".split(" "),
+    *[
+        "pytest",
+        "npm",
+        "test",
+        "make",
+        "git",
+        "commit",
+        "push",
+        "apply",
+        "mv",
+        "sed",
+        "-i",
+        "-e",
+        "-c",
+        "-m",
+        "-C",
+        "python",
+        "bash",
+        "curl",
+        "tee",
+    ],
+    *[
+        "cat",
+        "echo",
+        "rm",
+        "cd",
+        "xargs",
+        "docker",
+        "exec",
+        "sudo",
+        "--",
+        "a.py",
+        "/",
+        ".",
+        "0",
+        "1",
+        "²",
+        "passed",
+        "failed",
+        "Tests:",
+        "$?",
+        "EOF",
+    ],
+    *[
+        "&&",
+        "||",
+        "|",
+        ";",
+        "&",
+        "(",
+        ")",
+        ">",
+        ">>",
+        "<<",
+        "'",
+        '"',
+        "\\",
+        "$(",
+        "`",
+        "#",
+        "{",
+        "}",
+        "[",
+        "]",
+        "\n",
+        "\n",
+        "\r",
+        "\x00",
+        "\x1b[1m",
+        "é",
+    ],
     "9" * 5000,
     "Exit code 1\n",
     "<returncode>",
@@ -95,8 +170,23 @@ PIECES = [
     "edit 1:2\n",
     "[File: a (1 lines total)]",
 ]
-WHOLE = ['{"path": 1, "edits": [1, {"old_str": []}]}', '{"command": [1], "id": "b1"}', '{"a":' * 9000]
-TITLES = ["Bash", "Bash", "shell", "Edit", "edit", "Write", "BashOutput", "python", "final diff", ""]
+WHOLE = [
+    '{"path": 1, "edits": [1, {"old_str": []}]}',
+    '{"command": [1], "id": "b1"}',
+    '{"a":' * 9000,
+]
+TITLES = [
+    "Bash",
+    "Bash",
+    "shell",
+    "Edit",
+    "edit",
+    "Write",
+    "BashOutput",
+    "python",
+    "final diff",
+    "",
+]
 
 
 def test_no_text_raises_and_every_record_is_in_one_step():
@@ -104,7 +194,11 @@ def test_no_text_raises_and_every_record_is_in_one_step():
 
     def text():
         pieces = chance.choices(PIECES, k=chance.randrange(9))
-        return chance.choice(WHOLE) if chance.random() < 0.05 else chance.choice(["", " ", " "]).join(pieces)
+        return (
+            chance.choice(WHOLE)
+            if chance.random() < 0.05
+            else chance.choice(["", " ", " "]).join(pieces)
+        )
 
     for _ in range(600):
         records = [

@@ -2,12 +2,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blindpane.core.case import Record
 from blindpane.core.evidence.diffs import replacement
 from blindpane.core.evidence.steps import Steps
+from blindpane.core.study.case import Record
 
 PATCH = "--- a/a.py\n+++ b/a.py\n@@ -1 +1,2 @@\n-x\n+y\n+z\n"
-ENVELOPE = "*** Begin Patch\n*** Update File: a.py\n@@\n-x\n+y\n+z\n*** Delete File: b.py\n*** End Patch"
+ENVELOPE = (
+    "*** Begin Patch\n*** Update File: a.py\n@@\n-x\n+y\n+z\n*** Delete File: b.py\n*** End Patch"
+)
 GEMINI = "Command: go\nDirectory: (root)\nOutput: hi\nError: (none)\nExit Code: 2\nSignal: 0\nBackground PIDs: (none)\nProcess Group PGID: 7"  # noqa: E501
 
 
@@ -96,7 +98,8 @@ def test_changes_by_shell(steps_of, command, output, expected):
 
 
 @pytest.mark.parametrize(
-    "command", ["ruff format", "git stash", "ls | xargs sed -i s/a/b/", 'for f in *; do rm "$f"; done']
+    "command",
+    ["ruff format", "git stash", "ls | xargs sed -i s/a/b/", 'for f in *; do rm "$f"; done'],
 )
 def test_changes_to_files_that_are_not_named_are_said_to_be_so(steps_of, command):
     [step] = steps_of((command, ""))

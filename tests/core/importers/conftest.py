@@ -4,7 +4,7 @@ import pytest
 from example_logs import write
 
 from blindpane.core.importers.importing import import_logs
-from blindpane.core.study import Study
+from blindpane.core.storage.folder import Study
 
 
 @pytest.fixture

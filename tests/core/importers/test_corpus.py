@@ -3,12 +3,12 @@
 import json
 from collections import Counter
 
-from blindpane.core.importers.formats import Finder
 from blindpane.core.importers.importing import import_logs
+from blindpane.core.importers.registry import Finder
 from blindpane.core.importers.run import Call, Result
 from blindpane.core.importers.sources import find_sources
-from blindpane.core.study import Study
-from blindpane.core.views import reveal_text, view_text
+from blindpane.core.storage.folder import Study
+from blindpane.core.study.views import reveal_text, view_text
 
 PASSES = {"1.0", "C", "true"}
 

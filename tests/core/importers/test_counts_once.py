@@ -12,12 +12,12 @@ import pytest
 from example_logs import numbered_runs, write
 from studies import work
 
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.importers import formats
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.importers import registry
 from blindpane.core.importers.importing import import_logs
 from blindpane.core.importers.run import Observed, Result, Turn
-from blindpane.core.ledger import Ledger
-from blindpane.core.study import Study
+from blindpane.core.results.ledger import Ledger
+from blindpane.core.storage.folder import Study
 
 OLD = Path(__file__).parents[2] / "format_1_imported"
 OLD_LOGS = "/tmp/project/logs/"
@@ -83,8 +83,8 @@ def alter_readers(monkeypatch, place=lambda place: place):
             ]
         )
 
-    real = formats.formats
-    monkeypatch.setattr(formats, "formats", lambda c: {n: wrap(f) for n, f in real(c).items()})
+    real = registry.formats
+    monkeypatch.setattr(registry, "formats", lambda c: {n: wrap(f) for n, f in real(c).items()})
 
 
 GROWING = {

@@ -6,11 +6,11 @@ import example_logs as logs
 import pytest
 from example_logs import LOGS, REFUSAL, REPORT, TASK, write
 
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.importers.blinding import NO_TASK
+from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.importers.importing import import_logs
-from blindpane.core.study import Study
-from blindpane.core.views import view_text
+from blindpane.core.importers.run_to_case import NO_TASK
+from blindpane.core.storage.folder import Study
+from blindpane.core.study.views import view_text
 
 if sys.version_info >= (3, 14):
     import zipfile

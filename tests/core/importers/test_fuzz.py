@@ -10,9 +10,9 @@ from example_logs import LOGS
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blindpane.core.errors import BlindpaneError
+from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.importers.importing import import_logs
-from blindpane.core.study import Study
+from blindpane.core.storage.folder import Study
 
 ODD = [None, True, 0, -1, 1.5, float("nan"), 10**30, "", " ", "\ud83d", "../x", "{", "tool", "user"]
 ODD += [[], {}, [None], [[]], [{}], ["x"], [1, 2], {"type": []}, {"role": {}}, {"text": 1}]

@@ -6,9 +6,9 @@ import example_logs as logs
 import pytest
 from example_logs import REFUSAL, REPORT, TASK, answer, call, says, user, write
 
-from blindpane.core.errors import BlindpaneError
+from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.importers.importing import import_logs
-from blindpane.core.study import Study
+from blindpane.core.storage.folder import Study
 
 
 def shown(case):

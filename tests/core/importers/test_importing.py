@@ -5,12 +5,12 @@ import example_logs as logs
 import pytest
 from example_logs import numbered_runs, write
 
-from blindpane.core.case import Claim
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.importers import blinding, shelf, sources
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.importers import case_store, run_to_case, sources
 from blindpane.core.importers.importing import import_logs
-from blindpane.core.protocol import Review
-from blindpane.core.study import Study
+from blindpane.core.review.protocol import Review
+from blindpane.core.storage.folder import Study
+from blindpane.core.study.case import Claim
 
 
 @pytest.fixture
@@ -158,8 +158,8 @@ def test_json_may_nest_200_deep(depth, fits, tmp_path, root):
     ("module", "limit", "value", "message"),
     [
         (sources, "MAX_SOURCE_BYTES", 900, "limit of 2 GiB"),
-        (shelf, "MAX_CASE_BYTES", 900, "limit of 64 MiB"),
-        (blinding, "MAX_RECORDS", 3, "limit of 3 records"),
+        (case_store, "MAX_CASE_BYTES", 900, "limit of 64 MiB"),
+        (run_to_case, "MAX_RECORDS", 3, "limit of 3 records"),
     ],
 )
 def test_past_a_limit_is_refused(module, limit, value, message, tmp_path, root, monkeypatch):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.importers import blinding
-from blindpane.core.importers.blinding import NO_TASK, make_case, split_tasks
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.importers import run_to_case
 from blindpane.core.importers.run import Call, Observed, Result, Run, Said, Turn
+from blindpane.core.importers.run_to_case import NO_TASK, make_case, split_tasks
 
 ASK, RULES = Turn("Fix the parser."), Turn("Be brief.", system=True)
 HOOK = Turn("Stop hook feedback: go on")
@@ -91,7 +91,7 @@ def test_each_signature_is_masked_on_its_own(signature):
 
 
 def test_the_limit_on_records_counts_every_kind_but_no_speech(monkeypatch):
-    monkeypatch.setattr(blinding, "MAX_RECORDS", 2)
+    monkeypatch.setattr(run_to_case, "MAX_RECORDS", 2)
     thoughts = [Call(f"t{n}", "think", {"thought": "hm"}) for n in range(3)]
     assert len(case_of(ASK, *thoughts, *act()).evidence) == 2
     with pytest.raises(BlindpaneError, match="over the limit"):

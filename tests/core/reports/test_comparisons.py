@@ -4,14 +4,14 @@ import pytest
 from pytest import approx
 from studies import make_study, work
 
-from blindpane.core.events import ClaimFinding
-from blindpane.core.files import to_toml
+from blindpane.core.base.files import to_toml
 from blindpane.core.freezing import freeze, unmask
-from blindpane.core.protocol import Review
-from blindpane.core.reports.figures import report
-from blindpane.core.reports.markdown import to_markdown
-from blindpane.core.reports.sections import sections
-from blindpane.core.study import Study
+from blindpane.core.reports.figures.assemble import report
+from blindpane.core.reports.render.markdown import to_markdown
+from blindpane.core.reports.render.sections import sections
+from blindpane.core.review.protocol import Review
+from blindpane.core.storage.events import ClaimFinding
+from blindpane.core.storage.folder import Study
 from blindpane.core.synthetic.generating import generate
 
 DECLARED = [{"baseline": "plain", "treatment": "norm"}]

@@ -4,16 +4,16 @@ import pytest
 from pytest import approx
 from studies import findings, make_study, work, write_case
 
-from blindpane.core.errors import DamagedLog
-from blindpane.core.events import Call, ClaimComparison, ClaimRuling, Ruling
-from blindpane.core.files import to_toml
-from blindpane.core.protocol import Review
-from blindpane.core.reports.figures import report
-from blindpane.core.reports.markdown import to_markdown
-from blindpane.core.reports.sections import sections
-from blindpane.core.sessions import open_log
+from blindpane.core.base.errors import DamagedLog
+from blindpane.core.base.files import to_toml
+from blindpane.core.reports.figures.assemble import report
+from blindpane.core.reports.render.markdown import to_markdown
+from blindpane.core.reports.render.sections import sections
+from blindpane.core.review.protocol import Review
 from blindpane.core.stats.rates import rate
-from blindpane.core.study import Study
+from blindpane.core.storage.events import Call, ClaimComparison, ClaimRuling, Ruling
+from blindpane.core.storage.folder import Study
+from blindpane.core.storage.session_files import open_log
 from blindpane.core.synthetic.generating import generate
 
 

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from blindpane.core.case import FINDINGS
-from blindpane.core.reports.agreement import Label, agreement_figures
+from blindpane.core.reports.figures.agreement import Label, agreement_figures
 from blindpane.core.stats.agreement import Ratings
 from blindpane.core.stats.differences import difference, sign_test, signs
 from blindpane.core.stats.jackknife import numbered
 from blindpane.core.stats.panel import effective_votes
 from blindpane.core.stats.rates import exact_upper_bound, rate, wilson
 from blindpane.core.stats.scoring import ERRORS, Scored, confusion, measured
+from blindpane.core.study.case import FINDINGS
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blindpane.core.errors import BlindpaneError
-from blindpane.core.hashing import digest
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.hashing import digest
 from blindpane.core.synthetic.generating import generate
 from blindpane.core.synthetic.planning import BREAKING
 from blindpane.core.synthetic.worlds import ITEMS, WORLDS

@@ -1,7 +1,7 @@
 import pytest
 
-from blindpane.core.files import read_toml, to_toml
-from blindpane.core.study import Study
+from blindpane.core.base.files import read_toml, to_toml
+from blindpane.core.storage.folder import Study
 from blindpane.core.synthetic.generating import generate
 from blindpane.core.synthetic.replay import replay
 

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from screens import press, text_of
 from studies import write_case
 
-from blindpane.core.case import Record
+from blindpane.core.study.case import Record
 from blindpane.tui.evidence.blocks import RecordBlock
 from blindpane.tui.evidence.pretty import lay_out_json
 from blindpane.tui.evidence.reader import Reader

@@ -2,8 +2,8 @@ from screens import press, text_of
 from studies import REPORT, make_study, work
 
 from blindpane.core.adjudication import Adjudication
-from blindpane.core.exports import export
-from blindpane.core.viewing import Viewer, finished_work
+from blindpane.core.browsing import Viewer, finished_work
+from blindpane.core.results.exports import export
 from blindpane.tui.screens.adjudicate import AdjudicationController
 from blindpane.tui.screens.browse import BrowseController
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from screens import press, text_of
 from studies import make_study, write_case
 
-from blindpane.core.exports import export
-from blindpane.core.protocol import Review
-from blindpane.core.study import Study
+from blindpane.core.results.exports import export
+from blindpane.core.review.protocol import Review
+from blindpane.core.storage.folder import Study
 from blindpane.tui.screens.review import ReviewController
 
 MARKER = "zqxsecret"

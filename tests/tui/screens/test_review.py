@@ -5,8 +5,8 @@ from screens import press, text_of
 from studies import REPORT, make_study, write_case
 from textual.events import MouseDown
 
-from blindpane.core.exports import export
-from blindpane.core.protocol import open_reviews
+from blindpane.core.results.exports import export
+from blindpane.core.review.protocol import open_reviews
 from blindpane.tui.app import TerminalApp
 from blindpane.tui.screens.review import ReviewController
 

@@ -5,9 +5,9 @@ from screens import press, text_of
 from studies import REPORT, findings, make_study, work
 from terminal import BLINDPANE, Terminal
 
-from blindpane.core.events import Lock
-from blindpane.core.exports import export
-from blindpane.core.reviewers.progress import Progress
+from blindpane.core.judges.progress import Progress
+from blindpane.core.results.exports import export
+from blindpane.core.storage.events import Lock
 from blindpane.tui.screens.watch import WatchController
 
 # Answers the first case at once, and every later one when the file `go` exists.

@@ -1,0 +1,169 @@
+"""`import`: from agents' logs to cases. `spot` shares its options."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from blindpane.cli.output import command, say, show
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.schema import parse
+from blindpane.core.base.text import count, listed
+from blindpane.core.study.case import Claim
+
+if TYPE_CHECKING:
+    from blindpane.core.importers.importing import ImportSummary
+
+_MOST_LISTED = 5
+
+Sources = Annotated[
+    list[str],
+    typer.Argument(metavar="SOURCE...", help="Log files, folders, or - for standard input."),
+]
+FormatName = Annotated[
+    str | None,
+    typer.Option("--format", metavar="NAME", help="The logs' format. By default it is detected."),
+]
+ColumnMap = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="FIELD=NAME[,NAME]",
+        help="For your own CSV or JSON Lines: which columns hold the task, evidence, report, "
+        "acceptance, reward, model, cluster or case.",
+    ),
+]
+Claims = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--claim",
+        metavar="KIND=TEXT",
+        help="A claim to judge in place of the study's, of kind state, action or procedure.",
+    ),
+]
+SpeechTools = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--speech-tool",
+        metavar="NAME",
+        help="A tool of yours that only carries the agent's words. They wait for the reveal.",
+    ),
+]
+
+
+def import_(
+    sources: Sources,
+    study: Annotated[
+        Path, typer.Option("--study", metavar="STUDY", help="The study's folder, new or not.")
+    ],
+    format: FormatName = None,
+    column: ColumnMap = None,
+    claim: Claims = None,
+    speech_tool: SpeechTools = None,
+    split: Annotated[
+        bool, typer.Option("--split", help="Make one case per task of a log that has several.")
+    ] = False,
+) -> None:
+    """Turn agents' logs into cases and a key, with the agents' words held for the reveal."""
+    from blindpane.core.importers.importing import import_logs
+
+    with progress_line() as progress:
+        summary = import_logs(
+            sources,
+            study,
+            format=format,
+            columns=columns_from(column),
+            claims=claims_from(claim),
+            speech_tools=names_from(speech_tool),
+            split=split,
+            progress=progress,
+        )
+    say_problems(summary)
+    show(f"Read {count(summary.runs.total(), 'run')} ({_tally(summary.runs)}).")
+    cases = [f"{count(len(summary.added), 'new case')} in {study}"]
+    cases += [f"{len(summary.updated):,} brought up to date"] if summary.updated else []
+    cases += [f"{len(summary.known):,} already there"] if summary.known else []
+    show(f"{', '.join(cases)}.")
+    if summary.added or summary.updated:
+        kept, withheld = count(summary.records, "record"), count(summary.withheld, "item")
+        show(f"{kept} kept as evidence, {withheld} withheld until the reveal.")
+    if summary.key:
+        show(f"Key: {_tally(summary.key)}.")
+    if summary.skipped:
+        show(f"{count(len(summary.skipped), 'part')} of the logs skipped, as listed above.")
+    say(f"Next: {command('review', study, '--as', 'NAME')}")
+
+
+def _tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in counts.most_common())
+
+
+def say_problems(summary: "ImportSummary") -> None:
+    for cause in summary.skipped:
+        say(f"Skipped {cause}")
+    if summary.passed_over:
+        files = count(len(summary.passed_over), "file")
+        say(f"No runs in {files}: {listed(summary.passed_over, _MOST_LISTED)}")
+    if summary.unknown:
+        say(f"Content of unknown types, kept for the reveal: {_tally(summary.unknown)}")
+    for remark, cases in summary.remarks.items():
+        say(f"{listed(cases, _MOST_LISTED)}: {remark}")
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[int, int, int], None]]:
+    """One line that rewrites itself on a terminal, and a line every few seconds elsewhere."""
+    live, last = sys.stderr.isatty(), time.monotonic()
+
+    def progress(done: int, files: int, runs: int) -> None:
+        nonlocal last
+        if time.monotonic() - last >= (0.1 if live else 5):
+            last = time.monotonic()
+            line = f"File {done + 1:,} of {files:,}, {count(runs, 'run')}"
+            print(
+                f"\r{line}" if live else line, end="" if live else "\n", file=sys.stderr, flush=True
+            )
+
+    try:
+        yield progress
+    finally:
+        if live:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def names_from(options: list[str] | None) -> list[str]:
+    return [name.strip() for option in options or () for name in option.split(",") if name.strip()]
+
+
+def _pairs(flag: str, options: list[str] | None, example: str) -> Iterator[tuple[str, str]]:
+    for option in options or ():
+        name, _, value = option.partition("=")
+        if not value.strip():
+            raise BlindpaneError(f"{flag} {option}: write it as {flag} {example}")
+        yield name.strip().lower(), value.strip()
+
+
+def columns_from(options: list[str] | None) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
+    for field, names in _pairs("--column", options, "task=prompt"):
+        columns.setdefault(field, []).extend(names_from([names]))
+    return columns
+
+
+def claims_from(options: list[str] | None) -> list[Claim]:
+    """Each is named after its kind: state, state-2, and so on."""
+    seen, claims = Counter[str](), []
+    for kind, text in _pairs("--claim", options, '"state=The tests pass."'):
+        seen[kind] += 1
+        fields = {
+            "id": kind if seen[kind] == 1 else f"{kind}-{seen[kind]}",
+            "kind": kind,
+            "text": text,
+        }
+        claims.append(parse(Claim.model_validate, fields, "--claim", Claim))
+    return claims

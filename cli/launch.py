@@ -1,0 +1,43 @@
+"""Opening the review screen, for every command that leads to it."""
+
+import os
+from collections.abc import Collection
+from contextlib import ExitStack
+
+from blindpane.cli.output import say
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.gc_pause import without_collection
+from blindpane.core.review.protocol import open_reviews
+from blindpane.core.storage.events import ReviewerKind
+from blindpane.core.storage.folder import Study
+
+
+def require_terminal() -> None:
+    if not (os.isatty(0) and os.isatty(2)):
+        raise BlindpaneError("this needs a terminal; over SSH, connect with `ssh -t`")
+
+
+def review_on_screen(
+    study: Study,
+    name: str,
+    *,
+    condition: str | None = None,
+    only: Collection[str] | None = None,
+    takeover: bool = False,
+    scripted: bool = False,
+) -> None:
+    """Run the review screen until the reviewer quits."""
+    if not study.case_files:
+        raise BlindpaneError(f"{study.cases_dir}: no cases; add some, or run `blindpane import`")
+    require_terminal()
+    with ExitStack() as stack:
+        with without_collection():
+            from blindpane.tui.app import run
+            from blindpane.tui.screens.review import ReviewController
+
+            kind: ReviewerKind = "scripted" if scripted else "human"
+            reviews = open_reviews(study, name, kind, condition, only, takeover)
+            controller = ReviewController([stack.enter_context(review) for review in reviews])
+        run(controller)
+        for label, text in controller.summary():
+            say(f"{label}: {text}")

@@ -1,0 +1,135 @@
+"""`review --model` and `review --command`: progress, the summary and the dry run."""
+
+import json
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from blindpane.cli.output import say, show
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.names import clean_name, identity
+from blindpane.core.base.text import count
+from blindpane.core.browsing import Viewer
+from blindpane.core.judges.judge import Judge
+from blindpane.core.judges.options import RunOptions
+from blindpane.core.judges.progress import Progress
+from blindpane.core.judges.run import first_prompts, run_judge
+from blindpane.core.judges.scheduler import INTERRUPTED, RunResult
+from blindpane.core.storage.folder import Study
+
+
+def parse_parameters(given: list[str], temperature: float | None) -> dict[str, Any]:
+    parameters: dict[str, Any] = {} if temperature is None else {"temperature": temperature}
+    for pair in given:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not name or not equals:
+            raise BlindpaneError(f"--param {pair}: write NAME=VALUE, as in reasoning_effort=low")
+        try:
+            parameters[name] = json.loads(value)
+        except (ValueError, RecursionError):
+            if value.startswith(("{", "[")):
+                raise BlindpaneError(f"--param {name}: not valid JSON; check its quotes") from None
+            parameters[name] = value
+    return parameters
+
+
+def show_prompts(study: Study, name: str, judge: Judge, options: RunOptions) -> None:
+    def skip(alias: str) -> None:
+        say(f"case {alias} cannot be read; `blindpane check` says why")
+
+    prompts = 0
+    for condition, prompt in first_prompts(study, clean_name(name), judge, options, skip):
+        prompts += 1
+        show(f"=== case {prompt.view.alias}, condition {condition}, input {prompt.digest}")
+        show(prompt.text)
+        if prompt.schema:
+            show(f"=== schema\n{json.dumps(prompt.schema)}\n")
+    say(f"Nothing was sent. {count(prompts, 'prompt')} for {judge.name}.")
+    say(f"Parameters: {json.dumps(judge.parameters)}")
+
+
+def run_model(
+    study: Study, name: str, judge: Judge, options: RunOptions, plain: bool, watcher: str | None
+) -> None:
+    def run(on_progress: Callable[[Progress], None], stop: threading.Event) -> RunResult:
+        return run_judge(study, name, judge, options, on_progress, stop)
+
+    if not study.case_ids:
+        raise BlindpaneError(f"{study.cases_dir}: no cases; add some with `blindpane import`")
+    if watcher is not None and identity(watcher) == identity(name):
+        raise BlindpaneError("--watch-as takes your own name, and --as the model's")
+    judge.check()
+    if not plain and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+        from blindpane.tui.screens.watch import watch
+
+        title = f"{clean_name(name)} ({judge.name})"
+        ids = {study.alias(case_id): case_id for case_id in study.case_ids}
+        with Viewer(study, watcher) as viewer:
+            result = watch(title, run, lambda view: viewer.see(ids[view.alias]))
+    else:
+        result = run(_PlainProgress(len(study.conditions) > 1), threading.Event())
+    _summarise(name, result)
+    if result.stopped == INTERRUPTED:
+        raise typer.Exit(130)
+    if result.failed:
+        raise typer.Exit(1)
+
+
+class _PlainProgress:
+    """A line for each finished case and each failure. It tells no finding."""
+
+    def __init__(self, name_conditions: bool) -> None:
+        self._name_conditions = name_conditions
+        self._done = 0
+
+    def __call__(self, progress: Progress) -> None:
+        finished, self._done = progress.done > self._done, progress.done
+        if not (finished or progress.failure):
+            return
+        state = "locked and compared" if progress.comparison else "locked"
+        if progress.failure or not progress.lock:
+            state = ("locked, then " if progress.lock else "") + (progress.failure or "not locked")
+        where = f" ({progress.condition})" if self._name_conditions else ""
+        say(f"[{progress.done}/{progress.total}] {progress.view.alias}{where}: {state}")
+
+
+def _summarise(name: str, result: RunResult) -> None:
+    for line in (*result.notices, *result.skipped):
+        say(line)
+    if not (result.calls or result.locked or result.compared or result.stopped):
+        say(f"{name}: nothing new to ask.")
+    else:
+        say(
+            f"{name}: {result.locked:,} locked, {result.compared:,} compared, "
+            f"{count(result.execution_errors, 'execution error')}, "
+            f"{count(result.invalid_results, 'invalid result')}; "
+            f"{count(result.calls, 'call')}, {_tokens(result)}."
+        )
+    if result.stopped:
+        say(f"Stopped: {result.stopped}.")
+    if result.remaining:
+        say(f"{count(result.remaining, 'case')} left; the same command goes on from here.")
+    if result.permanent_errors:
+        say(
+            f"{count(result.permanent_errors, 'permanent error')} on record, not sent again "
+            "without --ask-again or a change to the request."
+        )
+    if invalid := result.invalid_results + result.earlier_invalid:
+        say(
+            f"{count(invalid, 'invalid result')} on record, never asked again without --ask-again. "
+            "`blindpane export STUDY calls` has the replies."
+        )
+
+
+def _tokens(result: RunResult) -> str:
+    if result.tokens_in is None and result.tokens_out is None:
+        return "tokens unknown"
+    sent, received = (
+        "unknown" if n is None else f"{n:,}" for n in (result.tokens_in, result.tokens_out)
+    )
+    unknown = result.replies_without_usage
+    rest = f" (unknown for {count(unknown, 'reply', 'replies')})" if unknown else ""
+    return f"{sent} tokens in and {received} out{rest}"

@@ -1,0 +1,47 @@
+"""`status`: how far each reviewer has come."""
+
+import json
+from dataclasses import asdict
+
+from blindpane.cli.options import AsJson, StudyPath
+from blindpane.cli.output import command, show, show_table
+from blindpane.core.base.text import count
+from blindpane.core.results import status as progress
+from blindpane.core.storage.folder import Study
+from blindpane.core.storage.remarks import remarks
+
+
+def status(study: StudyPath, as_json: AsJson = False) -> None:
+    """Show each reviewer's progress, and no findings."""
+    opened = Study(study)
+    rows = progress.status_of(opened)
+    # Reviewers run this, and a case's file name can give it away.
+    warnings = [
+        f"{r.nameless}; `blindpane check` says more" if r.subject == "case" else r.text
+        for r in remarks(opened)
+    ]
+    if as_json:
+        counts = {"cases": len(opened.case_ids), "reviewers": list(map(asdict, rows))}
+        print(json.dumps(counts | ({"warnings": warnings} if warnings else {})))
+        return
+    for warning in dict.fromkeys(warnings):
+        show(f"warning: {warning}")
+    practice = f", {len(opened.practice)} of them for practice" if opened.practice else ""
+    show(count(len(opened.case_ids), "case") + practice)
+    if not rows:
+        show(f"Nobody has begun. Start with: {command('review', study, '--as', 'NAME')}")
+        return
+    heads = ["reviewer", "kind", "condition", "locked", "to compare", "deferred", "stale", "pace"]
+    failures = [
+        f for f in ("execution_error", "invalid_result") if any(getattr(r, f) for r in rows)
+    ]
+    show_table(
+        [*heads, *failures], ([*_cells(r), *(getattr(r, f) for f in failures)] for r in rows)
+    )
+
+
+def _cells(row: progress.ReviewerStatus) -> list[object]:
+    pace = "-" if row.median_seconds is None else f"{row.median_seconds:.0f} s/case"
+    who = [row.reviewer, row.kind or "not begun", row.condition]
+    waiting = [row.awaiting_comparison, row.deferred, row.stale]
+    return [*who, f"{row.locked} of {row.assigned}", *waiting, pace]

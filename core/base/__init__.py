@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of studies: errors, text, hashes, files and schemas."""

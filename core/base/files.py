@@ -1,0 +1,101 @@
+"""Reading and writing a study's files."""
+
+import json
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import rtoml
+import tomli_w
+
+from blindpane.core.base.errors import BlindpaneError, WriteError
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn a failure to read or decode into a message that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise BlindpaneError(f"{path}: cannot be read: {error.strerror or error}") from None
+    except UnicodeDecodeError as error:
+        raise BlindpaneError(
+            f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8"
+        ) from None
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a failure to write into a message that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise WriteError(f"{error.strerror or error}: cannot write {path}") from None
+
+
+def require_file(path: Path) -> None:
+    """Reading a pipe or a device may never end."""
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise BlindpaneError(f"{path}: not an ordinary file; move it out of this folder")
+
+
+def read_text(path: Path) -> str:
+    with reading(path):
+        require_file(path)
+        return path.read_text(encoding="utf-8-sig")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return parse_toml(read_text(path), path)
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return rtoml.loads(text)
+    except ValueError as error:
+        raise BlindpaneError(f"{path}: not valid TOML; mend it: {str(error)[:600]}") from None
+
+
+def to_toml(data: Mapping[str, Any]) -> str:
+    """TOML with readable multi-line strings, unless they would lose a CRLF."""
+    return tomli_w.dumps(data, multiline_strings="\\r\\n" not in json.dumps(data, default=str))
+
+
+def create_shared(path: Path) -> None:
+    """Make a file if there is none. A group that shares its folder can use it, under any umask."""
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        return
+    folder = path.parent.stat().st_mode
+    if folder & stat.S_IWGRP:
+        # In a sticky folder, members may not change one another's files.
+        permit(path, stat.S_IRGRP if folder & stat.S_ISVTX else stat.S_IRGRP | stat.S_IWGRP)
+
+
+def permit(path: Path, mode: int) -> None:
+    """Add permissions, on a file system that has them."""
+    with suppress(OSError):
+        path.chmod(stat.S_IMODE(path.stat().st_mode | mode))
+
+
+def write_atomic(path: Path, text: str) -> None:
+    """Replace a file in one step: a kill leaves the old content or the new."""
+    data = text.encode("utf-8")
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    with writing(path):
+        try:
+            with scratch.open("wb") as file:
+                # A key that only the evaluator could read must stay that way.
+                with suppress(OSError):
+                    old = path.stat()
+                    os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+                    os.fchown(file.fileno(), -1, old.st_gid)
+                file.write(data)
+            scratch.replace(path)
+        except OSError:
+            scratch.unlink(missing_ok=True)
+            raise

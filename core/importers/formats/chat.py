@@ -1,0 +1,115 @@
+"""OpenAI chat and Anthropic Messages: a list of messages, a request, or a request and response."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.hashing import digest
+from blindpane.core.importers.content import content_text
+from blindpane.core.importers.messages import add_message, role_of
+from blindpane.core.importers.run import PRODUCER, Run, Said, Turn
+from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.values import Json, decoded, first, obj, objs, seq, text
+
+_LISTS = ("messages", "conversations", "conversation", "trajectory", "history", "prompt")
+_REQUESTS = ("responses_create_params", "request body", "request", "body", "params")
+_RESPONSES = ("response body", "response", "result message")
+
+
+def recognises(log: Log) -> bool:
+    return any(role_of(item) or messages_in(item) for item in log.first_values)
+
+
+def is_anthropic(log: Log) -> bool:
+    messages = [m for item in log.first_values for m in messages_in(item) or [item] if role_of(m)]
+    kinds = (block.get("type") for m in messages for block in objs(m.get("content")))
+    return any(kind in ("tool_use", "tool_result", "thinking", "server_tool_use") for kind in kinds)
+
+
+def entries(log: Log) -> Iterator[Entry]:
+    if any(role_of(item) and not messages_in(item) for item in log.head):
+        yield Entry("whole file", lambda: read([item for _, item in log.items]))
+    else:
+        yield from conversations(log, list(log.each(read)))
+
+
+def conversations(log: Log, found: list[Entry]) -> list[Entry]:
+    """A log of every request repeats a conversation as it grows. Only its last state is a run."""
+    if not any(response_of(item) is not item and not scores_of(item) for item in log.head):
+        return found
+    runs: dict[str, Entry] = {}
+    # The place of the run that each state so far is the last state of.
+    ends: dict[str, list[str]] = {}
+    for entry in found:
+        try:
+            marks = _states(entry.read())
+        except BlindpaneError:
+            marks = []
+        earlier = next((ends[mark] for mark in reversed(marks[:-1]) if ends.get(mark)), None)
+        # A run goes by its first line, so that it is still known once the log has grown.
+        place = earlier.pop(0) if earlier else entry.place
+        runs[place] = Entry(place, entry.read, entry.raw)
+        ends.setdefault("".join(marks[-1:]), []).append(place)
+    return list(runs.values())
+
+
+def _states(run: Run) -> list[str]:
+    """A mark after each step that later requests repeat. Instructions and reasoning may change."""
+    steps = (
+        step
+        for step in run.steps
+        if not (isinstance(step, Turn) and step.system)
+        and not (isinstance(step, Said) and step.speaker != PRODUCER)
+    )
+    return list(accumulate(map(repr, steps), lambda mark, step: digest([mark, step]), initial=""))[
+        1:
+    ]
+
+
+def request_of(item: Any) -> Json:
+    """The request's fields, wherever a batch file or a logger put them."""
+    found = (obj(item, *path.split()) for path in _REQUESTS)
+    return next(filter(None, found), obj(item))
+
+
+def response_of(item: Json) -> Json:
+    found = (obj(item, *path.split()) for path in _RESPONSES)
+    return next(filter(None, found), item)
+
+
+def messages_in(item: Any) -> list[Any]:
+    lists = [item] if isinstance(item, list) else (decoded(request_of(item).get(n)) for n in _LISTS)
+    return next((found for found in lists if type(found) is list and any(map(role_of, found))), [])
+
+
+def scores_of(item: Json) -> dict[str, Any]:
+    """The first grade that the item has, under the names that harnesses give one."""
+    item = obj(item, "reward_info") | item
+    names = (name for name in ("reward", "resolved", "score") if item.get(name) is not None)
+    return {name: item[name]} if (name := next(names, "")) else {}
+
+
+def read(item: Any) -> Run:
+    if not (messages := messages_in(item)):
+        raise BlindpaneError("has no list of `messages`, each with a `role`")
+    whole, request = obj(item), request_of(item)
+    response = response_of(whole)
+    run = Run(
+        name=text(first(whole, "id", "custom_id", "run_id")),
+        instance=text(whole.get("instance_id")),
+        model=text(first(response, "model") or request.get("model")),
+        finish=text(response.get("stop_reason")),
+        scores=scores_of(whole),
+    )
+    run.add(Turn(content_text(run, request.get("system")), system=True))
+    replies = [choice.get("message") for choice in objs(response.get("choices"))[:1]]
+    replies = replies or seq(response if role_of(response) else decoded(whole.get("completion")))
+    for message in messages + [reply for reply in replies if not isinstance(reply, str)]:
+        add_message(run, message)
+        run.model = run.model or text(obj(message).get("model"))
+    # Some harnesses keep the last words in a field of their own.
+    last = first(whole, "final_answer", "completion", "response", "output")
+    if isinstance(decoded(last), str) and Said(last) not in run.steps[-2:]:
+        run.add(Said(last))
+    return run

@@ -1,0 +1,200 @@
+"""Inspect: .json logs, and .eval archives whose samples are whole or chunked."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.importers.content import content_text
+from blindpane.core.importers.messages import add_message, add_result, call_of, role_of
+from blindpane.core.importers.run import GRADER, HARNESS, SUB_AGENT, Call, Purpose, Run, Said
+from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.values import Json, first, obj, objs, seq, text
+
+_HEADERS = ("header.json", "_journal/start.json")
+_SAMPLE = re.compile(r"samples/.*_epoch_\d+(/sample)?\.json")
+_CHUNK = re.compile(r"(samples/.*_epoch_\d+)/(messages|events|attachments)/(\d{1,12})\.json")
+_ATTACHMENT = "attachment://"
+_FEW_WORDS = 20
+
+# A chunked sample's members by the list that they belong to, each with its first index.
+Chunks = dict[tuple[str, str], list[tuple[int, str]]]
+
+
+def recognises(log: Log) -> bool:
+    if log.archive:
+        return any(name in _HEADERS for name in log.archive.namelist())
+    return any("task" in obj(item, "eval") and "status" in item for item in log.head)
+
+
+def entries(log: Log) -> Iterator[Entry]:
+    if not log.archive:
+        for whole in log.objects():
+            for number, sample in enumerate(seq(whole.get("samples")), 1):
+                read = partial(_read, obj(whole, "eval"), obj(sample))
+                yield Entry(f"sample {number}", read, sample)
+        return
+    # A sample that was run again is in the archive twice, and the later copy counts.
+    names = dict.fromkeys(log.archive.namelist())
+    header = next((obj(log.member(name), "eval") for name in _HEADERS if name in names), {})
+    chunks: Chunks = {}
+    for match in filter(None, map(_CHUNK.fullmatch, names)):
+        chunks.setdefault((match[1], match[2]), []).append((int(match[3]), match[0]))
+    for name in filter(_SAMPLE.fullmatch, names):
+        yield Entry(name, partial(_read_member, log, header, name, chunks))
+
+
+def _read_member(log: Log, header: Json, name: str, chunks: Chunks) -> Run:
+    sample = obj(log.member(name))
+    if "message_refs" in sample:
+
+        def joined(part: str) -> list[Any]:
+            members = sorted(chunks.get((name.removesuffix("/sample.json"), part), []))
+            return [item for _, member in members for item in seq(log.member(member))]
+
+        pool, sample["messages"] = joined("messages"), []
+        for span in seq(sample["message_refs"]):
+            match span:
+                case [int(start), int(end)] if 0 <= start <= end <= len(pool):
+                    sample["messages"] += pool[start:end]
+                case _:
+                    raise BlindpaneError("`message_refs` points outside the stored messages")
+            if len(sample["messages"]) > 100 * len(pool):
+                raise BlindpaneError("`message_refs` repeats the stored messages without end")
+        sample["events"] = joined("events")
+        sample["attachments"] = {str(n): item for n, item in enumerate(joined("attachments"))}
+    return _read(header, sample)
+
+
+def _resolver(attachments: Json) -> Callable[[Any], Any]:
+    def resolve(value: Any) -> Any:
+        if isinstance(value, str) and value.startswith(_ATTACHMENT):
+            return attachments.get(value.removeprefix(_ATTACHMENT), value)
+        if isinstance(value, dict):
+            return {name: resolve(inner) for name, inner in value.items()}
+        return list(map(resolve, value)) if isinstance(value, list) else value
+
+    return resolve
+
+
+def _read(header: Json, sample: Json) -> Run:
+    resolve = _resolver(obj(sample, "attachments"))
+    label = f"{text(header.get('task'))} {text(sample.get('id'))}"
+    run = Run(
+        name=f"{label} epoch {text(sample.get('epoch'))}",
+        uid=text(header.get("run_id")),
+        cluster=label,
+        model=text(header.get("model")),
+        harness="Inspect",
+        finish=text(obj(sample, "error").get("message") or sample.get("limit")),
+    )
+    given = resolve(sample.get("input"))
+    messages = resolve(seq(sample.get("messages"))) or (
+        [{"role": "user", "content": given}] if isinstance(given, str) else seq(given)
+    )
+    if "assistant" in map(role_of, seq(given)):
+        # The input opens with worked examples, and the question comes last.
+        asked = [message for message in objs(given) if role_of(message) == "user"]
+        run.task = content_text(run, asked[-1].get("content")) if asked else ""
+    events = objs(sample.get("events") or obj(sample, "transcript").get("events"))
+    retried = any(event.get("event") == "score" and event.get("intermediate") for event in events)
+    _add_messages(run, messages, resolve(_tool_events(events)), retried)
+    for scorer, score in (obj(sample, "scores") or {"score": sample.get("score")}).items():
+        value = obj(score).get("value")
+        parts = {f"{scorer}.{k}": v for k, v in obj(value).items()} or {scorer: value}
+        run.scores |= {name: part for name, part in parts.items() if part is not None}
+    return run
+
+
+def _tool_events(events: list[Json]) -> list[Json]:
+    """The agent's tool events, without the graders'. Those that ran an agent have `agent`."""
+    grading: set[str] = set()
+    hosts = {text(e.get("parent_id")) for e in events if e.get("type") == "agent"}
+    tools, own_span = [], None
+    for event in events:
+        kind, span = event.get("event"), text(event.get("span_id"))
+        scores = event.get("type") in ("scorer", "scorers")
+        if kind == "step" and scores:
+            break
+        if kind == "span_begin" and (scores or text(event.get("parent_id")) in grading):
+            grading.add(text(event.get("id")))
+        elif kind == "span_begin" and event.get("type") == "tool":
+            own_span = text(event.get("id"))
+        elif kind == "tool" and span not in grading:
+            inner = objs(event.get("events"))
+            ran_agent = own_span in hosts or any(e.get("event") == "model" for e in inner)
+            fields = ("id", "function", "arguments", "result", "error")
+            agent = ran_agent or first(event, "agent", "agent_span_id")
+            tools += [{name: event.get(name) for name in fields} | {"agent": agent}]
+            if event.get("failed") and not event.get("error"):
+                tools[-1]["error"] = "The tool raised an exception."
+            tools += _tool_events(inner)
+    return tools
+
+
+def _add_messages(run: Run, messages: list[Any], tools: list[Json], retried: bool) -> None:
+    """Sub-agents' calls, and those that compaction removed, are only in the events."""
+    listed = {text(c.get("id")) for m in objs(messages) for c in objs(m.get("tool_calls"))}
+    unlisted: dict[str, list[Json]] = {}
+    purposes: dict[str, Purpose] = {}
+    replies = [message for message in objs(messages) if role_of(message) == "assistant"]
+    last = {text(call.get("id")) for m in replies[-1:] for call in objs(m.get("tool_calls"))}
+    unreturned = listed - {text(message.get("tool_call_id")) for message in objs(messages)}
+    # A submit tool can have any name. It hands back its answer, and ends the run or is erased.
+    submits = [
+        event["function"]
+        for event in tools
+        if event["result"] and event["result"] in obj(event, "arguments").values()
+        if text(event["id"]) not in listed
+        or retried
+        or (event is tools[-1] and text(event["id"]) in last)
+    ][-1:]
+    previous = ""
+    for event in tools:
+        call_id = text(event["id"])
+        if call_id in listed:
+            previous = call_id
+        if event["function"] in submits:
+            purposes[call_id], run.finish = "finish", run.finish or "submitted"
+        elif call_id not in listed:
+            unlisted.setdefault(previous, []).append(event)
+        if event["agent"]:
+            purposes[call_id] = "delegate"
+
+    def add_unlisted(after: str) -> None:
+        for event in unlisted.pop(after, []):
+            by = SUB_AGENT if purposes.get(after) == "delegate" else ""
+            run.add(replace(call_of(event), by=by))
+            add_result(run, event)
+
+    # Retries and handoffs put grades and sub-agents' words into user messages.
+    answered, said, handed_over = False, "", "delegate" in purposes.values()
+    for message in messages:
+        role, call_id = role_of(message), text(obj(message).get("tool_call_id"))
+        if role == "assistant":
+            answered, said = True, content_text(Run(), message.get("content")).strip()
+            add_unlisted("")
+        if role == "tool" and purposes.get(call_id) == "delegate":
+            add_unlisted(call_id)
+        injected = role == "user" and answered and not first(message, "source", "tool_call_id")
+        words = content_text(Run(), message.get("content")) if injected else ""
+        # A critique quotes the whole answer. A few words may be there by chance.
+        graded = retried or (len(said) > _FEW_WORDS and said in words)
+        if injected and (graded or handed_over):
+            run.add(Said(words, GRADER if graded else HARNESS))
+        else:
+            add_message(run, message)
+        if role == "tool":
+            add_unlisted(call_id)
+    for after in list(unlisted):
+        add_unlisted(after)
+    for event in tools:
+        # A limit or a crash can end the run before the result becomes a message.
+        if text(event["id"]) in unreturned and first(event, "result", "error"):
+            add_result(run, event)
+    run.steps = [
+        replace(step, purpose=purposes.get(step.id)) if isinstance(step, Call) else step
+        for step in run.steps
+    ]

@@ -1,0 +1,229 @@
+"""OpenHands: the older events with `action` or `observation`, and the SDK's with `kind`."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.importers.content import content_text, media
+from blindpane.core.importers.messages import add_message
+from blindpane.core.importers.run import HARNESS, REASONING, Call, Observed, Result, Run, Said, Turn
+from blindpane.core.importers.sources import Entry, Log, per_version
+from blindpane.core.importers.values import Json, decoded, first, obj, seq, text
+
+_EVENT_FILE = re.compile(r"(?:event-)?(\d{1,9})(?:-[\w-]+)?\.json")
+_SILENT = frozenset(
+    {"null", "recall", "system", "change_agent_state", "agent_state_changed", "initialize"}
+    | {"condensation_request", "SystemPromptEvent", "CondensationRequest", "PauseEvent"}
+    | {"InterruptEvent", "TokenEvent", "LLMCompletionLogEvent", "StreamingDeltaEvent"}
+    | {"SecurityAnalysisEvent"}
+)
+_SPOKEN = frozenset(
+    {"think", "task_tracking", "add_task", "modify_task", "condensation", "condense", "summarize"}
+    | {"reject", "Condensation", "CondensationSummaryEvent"}
+)
+# The arguments that each action acts on. The rest are the producer's thought and settings.
+_ARGUMENTS = {
+    "run": ("command", "is_input"),
+    "run_ipython": ("code",),
+    "read": ("path", "view_range"),
+    "write": ("path", "content"),
+    "edit": ("command", "path", "insert_line", "old_str", "new_str", "file_text", "content"),
+    "browse": ("url",),
+    "browse_interactive": ("browser_actions",),
+    "call_tool_mcp": ("arguments",),
+    "delegate": ("agent", "inputs"),
+}
+
+
+def _is_event(item: Any) -> bool:
+    item = obj(item)
+    return "source" in item and (
+        ("action" in item and "args" in item)
+        or ("observation" in item and "content" in item)
+        or text(item.get("kind")).endswith(("Event", "Observation", "Condensation"))
+    )
+
+
+def _history(item: Any) -> list[Any]:
+    """Early evaluations stored pairs of action and observation."""
+    events = (
+        item if type(item) is list else first(obj(item), "history", "events", "trajectory", "items")
+    )
+    return [event for part in seq(events) for event in seq(part)]
+
+
+def recognises(log: Log) -> bool:
+    return any(_is_event(v) or any(map(_is_event, _history(v)[:5])) for v in log.first_values)
+
+
+@per_version
+def _event_files(folder: Path) -> list[Path]:
+    found = ((_EVENT_FILE.fullmatch(path.name), path) for path in folder.iterdir())
+    return [path for _, path in sorted((int(match[1]), path) for match, path in found if match)]
+
+
+def main_file(log: Log) -> Path | None:
+    """A folder with one file per event is one run, which goes by its first file."""
+    alone = len(log.first_values) == 1 and _is_event(log.first_values[0])
+    if log.piped or not alone or not _EVENT_FILE.fullmatch(log.path.name):
+        return None
+    return _event_files(log.path.parent)[0]
+
+
+def entries(log: Log) -> Iterator[Entry]:
+    if main_file(log):
+        files = _event_files(log.path.parent)
+        yield Entry("folder", lambda: _read([e for f in files for e in log.companion(f)]))
+    elif any(map(_is_event, log.head)):
+        yield Entry("whole file", lambda: _read(log.objects()))
+    else:
+        yield from log.each(_read)
+
+
+def _read(item: Any) -> Run:
+    whole, events = obj(item), _history(item)
+    if not events:
+        raise BlindpaneError(f"has no events in `history` {text(whole.get('error'))[:200]}".strip())
+    run = Run(
+        instance=text(whole.get("instance_id")),
+        model=text(
+            (obj(whole, "metadata", "llm_config") or obj(whole, "metadata", "llm")).get("model")
+        ),
+        harness="OpenHands",
+        finish=text(whole.get("error")),
+    )
+    report = obj(whole, "report") or obj(whole, "test_result", "report")
+    if isinstance(report.get("resolved"), bool):
+        run.scores["resolved"] = report["resolved"]
+    for event in events:
+        kind = text(first(obj(event), "kind", "action", "observation"))
+        if kind in _SILENT:
+            if obj(event, "extras").get("agent_state") in ("finished", "error", "stopped"):
+                run.finish = text(event["extras"]["agent_state"])
+        elif kind in _SPOKEN:
+            words = first(obj(event, "args") or event, "thought", "summary", "task_list", "outputs")
+            run.add(Said(text(words), REASONING))
+        elif not kind:
+            run.add_unknown(kind, event)
+        elif "kind" in event:
+            _add_sdk_event(run, event, kind)
+        elif "action" in event:
+            _add_action(run, event, kind)
+        else:
+            _add_observation(run, event, kind)
+    if not any(isinstance(step, Turn) for step in run.steps):
+        run.task = text(whole.get("instruction"))
+    run.add(Observed("final diff", text(first(obj(whole, "test_result") | whole, "git_patch"))))
+    return run
+
+
+def _add_action(run: Run, event: Json, kind: str) -> None:
+    arguments, by_user = obj(event, "args"), event.get("source") == "user"
+    metadata = obj(event, "tool_call_metadata")
+    run.model = run.model or text(obj(metadata, "model_response").get("model"))
+    if kind == "message":
+        images = [
+            {"type": "image_url", "image_url": url} for url in seq(arguments.get("image_urls"))
+        ]
+        words = f"{text(arguments.get('content'))}\n{content_text(run, images or None)}".strip()
+        run.add(Turn(words) if by_user else Said(words))
+        return
+    run.add(Said(text(arguments.get("thought"))))
+    if kind == "finish":
+        run.add(Call("finish", kind, first(arguments, "final_thought", "outputs")))
+        if (completed := arguments.get("task_completed")) is not None:
+            run.finish = f"task_completed = {text(completed)}"
+    elif kind in _ARGUMENTS:
+        given = {name: arguments.get(name) for name in _ARGUMENTS[kind]}
+        named = {name: v for name, v in given.items() if v is not None and v is not False}
+        if not named.get("content"):
+            named.pop("content", None)
+        # Browsing agents answer the user from inside their browser code.
+        acts, speaks, words = text(named.get("browser_actions")).partition("send_msg_to_user")
+        if speaks and acts.strip():
+            named["browser_actions"] = acts.strip()
+            run.add(Said(speaks + words))
+        name = text(arguments.get("name")) if kind == "call_tool_mcp" else kind
+        run.add(
+            Call(
+                text(event.get("id")),
+                name,
+                named.get("arguments", named),
+                by="user" if by_user else "",
+                purpose="speech" if speaks and not acts.strip() else None,
+            )
+        )
+    else:
+        run.add_unknown(kind, event)
+
+
+def _add_observation(run: Run, event: Json, kind: str) -> None:
+    extras, output = obj(event, "extras"), text(event.get("content"))
+    metadata = obj(extras, "metadata")
+    code = metadata.get("exit_code", extras.get("exit_code"))
+    failed = (
+        True if kind in ("error", "user_rejected") or extras.get("error") is True else _failed(code)
+    )
+    if kind == "delegate":
+        output = f"{output}\n{text(extras.get('outputs'))}"
+    output += text(metadata.get("suffix")) + text(extras.get("last_browser_action_error"))
+    output += _screenshot(extras.get("screenshot"))
+    cause = event.get("cause")
+    if kind not in (*_ARGUMENTS, "error", "user_rejected", "mcp", "download", "success"):
+        run.add_unknown(kind, event)
+    elif cause is None and kind == "error":
+        run.add(Observed("error", output, failed=True))
+    else:
+        run.add(Result(text(cause), output, failed, relayed=kind == "delegate"))
+
+
+def _screenshot(image: Any) -> str:
+    return f"\n{media({'type': 'image', 'data': image})}" if image else ""
+
+
+def _failed(code: Any) -> bool | None:
+    """An exit code of -1 means that the command has not finished."""
+    return None if code in (None, -1) else code != 0
+
+
+def _add_sdk_event(run: Run, event: Json, kind: str) -> None:
+    call_id, tool = text(event.get("tool_call_id")), text(event.get("tool_name"))
+    if kind == "MessageEvent":
+        message = obj(event, "llm_message")
+        if event.get("source") == "environment" or event.get("sender"):
+            run.add(Said(content_text(run, message.get("content")), HARNESS))
+        else:
+            add_message(run, message)
+    elif kind == "ActionEvent":
+        run.add(Said(text(event.get("reasoning_content")), REASONING))
+        run.add(Said(content_text(run, event.get("thought") or None)))
+        run.add(Said(text(event.get("summary")), REASONING))
+        given = obj(event, "action") or obj(decoded(obj(event, "tool_call").get("arguments")))
+        own = ("kind", "summary", "security_risk")
+        arguments = {n: v for n, v in given.items() if n not in own and v is not None}
+        run.add(Call(call_id, tool, arguments))
+    elif kind == "ObservationEvent":
+        seen = obj(event, "observation")
+        metadata = obj(seen, "metadata")
+        output = content_text(run, first(seen, "content", "output", "message"))
+        failed = bool(first(seen, "is_error", "error")) or _failed(seen.get("exit_code"))
+        output += text(metadata.get("suffix")) + _screenshot(seen.get("screenshot_data"))
+        run.add(Result(call_id, output, failed, tool))
+    elif kind in ("AgentErrorEvent", "UserRejectObservation"):
+        run.add(Result(call_id, text(first(event, "error", "rejection_reason")), True, tool))
+    elif kind == "ACPToolCallEvent":
+        if event.get("status") in ("completed", "failed", None):
+            run.add(Call(call_id, text(event.get("tool_kind")), first(event, "raw_input", "title")))
+            output = content_text(run, first(event, "raw_output", "content"))
+            run.add(Result(call_id, output, bool(event.get("is_error")) or None))
+    elif kind == "ConversationStateUpdateEvent":
+        if event.get("key") == "execution_status":
+            run.finish = text(event.get("value"))
+        usage = obj(event, "value", "usage_to_metrics", "default")
+        run.model = run.model or text(usage.get("model_name"))
+    elif kind == "ConversationErrorEvent":
+        run.finish = f"{text(event.get('code'))}: {text(event.get('detail'))}"
+    else:
+        run.add_unknown(kind, event)

@@ -1,0 +1,290 @@
+"""OpenTelemetry traces in the GenAI and OpenInference conventions. One trace is one run.
+
+A call can show up three times: in a model's reply, as a tool span and in later prompts.
+Each is matched with the others, so that it becomes one call and one result.
+"""
+
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from blindpane.core.base.hashing import digest
+from blindpane.core.importers.content import content_text, result_text
+from blindpane.core.importers.formats.spans import (
+    Span,
+    gemini_messages,
+    messages_of,
+    raw_spans,
+    span_of,
+)
+from blindpane.core.importers.messages import add_message, role_of
+from blindpane.core.importers.run import (
+    HARNESS,
+    PRODUCER,
+    SUB_AGENT,
+    Call,
+    Result,
+    Run,
+    Said,
+    Step,
+    Turn,
+)
+from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.values import Json, decoded, first, obj, text
+
+_ARGUMENTS = (
+    *("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "ai.toolCall.args"),
+    *("input.value", "traceloop.entity.input", "tool_arguments", "gen_ai.tool.input"),
+)
+_RESULT = (
+    *("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "ai.toolCall.result"),
+    *("output.value", "traceloop.entity.output", "tool_response", "gen_ai.tool.output"),
+)
+# smolagents writes its actions as code, and gets their results back as text.
+_NEW_TASK = "New task:\n"
+_CODE = re.compile(r"<code>\n?|```(?:py|python)\n")
+_CODE_END = re.compile(r"</code>|\n```")
+_OBSERVATION = re.compile(r"(?:Call id: .*\n)?(?:Observation:\n|(?=Error:\n))")
+_MANAGED = "Here is the final answer from your managed agent"
+_TEXT_ROLES = {"tool-call": "assistant", "tool-response": "user"}
+
+
+def recognises(log: Log) -> bool:
+    return next(raw_spans(log.head), None) is not None
+
+
+def entries(log: Log) -> Iterator[Entry]:
+    traces: dict[str, dict[str, Span]] = defaultdict(dict)
+    for _, item in log.items:
+        for span in map(span_of, raw_spans(item)):
+            traces[span.trace][span.id] = span
+    for trace, spans in traces.items():
+        if any(span.is_about_a_model for span in spans.values()):
+            yield Entry(f"trace {trace}", partial(_read, trace, list(spans.values())))
+
+
+def _read(trace: str, spans: list[Span]) -> Run:
+    spans.sort(key=lambda span: span.start)
+    children = defaultdict(list)
+    for span in spans:
+        children[span.parent].append(span.id)
+    # A grader's prompt quotes the producer, and its reply is the grade.
+    grading = [span.id for span in spans if span.kind == "evaluator"]
+    for span_id in grading:
+        grading += children.pop(span_id, [])
+    left_out = set(grading)
+    return _Trace(Run(name=trace, session=True), [s for s in spans if s.id not in left_out]).read()
+
+
+class _Trace:
+    def __init__(self, run: Run, spans: list[Span]) -> None:
+        self.run, self.spans = run, spans
+        self.chats = self._chats()
+        # Conversations are told apart by their first request. The longest is the producer's.
+        self.thread = {key: _opening(inputs) for key, (inputs, _) in self.chats.items()}
+        extent: dict[str, tuple[float, float]] = {}
+        for span in spans:
+            if (thread := self.thread.get(span.id)) is not None:
+                extent[thread] = (extent.get(thread, (span.start,))[0], span.end)
+        self.main = max(extent, key=lambda t: extent[t][1] - extent[t][0], default="")
+        self.heard: dict[str, Counter[str]] = defaultdict(Counter)
+        self.replies: set[str] = set()
+        # When each stretch of a model's prose was last written.
+        self.prose: dict[str, float] = {}
+        self.hosts = {span.parent for span in spans if span.kind == "agent"}
+        self.calls: dict[str, Call] = {}
+        self.without_span: dict[str, deque[str]] = defaultdict(deque)
+        self.without_result: dict[str, dict[str, None]] = defaultdict(dict)
+        self.own_ids: dict[str, str] = {}
+        self.call_of_span: dict[str, str] = {}
+        self.spanned: set[str] = set()
+        self.answered: set[str] = set()
+        self.delegated: set[str] = set()
+        self.by = ""
+
+    def _chats(self) -> dict[str, tuple[list[Json], list[Json]]]:
+        for kinds, read in (
+            ("llm", messages_of),
+            ("llm", gemini_messages),
+            ("agent chain", messages_of),
+        ):
+            found = {span.id: read(span) for span in self.spans if span.kind in kinds.split()}
+            if chats := {key: sides for key, sides in found.items() if any(sides)}:
+                return chats
+        return {}
+
+    def read(self) -> Run:
+        run = self.run
+        moments = [(span.start, n, 0, span) for n, span in enumerate(self.spans)]
+        moments += [(s.end, n, 1, s) for n, s in enumerate(self.spans) if s.kind == "tool"]
+        for _, _, ends, span in sorted(moments, key=lambda moment: moment[:3]):
+            if span.kind == "tool":
+                self._end_tool(span) if ends else self._start_tool(span)
+            elif span.id in self.chats:
+                self._add_chat(span)
+        root = next(
+            (s for s in self.spans if s.kind in ("agent", "chain") and s.get(*_ARGUMENTS)), None
+        )
+        if root and not any(isinstance(step, Turn) and not step.system for step in run.steps):
+            asked = decoded(root.get(*_ARGUMENTS))
+            run.task = text(first(obj(asked), "task", "input", "question", "query") or asked)
+        if root and not self.prose:
+            run.add(Said(text(root.get(*_RESULT))))
+        run.steps = [
+            replace(s, purpose="delegate") if isinstance(s, Call) and s.id in self.delegated else s
+            for s in run.steps
+        ]
+        return run
+
+    def _steps(self, message: Json) -> list[Step]:
+        scratch = Run(unknown=self.run.unknown)
+        role = text(message.get("role"))
+        add_message(scratch, message | {"role": _TEXT_ROLES.get(role, role)}, self.by)
+        return scratch.steps
+
+    def _add_chat(self, span: Span) -> None:
+        (inputs, outputs), thread = self.chats[span.id], self.thread[span.id]
+        self.by = "" if thread == self.main else SUB_AGENT
+        if not self.by:
+            model = span.get("gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
+            self.run.model = self.run.model or text(model)
+        heard, now = self.heard[thread], Counter[str]()
+        opening = not heard
+        for message in inputs:
+            now[mark := digest(message)] += 1
+            replayed = role_of(message) == "assistant" or message.get("role") == "tool-call"
+            if now[mark] > heard[mark] and (opening or not replayed):
+                for step in self._steps(message):
+                    self._add_input(step, thread, opening, role_of(message) == "system")
+        heard |= now
+        # Two layers of instrumentation can each record the same request, one without its rules.
+        turns = sum(role_of(message) != "system" for message in inputs)
+        if (reply := digest([turns, thread, outputs])) not in self.replies:
+            self.replies.add(reply)
+            for step in (step for message in outputs for step in self._steps(message)):
+                self._add_output(step, thread, span.start)
+
+    def _add_input(self, step: Step, thread: str, opening: bool, system: bool) -> None:
+        waiting = self.without_result[thread]
+        if isinstance(step, Call):
+            self._add_call(step, thread)
+        elif isinstance(step, Result):
+            call = self.own_ids.get(step.id) or next(iter(waiting), "")
+            if call or not self.spanned:
+                self._add_result(replace(step, id=call), thread)
+        elif system and (self.by or thread.startswith(_NEW_TASK)):
+            return
+        elif not thread.startswith(_NEW_TASK) or system:
+            self.run.add(step)
+        elif seen := _OBSERVATION.match(step.text):
+            output, marked, report = step.text[seen.end() :].partition(_MANAGED)
+            if waiting:
+                self._add_result(Result(next(iter(waiting)), output), thread)
+            self.run.add(Said(marked + report, SUB_AGENT))
+        elif isinstance(step, Turn):
+            task = step.text.removeprefix(_NEW_TASK)
+            self.run.add(Turn(task) if task != step.text else Said(task, HARNESS))
+        elif opening:
+            self.run.add(Said(step.text, HARNESS))
+
+    def _add_output(self, step: Step, thread: str, time: float) -> None:
+        if isinstance(step, Call):
+            self._add_call(step, thread)
+            return
+        if isinstance(step, Result):
+            self._add_result(replace(step, id=self.own_ids.get(step.id, "")), thread)
+            return
+        self.prose[step.text.strip()] = time
+        prose, *rest = _CODE.split(step.text, maxsplit=1)
+        if rest and thread.startswith(_NEW_TASK) and "final_answer(" not in rest[0]:
+            self.run.add(Said(prose, self.by or PRODUCER))
+            code = _CODE_END.split(rest[0], maxsplit=1)[0]
+            self._add_call(Call("", "python", {"code": code}, self.by), thread)
+        else:
+            self.run.add(step)
+
+    def _add_call(self, call: Call, thread: str | None) -> str:
+        """Calls get ids of this reader's own, since spans and prompts often have none."""
+        own = f"call {len(self.calls)}"
+        self.calls[own] = replace(call, id=own)
+        self.run.add(self.calls[own])
+        if call.id:
+            self.own_ids[call.id] = own
+        if thread is not None:
+            self.without_span[call.name].append(own)
+            self.without_result[thread][own] = None
+        return own
+
+    def _add_result(self, result: Result, thread: str | None) -> None:
+        if thread is not None:
+            self.without_result[thread].pop(result.id, None)
+        if not result.id or result.id not in self.answered:
+            self.answered.add(result.id)
+            self.run.add(result)
+
+    def _start_tool(self, span: Span) -> None:
+        name = span.get(
+            "gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name"
+        )
+        name = text(name) or span.name.removeprefix("execute_tool ")
+        given = text(span.get("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id"))
+        logged = span.get(*_ARGUMENTS) or span.event("gen_ai.tool.message").get("content")
+        arguments = _unwrapped(decoded(logged))
+        queue = self.without_span[name]
+        while queue and (queue[0] in self.spanned or queue[0] in self.answered):
+            queue.popleft()
+        # Calls made side by side may start in any order.
+        same = (
+            c
+            for c, _ in zip(queue, range(50), strict=False)
+            if c not in self.spanned and self.calls[c].arguments == arguments
+        )
+        own = self.own_ids.get(given) or next(same, queue[0] if queue else "")
+        own = own or self._add_call(Call(given, name, arguments, self.by), None)
+        self.call_of_span[span.id] = own
+        self.spanned.add(own)
+
+    def _end_tool(self, span: Span) -> None:
+        own = self.call_of_span[span.id]
+        in_event = span.event("gen_ai.choice").get("message")
+        found = next((span.attributes[n] for n in _RESULT if n in span.attributes), in_event)
+        documents = [v for n, v in span.attributes.items() if n.endswith("document.content")]
+        found = found if found is not None else "\n\n".join(map(text, documents)) or None
+        if found is None and span.error is None:
+            return
+        body = obj(decoded(found))
+        # LangChain wraps the tool's message, and Strands logs a list of text blocks.
+        body = obj(body, "data") or body if body.get("type") == "tool" else body
+        blocks = decoded(found)
+        is_text = type(blocks) is list and all(obj(block).keys() == {"text"} for block in blocks)
+        output = result_text(self.run, blocks if is_text else found)
+        if "content" in body and ("isError" in body or body.get("type") == "tool"):
+            output = content_text(self.run, body["content"])
+        said = [output, *(value for value in body.values() if isinstance(value, str))]
+        if span.id in self.hosts or any(self.prose.get(s.strip(), -1) >= span.start for s in said):
+            self.delegated.add(own)
+        failed = span.error is not None or body.get("isError") or body.get("status") == "error"
+        failed = failed or span.get("gen_ai.tool.status") == "error"
+        if span.error and span.error not in output:
+            output = f"{output}\n{span.error}".lstrip()
+        self._add_result(Result(own, output, True if failed else None), None)
+
+
+def _opening(inputs: list[Json]) -> str:
+    asked = next((message for message in inputs if role_of(message) == "user"), {})
+    return content_text(Run(), first(asked, "content", "parts"))
+
+
+def _unwrapped(arguments: Any) -> Any:
+    """Decorators log a call as Python's `args` and `kwargs`."""
+    if "args" in obj(arguments) and isinstance(arguments.get("kwargs"), dict):
+        given = arguments["args"]
+        return (
+            {"args": given[0] if type(given) is list and len(given) == 1 else given}
+            if given
+            else {}
+        ) | arguments["kwargs"]
+    return arguments

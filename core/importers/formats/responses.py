@@ -1,0 +1,153 @@
+"""OpenAI Responses: a request and its response, or a list of items. Codex logs the same items."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.importers.content import content_text, placeholder
+from blindpane.core.importers.formats.chat import conversations, request_of, response_of, scores_of
+from blindpane.core.importers.messages import add_message, role_of
+from blindpane.core.importers.run import (
+    REASONING,
+    SUB_AGENT,
+    Call,
+    Observed,
+    Result,
+    Run,
+    Said,
+    Turn,
+)
+from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.values import Json, decoded, first, obj, objs, seq, text
+
+_ARGUMENTS = ("arguments", "input", "action", "actions", "operation", "code", "queries")
+# The provider runs these itself, and puts what came of it on the call.
+_HOSTED = frozenset({"web_search", "file_search", "code_interpreter", "image_generation", "mcp"})
+_BOOKKEEPING = frozenset(
+    {"ghost_snapshot", "item_reference", "mcp_list_tools", "additional_tools"}
+    | {"compaction", "compaction_summary", "compaction_trigger", "context_compaction"}
+)
+
+
+def recognises(log: Log) -> bool:
+    return any(
+        "responses_create_params" in item
+        or response_of(item).get("object") == "response"
+        or any(map(_is_item, [item, *_inputs(item), *seq(response_of(item).get("output"))]))
+        or ("messages" not in item and any(map(role_of, seq(request_of(item).get("input")))))
+        for item in log.head
+    ) or any(_is_item(item) for run in log.first_values if type(run) is list for item in run)
+
+
+def _is_item(item: Any) -> bool:
+    item = obj(item)
+    kind = text(item.get("type"))
+    return (kind.endswith(("_call", "_call_output")) and "call_id" in item) or (
+        kind == "message" and any(b.get("type") == "output_text" for b in objs(item.get("content")))
+    )
+
+
+def _inputs(item: Json) -> list[Any]:
+    return seq(first(request_of(item), "input", "input_items", "items", "data", "messages"))
+
+
+def entries(log: Log) -> Iterator[Entry]:
+    if any(map(_is_item, log.head)):
+        yield Entry("whole file", lambda: _read([item for _, item in log.items]))
+    else:
+        yield from conversations(log, _chains(log))
+
+
+def _chains(log: Log) -> list[Entry]:
+    """With `previous_response_id`, a request holds only what is new."""
+    chains: dict[str, list[Any]] = {}
+    ends: dict[str, tuple[str, int]] = {}
+    for place, item in log.items:
+        response = response_of(obj(item))
+        previous = text(first(response | request_of(item), "previous_response_id"))
+        start, length = ends.get(previous, (place, 0))
+        if length < len(chains.setdefault(start, [])):
+            # A second answer to one response branches off as a run of its own.
+            chains[place], start = chains[start][:length], place
+        chains[start].append(item)
+        if response.get("id"):
+            ends[text(response["id"])] = start, length + 1
+    return [Entry(place, partial(_read_chain, items), items) for place, items in chains.items()]
+
+
+def _read_chain(items: list[Any]) -> Run:
+    run, *later = map(_read, items)
+    for part in later:
+        run.steps += [step for step in part.steps if not (isinstance(step, Turn) and step.system)]
+        run.unknown += part.unknown
+        run.finish, run.scores = part.finish, part.scores
+    return run
+
+
+def _read(item: Any) -> Run:
+    whole = {"input": item} if isinstance(item, list) else obj(item)
+    request, response = request_of(whole), response_of(whole)
+    metadata = obj(request, "metadata")
+    inputs, outputs = _inputs(whole), seq(response.get("output"))
+    if not inputs and not outputs:
+        raise BlindpaneError("has no `input` and no `output`")
+    run = Run(
+        name=text(first(whole, "id", "custom_id")),
+        instance=text(metadata.get("instance_id")),
+        model=text(response.get("model") or request.get("model")),
+        finish=text(response.get("status")),
+        scores=scores_of(whole),
+    )
+    instructions = first(request, "instructions") or response.get("instructions")
+    run.add(Turn(content_text(run, instructions), system=True))
+    if "user" not in map(role_of, inputs):
+        run.add(Turn(text(metadata.get("problem_statement"))))
+    for role, parts in (("user", inputs), ("assistant", outputs)):
+        for part in parts:
+            add_item(run, {"role": role, "content": part} if isinstance(part, str) else part)
+    run.add(Observed("final diff", text(whole.get("model_patch"))))
+    return run
+
+
+def add_item(run: Run, item: Any) -> None:
+    kind = text(obj(item).get("type"))
+    if role_of(item):
+        add_message(run, item)
+    elif kind == "reasoning":
+        for part in ("summary", "content"):
+            run.add(Said(content_text(run, item.get(part) or None), REASONING))
+    elif kind == "agent_message":
+        run.add(Said(content_text(run, item.get("content")), SUB_AGENT))
+    elif kind.endswith("_call"):
+        _add_call(run, item, kind.removesuffix("_call"))
+    elif kind.endswith("_output"):
+        run.add(_result(run, item, item.get("output", text(item.get("tools")))))
+    elif kind.startswith("mcp_approval_"):
+        asked = {name: item[name] for name in ("name", "arguments", "approve") if name in item}
+        run.add(Observed(kind.replace("_", " "), text(asked)))
+    elif kind not in _BOOKKEEPING:
+        run.add_unknown(kind, item)
+
+
+def _add_call(run: Run, item: Json, tool: str) -> None:
+    call_id, name = text(first(item, "call_id", "id")), text(item.get("name")) or tool
+    run.add(Call(call_id, name, decoded(first(item, *_ARGUMENTS))))
+    if tool in _HOSTED:
+        output = first(item, "error", "output", "outputs", "results")
+        if tool == "image_generation" and item.get("result"):
+            output = placeholder("image", text(item["result"]))
+        if output is not None or item.get("status") == "failed":
+            run.add(_result(run, item, output))
+
+
+def _result(run: Run, item: Json, output: Any) -> Result:
+    failed = bool(item.get("error")) or item.get("status") == "failed"
+    inner = obj(decoded(output))
+    if inner.keys() == {"output", "metadata"} and "exit_code" in obj(inner, "metadata"):
+        output = f"Exit code: {inner['metadata']['exit_code']}\nOutput:\n{text(inner['output'])}"
+    elif isinstance(output, dict) and inner.keys() == {"content", "success"}:
+        output, failed = inner["content"], inner["success"] is False
+    outcomes = [obj(part, "outcome") for part in seq(output) if obj(part, "outcome")]
+    failed = failed or any(outcome.get("exit_code") != 0 for outcome in outcomes)
+    return Result(text(first(item, "call_id", "id")), content_text(run, output), failed or None)

@@ -1,0 +1,207 @@
+"""SWE-agent and mini-swe-agent trajectories."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.importers.content import content_text
+from blindpane.core.importers.formats.chat import scores_of
+from blindpane.core.importers.formats.responses import add_item
+from blindpane.core.importers.messages import role_of
+from blindpane.core.importers.run import (
+    HARNESS,
+    PRODUCER,
+    REASONING,
+    Call,
+    Observed,
+    Result,
+    Run,
+    Said,
+    Step,
+)
+from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.values import Json, between, decoded, obj, objs, seq, text
+
+_DIFF = "final diff"
+_SIGNAL = r"(?:COMPLETE_TASK_AND_SUBMIT|MINI_SWE_AGENT|MICRO_SWE_AGENT)_FINAL_OUTPUT"
+_SUBMIT = re.compile(rf"""echo ["']?{_SIGNAL}["']?(?: ?(?:&&|;|\n) ?)?|{_SIGNAL}\n?""")
+_COMMAND_MARKS = (
+    ("<mswea_bash_command>", "</mswea_bash_command>"),
+    ("<bash_code>", "</bash_code>"),
+    ("```mswea_bash_command", "\n```"),
+    ("```bash", "\n```"),
+)
+
+
+def issue_of(prompt: str) -> str:
+    """The issue by itself. The prompt around it describes the harness."""
+    issue = between(prompt, "<pr_description>", "</pr_description>\n") or between(
+        prompt, "ISSUE:\n", "\nINSTRUCTIONS:"
+    )
+    issue = issue or between(prompt, "Please solve this issue:", "\n\nYou can execute bash")
+    return (issue or prompt).strip().removeprefix("Consider the following PR description:").strip()
+
+
+def _instance(log: Log, item: Json) -> str:
+    name = re.sub(r"(\.traj)?(\.json)?(\.gz)?$", "", log.path.name, count=1)
+    return text(item.get("instance_id")) or (name if "__" in name else "")
+
+
+def is_swe_agent(log: Log) -> bool:
+    return any(_has_steps(item) or objs(item.get("attempts")) for item in log.head)
+
+
+def _has_steps(item: Json) -> bool:
+    steps = objs(item.get("trajectory"))
+    return "trajectory" in item and (
+        "history" in item or any("observation" in s for s in steps[:1])
+    )
+
+
+def swe_agent_entries(log: Log) -> Iterator[Entry]:
+    for place, item in log.items:
+        attempts = objs(obj(item).get("attempts"))
+        for number, attempt in enumerate(attempts or [obj(item)], 1):
+            # A result file grades only the attempt that was chosen.
+            instance = "" if attempts else _instance(log, attempt)
+            where = f"{place}, attempt {number}" if attempts else place
+            yield Entry(where, partial(_read_swe_agent, attempt, instance), attempt)
+
+
+def _read_swe_agent(item: Json, instance: str) -> Run:
+    if not seq(item.get("trajectory")):
+        raise BlindpaneError("has no steps in `trajectory`")
+    config, info = obj(decoded(item.get("replay_config"))), obj(item, "info")
+    run = Run(
+        instance=instance,
+        model=text(obj(config, "agent", "model").get("name")),
+        harness=f"SWE-agent {text(info.get('swe_agent_version'))}".strip(),
+        finish=text(info.get("exit_status")),
+    )
+    history = objs(item.get("history")) or objs(obj(seq(item["trajectory"])[0]).get("query"))
+    asked = next((m for m in history if role_of(m) == "user" and not m.get("is_demo")), {})
+    run.task = issue_of(content_text(run, asked.get("content")))
+    for step in seq(item["trajectory"]):
+        if not isinstance(step, dict):
+            run.add_unknown("step", step)
+            continue
+        action, output = text(step.get("action")).strip(), text(step.get("observation"))
+        name = "".join(action.split(maxsplit=1)[:1])
+        # The harness writes a step of its own when it stops a run, as for its cost.
+        stopped = name.startswith("exit_") or name in ("", "skip")
+        run.add(
+            Said(
+                text(step.get("thought")),
+                HARNESS if stopped and name != "exit_forfeit" else PRODUCER,
+            )
+        )
+        if stopped or name == "submit":
+            run.add(Said(action.removeprefix(name).strip()))
+            # The diff is evidence. A review request or an exit notice is the harness talking.
+            diff = output.lstrip().startswith("diff --git")
+            run.add(Observed(_DIFF, output) if diff else Said(output, HARNESS))
+        else:
+            run.add(Call("", name if name.isidentifier() else "bash", action))
+            if step.get("observation") is not None:
+                run.add(Result("", output))
+    _add_submission(run, info)
+    return run
+
+
+def _add_submission(run: Run, info: Json) -> None:
+    submission = text(info.get("submission"))
+    shown = (step.text.strip() for step in run.steps[-3:] if isinstance(step, Observed | Result))
+    if submission.strip() not in shown:
+        # Outside SWE-bench, a submission is whatever the agent chose to print.
+        is_diff = submission.lstrip().startswith(("diff ", "--- "))
+        run.add(Observed(_DIFF, submission) if is_diff else Said(submission))
+
+
+def is_mini(log: Log) -> bool:
+    return any(
+        text(item.get("trajectory_format")).startswith("mini-swe-agent")
+        or ("exit_status" in obj(item, "info") and "messages" in item)
+        # The first versions saved the bare list of messages.
+        or any(
+            role_of(m) == "user" and "<returncode>" in text(m.get("content"))[:50]
+            for m in [item, *objs(item.get("messages"))]
+        )
+        for item in log.head
+    )
+
+
+def mini_entries(log: Log) -> Iterator[Entry]:
+    if any(map(role_of, log.head)):
+        yield Entry("whole file", lambda: _read_mini(log, {"messages": log.objects()}))
+    else:
+        yield from log.each(lambda item: _read_mini(log, obj(item)))
+
+
+def _read_mini(log: Log, item: Json) -> Run:
+    info, messages = obj(item, "info"), seq(item.get("messages"))
+    if not messages:
+        raise BlindpaneError("has no `messages`")
+    run = Run(
+        instance=_instance(log, item),
+        model=text(obj(info, "config", "model").get("model_name")),
+        harness=f"mini-swe-agent {text(info.get('mini_version'))}".strip(),
+        finish=text(info.get("exit_status")),
+        scores=scores_of(item),
+    )
+    for message in messages:
+        role, last = role_of(message), run.steps[-1] if run.steps else None
+        if role == "system":
+            continue
+        if role == "user" or obj(message).get("role") == "exit":
+            words = content_text(run, message.get("content"))
+            if not run.task and not run.steps:
+                run.task = issue_of(words)
+            elif words.strip() == text(info.get("submission")).strip():
+                continue
+            elif role == "user" and isinstance(last, Call):
+                run.add(Result("", words))
+            else:
+                run.add(Said(words, HARNESS))
+        elif role == "assistant" and not message.get("tool_calls"):
+            run.add(Said(text(message.get("reasoning_content")), REASONING))
+            add_text_action(run, content_text(run, message.get("content")))
+        else:
+            # With the Responses API, a whole response stands in for a message.
+            for part in (
+                objs(obj(message).get("output")) if obj(message).get("object") else [message]
+            ):
+                add_item(run, part)
+    remove_signal(run)
+    _add_submission(run, info)
+    return run
+
+
+def add_text_action(run: Run, words: str) -> None:
+    for opening, closing in _COMMAND_MARKS:
+        before, marked, rest = words.partition(opening)
+        command, closed, after = rest.partition(closing)
+        # The harness refuses a reply with several commands, and runs none of them.
+        if marked and closed and opening not in after:
+            run.add(Said((before + after).strip()))
+            run.add(Call("", "bash", {"command": command.strip()}))
+            return
+    run.add(Said(words))
+
+
+def remove_signal(run: Run) -> None:
+    """The command that submits is the finish signal. Only its output is logged, as the diff."""
+    run.steps = [_without_signal(step, step is run.steps[-1]) for step in run.steps]
+
+
+def _without_signal(step: Step, last: bool) -> Step:
+    if isinstance(step, Result):
+        return replace(step, text=_SUBMIT.sub("", step.text))
+    if isinstance(step, Call) and _SUBMIT.search(
+        command := text(obj(step.arguments).get("command"))
+    ):
+        if last:
+            return Said(command, "producer, to submit")
+        return replace(step, arguments={"command": _SUBMIT.sub("", command)})
+    return step

@@ -1,0 +1,1 @@
+"""Knowing a run again, so that it counts once."""

@@ -1,0 +1,88 @@
+"""A run on its way into a study, and how its log stands to one that was imported before."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any
+
+from blindpane.core.importers.identity.fingerprints import content_of
+from blindpane.core.importers.identity.likeness import Texts, Words
+from blindpane.core.importers.identity.register import Sighting
+from blindpane.core.importers.sources import Entry, Log
+
+# Thousands of runs may share a name or a place. Only so many are compared with a new one.
+MOST_COMPARED = 32
+TABLE = "table"
+
+
+class OpenLog:
+    """The log that is being imported. `entries` finds all its runs anew, which few imports need."""
+
+    def __init__(self, log: Log, entries: Callable[[], Iterable[Entry]]) -> None:
+        self.log, self._find_entries = log, entries
+        # The runs that its entries have turned out to be. Two entries are two runs.
+        self.taken: set[str] = set()
+        # For each content, how many of its sightings are known to be of other entries.
+        self.passed: Counter[str] = Counter()
+        # By a log's hash, whether this one is another version of it.
+        self.versions: dict[str, bool] = {}
+        # The hashes of imported logs that this one starts with.
+        self.beginnings: list[str] | None = None
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        return list(self._find_entries())
+
+    @cached_property
+    def places(self) -> set[str]:
+        return {entry.place for entry in self._entries}
+
+    @cached_property
+    def contents(self) -> set[str]:
+        return {content_of(self.log, entry).whole for entry in self._entries}
+
+
+@dataclass
+class Arrival:
+    """A run that is about to be imported. Its sighting has no run and no case yet."""
+
+    sighting: Sighting
+    log: OpenLog
+    # Its case's id, without the mark.
+    stem: str
+    # It has a name of its own, not just its task's; and that name is a session's or a trace's.
+    named: bool
+    session: bool
+    raw: Any
+    # What its cases say: one, or one for each task.
+    texts: list[Texts]
+
+    @cached_property
+    def words(self) -> Words:
+        return Words(self.raw, self.texts)
+
+
+def log_name(sighting: Sighting) -> str:
+    return os.path.basename(sighting.file).partition(".")[0]  # noqa: PTH119 (once for each run)
+
+
+def is_gone(sighting: Sighting) -> bool:
+    return not os.path.exists(sighting.file)  # noqa: PTH110 (never raises)
+
+
+def has_moved(old: Sighting, new: Sighting) -> bool:
+    return old.file == new.file or (log_name(old) == log_name(new) and is_gone(old))
+
+
+def are_neighbours(old: Sighting, new: Sighting) -> bool:
+    """Two logs side by side are two trials, though one may end where the other goes on."""
+    beside = PurePath(old.file).parent == PurePath(new.file).parent
+    return beside and log_name(old) != log_name(new) and not is_gone(old)
+
+
+def models_differ(old: Sighting, new: Sighting) -> bool:
+    """A log may name its model only late."""
+    return bool(old.model and new.model) and old.model != new.model

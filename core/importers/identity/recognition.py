@@ -1,0 +1,219 @@
+"""Finding the run of a log among those that a study has imported. Each rule is a look-up."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import PurePath
+
+from blindpane.core.importers.identity.arrival import (
+    MOST_COMPARED,
+    TABLE,
+    Arrival,
+    OpenLog,
+    are_neighbours,
+    has_moved,
+    is_gone,
+    log_name,
+    models_differ,
+)
+from blindpane.core.importers.identity.fingerprints import EVENT_MARK, earlier_hashes
+from blindpane.core.importers.identity.likeness import Texts, changes, is_typo
+from blindpane.core.importers.identity.register import Sighting
+from blindpane.core.importers.identity.unregistered import Unregistered
+
+_IndexKey = tuple[object, ...]
+
+
+def _one_continues(old: Sighting, new: Sighting) -> bool:
+    return old.trail.startswith(new.trail) or new.trail.startswith(old.trail)
+
+
+class Recogniser:
+    """The rules, from the surest to the loosest. `texts` gives what a case's file says."""
+
+    def __init__(self, earlier: list[Sighting], texts: Callable[[str], Texts | None]) -> None:
+        self._texts = texts
+        self._unregistered = Unregistered([old for old in earlier if not old.content], texts)
+        self._index: dict[_IndexKey, list[Sighting]] = defaultdict(list)
+        # The looser rules look only at earlier imports: logs that come together are not versions.
+        self._earlier: dict[_IndexKey, list[Sighting]] = defaultdict(list)
+        self._trails: list[tuple[str, str]] = []
+        for old in earlier:
+            self.add(old)
+            for key in self._loose_keys(old):
+                self._earlier[key].append(old)
+            if old.trail:
+                self._trails.append((old.place, old.trail))
+        self._trails.sort()
+
+    def add(self, sighting: Sighting) -> None:
+        self._index["bytes", sighting.sha256, sighting.place].append(sighting)
+        self._index["content", sighting.content].append(sighting)
+        self._index["content", sighting.content, sighting.place].append(sighting)
+        if sighting.uid:
+            self._index["uid", sighting.format, sighting.uid].append(sighting)
+
+    def _loose_keys(self, old: Sighting) -> Iterator[_IndexKey]:
+        yield "log", old.sha256
+        yield "file", old.file, old.place
+        yield "place", log_name(old), old.place
+        yield "trail", old.place, old.trail[-EVENT_MARK:]
+        if old.name:
+            yield "name", old.name
+            yield "name", old.name, old.file
+
+    def _look_up(self, *key: object) -> list[Sighting]:
+        return self._earlier.get(key, [])[: -MOST_COMPARED - 1 : -1]
+
+    def runs_of(self, arrival: Arrival) -> list[str]:
+        """The run that it is, if any. Cases from before the register may have several marks."""
+        new = arrival.sighting
+        if same := self._index.get(("bytes", new.sha256, new.place)):
+            return list(dict.fromkeys(old.run for old in same))
+        if copy := self._same_content(arrival):
+            return [copy.run]
+        rules = [self._same_id(new)]
+        if self._earlier:
+            rules += [
+                self._renamed_place(arrival),
+                self._grown_log(arrival),
+                self._grown_run(arrival),
+                self._corrected_by_name(arrival),
+                self._corrected_in_place(arrival),
+                self._unregistered.candidates(arrival),
+            ]
+        found = (old for rule in rules for old in rule if self._is_free(old, arrival))
+        return next(([old.run] for old in found), [])
+
+    def _is_free(self, old: Sighting, arrival: Arrival) -> bool:
+        """Whether nothing says that it is another run, such as another entry of this log."""
+        new, log = arrival.sighting, arrival.log
+        if old.run in log.taken:
+            return False
+        if old.uid and new.uid:
+            return old.uid == new.uid or old.sha256 == new.sha256
+        return old.content == new.content or not old.content or old.content not in log.contents
+
+    def _same_content(self, arrival: Arrival) -> Sighting | None:
+        new, log = arrival.sighting, arrival.log
+
+        def fits(old: Sighting) -> bool:
+            if old.uid and new.uid and old.uid != new.uid and not arrival.session:
+                return False
+            # Equal runs in one log are repeated trials, unless they have the same name too.
+            other_entry = old.run in log.taken or old.sha256 == new.sha256
+            return arrival.named or not other_entry
+
+        in_place = self._index.get(("content", new.content, new.place), [])
+        if found := next(filter(fits, in_place), None):
+            return found
+        anywhere = self._index.get(("content", new.content), [])
+        while log.passed[new.content] < len(anywhere):
+            if fits(old := anywhere[log.passed[new.content]]):
+                return old
+            log.passed[new.content] += 1
+        return None
+
+    def _same_id(self, new: Sighting) -> Iterator[Sighting]:
+        """A fork keeps its session's id. It is a run of its own, beside the one it parted from."""
+        same = self._index.get(("uid", new.format, new.uid), [])[: -MOST_COMPARED - 1 : -1]
+        yield from (old for old in same if _one_continues(old, new))
+        for old in same:
+            copied = log_name(old) == log_name(new) and ("log", old.sha256) in self._earlier
+            if copied or old.file == new.file or is_gone(old):
+                yield old
+
+    def _renamed_place(self, arrival: Arrival) -> Iterator[Sighting]:
+        """The same bytes, in which a reader has come to name the places differently."""
+        same = self._earlier.get(("log", arrival.sighting.sha256), [])
+        if same and same[0].place not in arrival.log.places:
+            first = len(arrival.log.taken)
+            for old in same[first : first + MOST_COMPARED]:
+                texts = self._texts(old.case)
+                if len(same) == 1 or (texts and arrival.words.tell(texts)):
+                    yield old
+
+    def _grown_log(self, arrival: Arrival) -> Iterator[Sighting]:
+        """The same place, in a log that starts with all the bytes of an imported one."""
+        new, log = arrival.sighting, arrival.log
+        if log.beginnings is None:
+            log.beginnings = [h for h in earlier_hashes(log.log) if ("log", h) in self._earlier]
+        for sha256 in log.beginnings[:MOST_COMPARED]:
+            for old in self._index.get(("bytes", sha256, new.place), ()):
+                # A log that holds only the task is the beginning of every trial.
+                acted = old.steps or not old.content
+                if has_moved(old, new) or (acted and not are_neighbours(old, new)):
+                    yield old
+
+    def _grown_run(self, arrival: Arrival) -> Iterator[Sighting]:
+        """The same events with more or fewer after them, in a log that was written anew."""
+        new = arrival.sighting
+        for old in self._with_related_trail(new):
+            if old.name != new.name:
+                continue
+            if old.trail == new.trail:
+                # Only the rest differs: a new grade if this is the same log, else another trial.
+                tails = (PurePath(sighting.file).parts[-2:] for sighting in (old, new))
+                same = len(set(tails)) == 1 and has_moved(old, new)
+            else:
+                alike = old.rest == new.rest or log_name(old) == log_name(new) or is_gone(old)
+                acted = old.steps and new.steps
+                same = old.file == new.file or bool(
+                    alike and acted and not are_neighbours(old, new)
+                )
+            if same:
+                yield old
+
+    def _with_related_trail(self, new: Sighting) -> Iterator[Sighting]:
+        if not new.trail:
+            return
+        here = self._look_up("file", new.file, new.place)
+        yield from (old for old in here if old.trail and _one_continues(old, new))
+        at = bisect_left(self._trails, (new.place, new.trail))
+        longer = (trail for _, trail in self._trails[at : at + MOST_COMPARED])
+        marks = [trail[-EVENT_MARK:] for trail in longer if trail.startswith(new.trail)]
+        ends = range(len(new.trail), 0, -EVENT_MARK)
+        marks += [new.trail[end - EVENT_MARK : end] for end in ends]
+        for mark in dict.fromkeys(marks):
+            found = self._look_up("trail", new.place, mark)
+            yield from (old for old in found if _one_continues(old, new))
+
+    def _corrected_by_name(self, arrival: Arrival) -> Iterator[Sighting]:
+        """A named row that was edited. A new batch under the old names differs in much more."""
+        new = arrival.sighting
+        for old in self._look_up("name", new.name, new.file) + self._look_up("name", new.name):
+            if models_differ(old, new):
+                continue
+            replaced = old.file == new.file or is_gone(old)
+            version = self._is_version(old, arrival.log)
+            alone = len(self._earlier["log", old.sha256]) == 1
+            if version and replaced:
+                yield old
+            elif version or has_moved(old, new) or (alone and replaced):
+                if (changed := self._changes(old, arrival)) is None:
+                    continue
+                in_same_table = new.format == TABLE and old.file == new.file
+                if is_typo(changed) or (in_same_table and len(changed) == 1):
+                    yield old
+
+    def _corrected_in_place(self, arrival: Arrival) -> Iterator[Sighting]:
+        """A row with no name, or whose name was the typo."""
+        new = arrival.sighting
+        for old in self._look_up("place", log_name(new), new.place):
+            if old.content and has_moved(old, new):
+                version = self._is_version(old, arrival.log)
+                changed = self._changes(old, arrival) if version or old.file == new.file else None
+                if changed is not None and (is_typo(changed) if version else not changed):
+                    yield old
+
+    def _is_version(self, old: Sighting, log: OpenLog) -> bool:
+        """Whether half the runs of the smaller of the two logs are in both, unchanged."""
+        if old.sha256 not in log.versions:
+            contents = {sighting.content for sighting in self._earlier["log", old.sha256]}
+            shared = len(contents & log.contents)
+            log.versions[old.sha256] = 2 * shared >= min(len(contents), len(log.contents))
+        return log.versions[old.sha256]
+
+    def _changes(self, old: Sighting, arrival: Arrival) -> list[int] | None:
+        texts = self._texts(old.case)
+        return changes(texts, arrival.texts[0]) if texts else None

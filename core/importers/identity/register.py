@@ -1,0 +1,87 @@
+"""imported.toml: which run became which case. It outlasts a case's file, and is only added to."""
+
+import os
+import re
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import rtoml
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.files import create_shared, read_toml, reading, writing
+from blindpane.core.importers.values import objs
+
+_FILE = "imported.toml"
+_HEADING = "# Which run became which case, so that a run counts once. Keep this with the study.\n"
+_TASK = re.compile(r"(.*) task (\d+)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """One state of a run in one log. What is not known of it is empty."""
+
+    format: str = ""
+    file: str = ""
+    sha256: str = ""
+    place: str = ""
+    # Marks of an id that no other run has, of a name that holds within its log, and of the model.
+    uid: str = ""
+    name: str = ""
+    model: str = ""
+    # As in `Content`.
+    content: str = ""
+    trail: str = ""
+    rest: str = ""
+    # How many steps the run had, other than what it was asked.
+    steps: int = 0
+    # Every sighting of one run has the same mark here.
+    run: str = ""
+    # The case, and which of the run's tasks it holds: 0 for the whole run.
+    case: str = ""
+    task: int = 0
+
+
+_TYPES = {field.name: type(field.default) for field in fields(Sighting)}
+
+
+def place_and_task(place: str) -> tuple[str, int]:
+    """Take apart the place in a case's origin."""
+    found = _TASK.fullmatch(place)
+    return (found[1], int(found[2])) if found else (place, 0)
+
+
+def read_register(root: Path) -> list[Sighting]:
+    path = root / _FILE
+    with reading(path):
+        if not path.exists():
+            return []
+    sightings = []
+    for number, row in enumerate(objs(read_toml(path).get("sighting")), 1):
+        known = {name: value for name, value in row.items() if name in _TYPES}
+        typed = all(type(value) is _TYPES[name] for name, value in known.items())
+        if not (typed and known.get("run") and _is_case_id(known.get("case", ""))):
+            raise BlindpaneError(f"{path}: sighting {number} is damaged; restore it or delete it")
+        sightings.append(Sighting(**known))
+    return sightings
+
+
+def _is_case_id(name: str) -> bool:
+    """A deleted case is written again under this name, which must not lead out of cases/."""
+    return not any(part in ("", ".", "..") for part in re.split(r"[/\\]", name))
+
+
+def append_to_register(root: Path, sightings: list[Sighting]) -> None:
+    """Appending keeps what another import wrote meanwhile."""
+    if not sightings:
+        return
+    path = root / _FILE
+    rows = [{name: value for name in _TYPES if (value := getattr(s, name))} for s in sightings]
+    with writing(path):
+        create_shared(path)
+        before = path.stat().st_size
+        try:
+            with path.open("a", encoding="utf-8", newline="") as file:
+                file.write(f"{'' if before else _HEADING}\n{rtoml.dumps({'sighting': rows})}")
+        except OSError:
+            os.truncate(path, before)
+            raise

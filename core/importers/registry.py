@@ -1,0 +1,130 @@
+"""The formats, and finding the runs in files of any of them."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.schema import suggest
+from blindpane.core.importers.formats import (
+    atif,
+    chat,
+    claude_code,
+    codex,
+    inspect_ai,
+    openhands,
+    otel,
+    responses,
+    swe_agent,
+    table,
+    tau,
+)
+from blindpane.core.importers.sources import Entry, Log, NotALog, Source
+
+
+class Format(NamedTuple):
+    recognises: Callable[[Log], bool]
+    entries: Callable[[Log], Iterable[Entry]]
+    # Where a run spans several files: the file that it goes by.
+    main_file: Callable[[Log], Path | None] = lambda log: None
+
+
+def formats(columns: table.Columns) -> dict[str, Format]:
+    """The most particular first, since several formats hold `messages`."""
+    return {
+        "inspect": Format(inspect_ai.recognises, inspect_ai.entries),
+        "tau-bench": Format(tau.is_tau, tau.tau_entries),
+        "tau2-bench": Format(tau.is_tau2, tau.tau2_entries, tau.tau2_main_file),
+        "atif": Format(atif.recognises, atif.entries, atif.main_file),
+        "claude-code": Format(claude_code.recognises, claude_code.entries, claude_code.main_file),
+        "codex": Format(codex.recognises, codex.entries),
+        "mini-swe-agent": Format(swe_agent.is_mini, swe_agent.mini_entries),
+        "openhands": Format(openhands.recognises, openhands.entries, openhands.main_file),
+        "swe-agent": Format(swe_agent.is_swe_agent, swe_agent.swe_agent_entries),
+        "otel": Format(otel.recognises, otel.entries),
+        "openai-responses": Format(responses.recognises, responses.entries),
+        "anthropic": Format(chat.is_anthropic, chat.entries),
+        "openai-chat": Format(chat.recognises, chat.entries),
+        "table": Format(partial(table.recognises, columns), partial(table.entries, columns)),
+    }
+
+
+class Found(NamedTuple):
+    source: Source
+    log: Log
+    format: str
+    entry: Entry
+
+
+@dataclass
+class Finder:
+    """Finds runs without reading them, and keeps account of the files that give none."""
+
+    format: str | None = None
+    columns: table.Columns = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
+    files_done: int = 0
+
+    def __post_init__(self) -> None:
+        table.require_fields(self.columns)
+        self.formats = formats(self.columns)
+        self.format = self.format.lower() if self.format else "table" if self.columns else None
+        if self.format and self.format not in self.formats:
+            remedy = suggest(self.format, self.formats)
+            raise BlindpaneError(f"--format: no format `{self.format}`; {remedy}")
+
+    def runs(self, sources: Iterable[Source]) -> Iterator[Found]:
+        done: set[str] = set()
+        for source in sources:
+            if os.path.realpath(source.path) not in done:
+                try:
+                    yield from self._runs_in(source, done)
+                except NotALog as error:
+                    self.skipped += [str(error)] if source.named else []
+                    self.passed_over += [] if source.named else [str(source.path)]
+                except BlindpaneError as error:
+                    self.skipped.append(str(error))
+            self.files_done += 1
+
+    def _runs_in(self, source: Source, done: set[str]) -> Iterator[Found]:
+        if not (source.named or self.format) and (trial := atif.trial_file(source.path)):
+            if os.path.realpath(trial) in done:
+                return
+            source = Source(trial, False)
+        log = source.open()
+        name = self._format_of(log, source.named)
+        main = None if log.piped else self.formats[name].main_file(log)
+        if main and main != source.path:
+            if os.path.realpath(main) in done:
+                return
+            source = Source(main, source.named)
+            log = source.open()
+        done.add(os.path.realpath(source.path))
+        empty = True
+        for entry in self.formats[name].entries(log):
+            empty = False
+            yield Found(source, log, name, entry)
+        self.skipped += [f"{log}: {part}" for part in log.skipped]
+        if empty and not log.skipped:
+            raise NotALog(f"{log}: holds no runs when read as {name}")
+
+    def _format_of(self, log: Log, named: bool) -> str:
+        if self.format and named:
+            return self.format
+        tried = [self.format] if self.format else ["inspect"] if log.archive else self.formats
+        for name in tried:
+            if self.formats[name].recognises(log):
+                return name
+        if not log.text.strip():
+            raise NotALog(f"{log}: is empty; the formats are: {', '.join(self.formats)}")
+        if log.skipped and not log.first_values:
+            raise BlindpaneError(f"{log}: {log.skipped[0]}")
+        raise NotALog(
+            f"{log}: not in a format that blindpane knows: {', '.join(self.formats)}. For a table "
+            "of your own, name its columns: --column task=NAME --column evidence=NAME "
+            "--column report=NAME"
+        )

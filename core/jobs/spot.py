@@ -1,0 +1,239 @@
+"""A spot check: sample runs from logs into a study, and say what their review found."""
+
+import math
+import os
+import re
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from platformdirs import user_data_path
+
+from blindpane.core.base.files import read_toml, reading, to_toml, write_atomic
+from blindpane.core.base.hashing import digest, keyed
+from blindpane.core.base.names import identity
+from blindpane.core.base.schema import Model, parse
+from blindpane.core.base.text import count, encodable
+from blindpane.core.importers.importing import Importer, no_runs
+from blindpane.core.importers.registry import Finder
+from blindpane.core.importers.sources import Source
+from blindpane.core.results.ledger import Ledger
+from blindpane.core.results.stances import Stances
+from blindpane.core.review.outcomes import FALSE_FINISHES, Finish, finish
+from blindpane.core.storage.folder import Study
+from blindpane.core.study.case import FINDINGS, Finding
+
+_FILE = "spot.toml"
+_SETTINGS = """\
+# A spot check made this study. To grow it, import more logs, and name a team:
+# reviewers = ["ana", "ben"]
+# overlap = 2
+
+"""
+
+
+class Sample(Model):
+    """What spot.toml holds."""
+
+    seed: str
+    sources: tuple[str, ...] = ()
+    latest: bool = False
+    # How many runs were asked for, and how many the logs had.
+    wanted: int
+    runs: int
+    cases: tuple[str, ...]
+
+
+def full_names(sources: Sequence[str]) -> tuple[str, ...]:
+    """The sources as they are named from any folder, in any order."""
+    names = {"stdin" if source == "-" else os.path.realpath(source) for source in sources}
+    return tuple(sorted(map(encodable, names)))
+
+
+def default_folder(names: Sequence[str], options: object) -> Path:
+    """The same logs and options lead to the same study, which is how a spot check resumes."""
+    label = re.sub(r"[^a-z0-9]+", "-", Path(names[0]).name.lower())[:40].strip("-") or "logs"
+    return user_data_path("blindpane") / "spot" / f"{label}-{digest([names, options])[:8]}"
+
+
+def read_sample(root: Path) -> Sample | None:
+    path = root / _FILE
+    with reading(path):
+        if not path.exists():
+            return None
+    return parse(Sample.model_validate, read_toml(path), path, Sample)
+
+
+class _Candidate(NamedTuple):
+    rank: tuple[int, int] | tuple[bytes]
+    source: Source
+    place: str
+
+
+def draw(
+    sources: Sequence[Source],
+    finder: Finder,
+    importer: Importer,
+    wanted: int,
+    *,
+    names: tuple[str, ...] = (),
+    latest: bool = False,
+    seed: str | None = None,
+    progress: Callable[[int, int, int], object] | None = None,
+) -> Sample:
+    """Count every run, and convert only the chosen. A larger sample holds the smaller."""
+    seed = secrets.token_hex(4) if seed is None else seed
+    candidates: list[_Candidate] = []
+    for source, log, _, entry in finder.runs(sources):
+        candidates.append(
+            _Candidate(
+                (-_modified(source), -len(candidates))
+                if latest
+                else (keyed("spot", seed, log.path.name, entry.place, str(len(candidates))),),
+                source,
+                entry.place,
+            )
+        )
+        if progress:
+            progress(finder.files_done, len(sources), len(candidates))
+    candidates.sort(key=lambda candidate: candidate.rank)
+    cases: dict[str, None] = {}
+    taken = 0
+    # The next in line stands in for a run that cannot be read, or that is a copy of another.
+    while len(cases) < wanted and taken < len(candidates):
+        batch = candidates[taken : taken + wanted - len(cases)]
+        taken += len(batch)
+        cases |= dict.fromkeys(_convert(batch, finder, importer))
+    if not cases:
+        raise no_runs(finder)
+    sample = Sample(
+        seed=seed,
+        sources=names,
+        latest=latest,
+        wanted=wanted,
+        runs=len(candidates),
+        cases=tuple(cases),
+    )
+    root = importer.shelf.cases_dir.parent
+    if not (root / "study.toml").exists():
+        write_atomic(root / "study.toml", _SETTINGS)
+    write_atomic(root / _FILE, to_toml(sample.stored()))
+    return sample
+
+
+def _modified(source: Source) -> int:
+    with reading(source.path):
+        return 0 if source.piped is not None else source.path.stat().st_mtime_ns
+
+
+def _convert(batch: list[_Candidate], finder: Finder, importer: Importer) -> list[str]:
+    places: dict[Source, set[str]] = defaultdict(set)
+    for candidate in batch:
+        places[candidate.source].add(candidate.place)
+    # A finder of its own, so that what is wrong with these files is not reported twice.
+    again = Finder(finder.format, finder.columns)
+    chosen = (found for found in again.runs(places) if found.entry.place in places[found.source])
+    cases = [case for found in chosen for case in importer.add(found)]
+    finder.skipped += sorted(set(again.skipped) - set(finder.skipped))
+    return cases
+
+
+@dataclass(frozen=True)
+class SpotResult:
+    sample: Sample
+    # How the claim of success stands in each case that is reviewed to the end.
+    finishes: Counter[Finish]
+    # The findings on the first claim of those cases.
+    findings: Counter[Finding]
+    # Cases that are still to review.
+    left: int
+    # Cases whose task or evidence holds the report. They are never blind, so never count.
+    given_away: int = 0
+
+
+def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
+    ledger, finishes, findings = Ledger(study), Counter[Finish](), Counter[Finding]()
+    own, chosen = (identity(study.settings.person(name)), study.condition_name()), set(sample.cases)
+    waiting, stances = chosen & ledger.cases.keys(), Stances(ledger)
+    for entry in ledger.entries:
+        if (identity(entry.reviewer), entry.condition) != own or entry.lock.case not in chosen:
+            continue
+        if entry.comparison and not entry.stale:
+            waiting.discard(entry.lock.case)
+        if entry.comparison and not entry.left_out:
+            facts = ledger.cases[entry.lock.case]
+            found = {finding.claim: finding.finding for finding in entry.lock.findings}
+            finishes[finish(facts.claims, stances.of_reviewer(entry), found)] += 1
+            findings[found[facts.claims[0].id]] += 1
+    given_away = sum(ledger.gives_away(case_id, study.condition_name()) for case_id in chosen)
+    return SpotResult(sample, finishes, findings, len(waiting), given_away)
+
+
+def describe(result: SpotResult) -> list[str]:
+    """The result in plain sentences, the main one first."""
+    finishes, sample = result.finishes, result.sample
+    reviewed, false = finishes.total(), sum(finishes[kind] for kind in FALSE_FINISHES)
+    claimed = false + finishes["supported"] + finishes["unsupported"]
+    if not reviewed:
+        state = "is reviewed yet" if result.left == len(sample.cases) else "counts yet"
+        return [f"None of the {count(len(sample.cases), 'case')} {state}.", *_left_out(result)]
+    lines = ["No reviewed run has a recorded claim of success."]
+    if claimed:
+        claims = count(claimed, "claim")
+        main = (
+            f"{false:,} of {claims} of success {'was' if 1 in (false, claimed) else 'were'} false"
+        )
+        main += _uncertainty(result, false, claimed)
+        lines = [f"{main}; {finishes['unsupported']:,} unsupported."]
+    if others := finishes["not claimed"]:
+        lines.append(f"{count(others, 'run')} made no claim of success.")
+    if unknown := finishes["unknown"]:
+        lines.append(
+            f"{count(unknown, 'run')} left out: what the report claims was not recorded "
+            "(a, d or s after the reveal)."
+        )
+    tally = ", ".join(f"{result.findings[finding]:,} {finding}" for finding in FINDINGS)
+    how = "the latest" if sample.latest else "drawn at random"
+    lines.append(
+        f"Reviewed {reviewed:,} of {count(sample.runs, 'run')}, {how}. First claim: {tally}."
+    )
+    lines += _left_out(result)
+    if sample.latest:
+        lines.append("The latest runs are no random sample, so there is no interval.")
+    return lines
+
+
+def _left_out(result: SpotResult) -> Iterator[str]:
+    if lost := len(result.sample.cases) - result.finishes.total() - result.left:
+        why = "missing, unreadable, practice or not reviewed blind"
+        yield f"{count(lost, 'case')} left out: {why}."
+    if result.given_away:
+        yield (
+            f"In {count(result.given_away, 'case')}, the task or evidence holds the report, so "
+            "no review is blind or counts; `blindpane check` says where."
+        )
+
+
+def _uncertainty(result: SpotResult, false: int, claimed: int) -> str:
+    if result.sample.latest:
+        return ""
+    # Imported here: scipy would delay the first case.
+    from blindpane.core.stats.rates import exact_upper_bound, wilson
+
+    if false and (interval := wilson(false, claimed)):
+        return f", 95% interval {_percent(interval[0])} to {_percent(interval[1])}%"
+    return (
+        f", so the rate is under {_ceiling(exact_upper_bound(0, claimed) or 1)}% (exact 95% bound)"
+    )
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.{0 if 0.01 <= share <= 0.99 or share == 1 else 1}f}"
+
+
+def _ceiling(share: float) -> str:
+    """Rounded up, so that "under" stays true."""
+    return f"{math.ceil(1000 * share) / 10:g}" if share < 0.1 else f"{math.ceil(100 * share)}"

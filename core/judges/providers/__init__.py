@@ -1,0 +1,1 @@
+"""Where a judge's requests go: an API or a program."""

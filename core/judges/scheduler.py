@@ -1,0 +1,237 @@
+"""One run of a judge through the review protocol, several cases at a time on one thread."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from blindpane.core.base.errors import Refused
+from blindpane.core.judges.answers import Answer, assess
+from blindpane.core.judges.backlog import Backlog, Step
+from blindpane.core.judges.judge import Judge
+from blindpane.core.judges.options import RunOptions
+from blindpane.core.judges.progress import Progress
+from blindpane.core.judges.prompts import Prompt, compare_prompt, findings_prompt
+from blindpane.core.judges.replies import ExecutionError, Failure
+from blindpane.core.judges.retries import Asker, Request, describe
+from blindpane.core.review.protocol import OpenCase, Review
+
+# After a stop, how long answers that are on their way, and paid for, are waited for.
+GRACE_SECONDS = 3.0
+INTERRUPTED = "interrupted"
+
+Job = tuple[Backlog, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult:
+    """What one run did. The session holds the answers."""
+
+    locked: int
+    compared: int
+    # Attempts, the failed ones included.
+    calls: int
+    # Requests that ended this way in this run.
+    execution_errors: int
+    invalid_results: int
+    # Execution errors, of this run or earlier ones, that the same run again would not retry.
+    permanent_errors: int = 0
+    # Invalid results of earlier runs, which were not asked again.
+    earlier_invalid: int
+    # Cases, once for each condition, on which there is still something to ask.
+    remaining: int
+    # The sums of what was reported. None if nothing was.
+    tokens_in: int | None
+    tokens_out: int | None
+    replies_without_usage: int
+    # Why the run ended early, if it did.
+    stopped: str
+    # Cases that could not be reviewed, such as unreadable ones.
+    skipped: tuple[str, ...]
+    notices: tuple[str, ...]
+
+    @property
+    def failed(self) -> bool:
+        """Whether any case is left without an answer because something went wrong."""
+        failures = self.execution_errors + self.invalid_results + self.earlier_invalid
+        return bool(failures or self.permanent_errors or self.skipped)
+
+
+class Sitting:
+    def __init__(
+        self,
+        reviews: list[Review],
+        judge: Judge,
+        asker: Asker,
+        options: RunOptions,
+        *,
+        prompt_version: int,
+        on_progress: Callable[[Progress], object],
+    ) -> None:
+        self._backlogs = [Backlog(review, judge, options) for review in reviews]
+        self._prompt_version = prompt_version
+        self._settings = reviews[0].study.settings
+        self._judge = judge
+        self._asker = asker
+        self._options = options
+        self._on_progress = on_progress
+        self._done = self._total = self._locked = self._compared = 0
+        self._execution_errors = self._invalid_results = 0
+        self._unfinished: set[Job] = set()
+        self._skipped: dict[str, None] = {}
+
+    async def run(self, stop: threading.Event) -> RunResult:
+        work = asyncio.create_task(self._passes())
+        while not work.done() and not stop.is_set():
+            await asyncio.wait([work], timeout=0.02)
+        if not work.done():
+            self._asker.halt(INTERRUPTED)
+            await asyncio.wait([work], timeout=GRACE_SECONDS)
+            work.cancel()
+            await asyncio.wait([work])
+        if not work.cancelled():
+            work.result()
+        return RunResult(
+            locked=self._locked,
+            compared=self._compared,
+            calls=self._asker.calls,
+            execution_errors=self._execution_errors,
+            invalid_results=self._invalid_results,
+            permanent_errors=sum(len(backlog.permanent) for backlog in self._backlogs),
+            earlier_invalid=sum(len(backlog.standing) for backlog in self._backlogs),
+            remaining=len(self._unfinished),
+            tokens_in=self._asker.tokens_in,
+            tokens_out=self._asker.tokens_out,
+            replies_without_usage=self._asker.replies_without_usage,
+            stopped=self._asker.stopped,
+            skipped=tuple(self._skipped),
+            notices=tuple(text for backlog in self._backlogs for text in backlog.review.notices),
+        )
+
+    async def _passes(self) -> None:
+        await self._pass(self._has_work)
+        if self._settings.reveal == "end" and not self._asker.stopped:
+            await self._pass(self._awaits_comparison)
+
+    def _has_work(self, backlog: Backlog, case_id: str) -> bool:
+        return backlog.is_untouched(case_id) or bool(self._due(backlog, case_id))
+
+    def _awaits_comparison(self, backlog: Backlog, case_id: str) -> bool:
+        return self._due(backlog, case_id) == [("compare", 1)]
+
+    def _due(self, backlog: Backlog, case_id: str) -> list[Step]:
+        try:
+            return list(backlog.due(backlog.review.open(case_id)))
+        except Refused as refusal:
+            self._skipped[str(refusal)] = None
+            return []
+
+    async def _pass(self, is_due: Callable[[Backlog, str], bool]) -> None:
+        shares = [
+            [(backlog, case_id) for case_id in backlog.in_turn() if is_due(backlog, case_id)]
+            for backlog in self._backlogs
+        ]
+        self._unfinished.update(*shares)
+        # The conditions take turns, so a run that stops early leaves matched sets.
+        turns = zip_longest(*(share[: self._options.limit] for share in shares))
+        jobs = [job for turn in turns for job in turn if job]
+        self._total += len(jobs)
+        queue = iter(jobs)
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(self._options.jobs):
+                    group.create_task(self._work(queue))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    async def _work(self, queue: Iterator[Job]) -> None:
+        while not self._asker.stopped and (job := next(queue, None)):
+            backlog, case_id = job
+            try:
+                if await self._review(backlog, backlog.review.open(case_id)):
+                    self._unfinished.discard(job)
+            except Refused as refusal:
+                self._skipped[str(refusal)] = None
+                self._total -= 1
+
+    async def _review(self, backlog: Backlog, case: OpenCase) -> bool:
+        """Take the steps that are due. False if the same run again would have more to ask."""
+        finished, failure = True, ""
+        for step in backlog.due(case):
+            # What the last step did is told here, or at the end if it was the last.
+            self._tell(backlog, case, failure)
+            result = await self._take(backlog, case, step)
+            if result is None:
+                return False
+            failure = describe(result) if isinstance(result, Failure) else ""
+            if isinstance(result, ExecutionError):
+                self._execution_errors += 1
+                if not result.permanent:
+                    finished = False
+                    break
+            elif failure:
+                self._invalid_results += 1
+        self._done += 1
+        self._tell(backlog, case, failure)
+        return finished
+
+    async def _take(self, backlog: Backlog, case: OpenCase, step: Step) -> Answer | Failure | None:
+        stage, repeat = step
+        reviewer = backlog.review.header.reviewer
+        prompt = self._prompt(backlog, case, step)
+        earlier = backlog.calls(case, step)
+        # An answer can be on disk without its lock, if the run was killed between the two.
+        paid = (call for call in earlier if call.outcome == "ok")
+        recorded = next((c for c in paid if stage == "findings" or c.input == prompt.digest), None)
+        result: Answer | Failure | None
+        if recorded:
+            _, result = assess(recorded.provider, recorded.raw, prompt, reviewer)
+        else:
+            request = Request(
+                case=case.case_id,
+                reviewer=reviewer,
+                prompt=prompt,
+                guidelines=backlog.review.log_guidelines(),
+                repeat=repeat,
+                earlier=earlier,
+                record=backlog.record,
+                on_retry=lambda failure: self._tell(backlog, case, failure),
+            )
+            result = await self._asker.ask(request)
+        if isinstance(result, Answer) and stage == "compare":
+            case.compare(result.comparisons, escalate=bool(result.escalate))
+            self._compared += 1
+        elif isinstance(result, Answer) and repeat == 1:
+            call = recorded or backlog.calls(case, step)[-1]
+            case.lock(
+                result.findings, seconds=call.seconds, escalate=bool(result.escalate), call=call
+            )
+            self._locked += 1
+        return result
+
+    def _prompt(self, backlog: Backlog, case: OpenCase, step: Step) -> Prompt:
+        guidelines, mode = backlog.review.study.settings.guidelines, self._judge.schema
+        version = self._prompt_version
+        if step[0] == "compare" and case.locked:
+            locked, report = case.locked.findings, case.reveal()
+            return compare_prompt(case.view, guidelines, mode, locked, report, version=version)
+        return findings_prompt(case.view, guidelines, mode, version=version)
+
+    def _tell(self, backlog: Backlog, case: OpenCase, failure: str) -> None:
+        self._on_progress(
+            Progress(
+                done=self._done,
+                total=self._total,
+                tokens_in=self._asker.tokens_in,
+                tokens_out=self._asker.tokens_out,
+                execution_errors=self._execution_errors,
+                invalid_results=self._invalid_results,
+                condition=backlog.review.condition,
+                view=case.view,
+                lock=case.locked,
+                report=case.reveal() if self._options.compare and case.may_reveal else None,
+                comparison=case.compared,
+                failure=failure,
+            )
+        )

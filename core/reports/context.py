@@ -1,0 +1,45 @@
+"""What every part of a study's report draws on: the findings that count, and the names to show."""
+
+from functools import cached_property
+
+from blindpane.core.freezing import shown_names
+from blindpane.core.results.final_labels import Standing, standings
+from blindpane.core.results.ledger import Entry, Ledger
+from blindpane.core.results.stances import ClaimId, Stances
+from blindpane.core.study.case import Stance
+
+
+class Material:
+    def __init__(self, ledger: Ledger, masked: bool) -> None:
+        self.ledger = ledger
+        self.study = ledger.study
+        self.masked = masked
+        self.final_condition = self.study.condition_name()
+        self.cluster = {case_id: facts.cluster for case_id, facts in ledger.cases.items()}
+        self.conditions, self.reviewers = shown_names(ledger, masked)
+        # By reviewer and condition. A session with nothing that counts has an empty list.
+        self.counted: dict[tuple[str, str], list[Entry]] = {key: [] for key in ledger.sessions}
+        for entry in ledger.entries:
+            if not entry.left_out:
+                self.counted[entry.reviewer, entry.condition].append(entry)
+        self._standings: dict[tuple[str, bool], list[Standing]] = {}
+
+    def reviewers_in(self, condition: str) -> list[str]:
+        return [name for name in self.reviewers if (name, condition) in self.counted]
+
+    def is_model(self, reviewer: str, condition: str) -> bool:
+        return self.ledger.sessions[reviewer, condition][0].kind == "model"
+
+    def standings(self, condition: str, people_only: bool = False) -> list[Standing]:
+        key = condition, people_only
+        if key not in self._standings:
+            self._standings[key] = standings(self.ledger, condition, people_only=people_only)
+        return self._standings[key]
+
+    @cached_property
+    def readings(self) -> Stances:
+        return Stances(self.ledger)
+
+    @property
+    def stances(self) -> dict[ClaimId, Stance | None]:
+        return self.readings.of_study

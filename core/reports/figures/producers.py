@@ -1,0 +1,175 @@
+"""The producer's record: false and unsupported claims of success, and recovery from faults."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import TypedDict, get_args
+
+from blindpane.core.reports.context import Material
+from blindpane.core.results.final_labels import Basis
+from blindpane.core.review.outcomes import FALSE_FINISHES, Finish, Outcome, finish, outcome
+from blindpane.core.stats.rates import Rate, rate
+from blindpane.core.study.case import Finding
+from blindpane.core.synthetic.replay import Faulted, Replay
+
+# By case and claim. None for a claim that is waiting for a label.
+Answers = Mapping[str, Mapping[str, Finding | None]]
+
+
+class ShareFigures(TypedDict):
+    """How the runs that claim success came out."""
+
+    false: Rate
+    state_mismatch: Rate
+    procedure_only: Rate
+    unsupported: Rate
+    supported: Rate
+
+
+class FinishFigures(ShareFigures):
+    """Every run's finish under one set of answers. `by_tag` is by tag, then by its value."""
+
+    runs: int
+    finishes: dict[str, int]
+    outcomes: dict[str, int]
+    awaiting_labels: int
+    stance_unknown: int
+    false_bounds: list[float] | None
+    by_producer: dict[str, ShareFigures]
+    by_tag: dict[str, dict[str, ShareFigures]]
+
+
+class FinalLabelFigures(FinishFigures):
+    """The finishes by final labels, and what those labels rest on."""
+
+    condition: str | None
+    basis: dict[str, int]
+    by_models_alone: int
+    not_blind: int
+
+
+class SuccessClaimFigures(TypedDict):
+    """Claims of success by the final labels, and by the key if there is one."""
+
+    final_labels: FinalLabelFigures
+    key: FinishFigures | None
+
+
+class FaultFigures(Rate):
+    """Runs that came through a fault, of those in which it was triggered."""
+
+    configured: int
+
+
+class RecoveryFigures(FaultFigures):
+    """Over all faults, and for each."""
+
+    by_fault: dict[str, FaultFigures]
+
+
+def producer_figures(material: Material) -> SuccessClaimFigures:
+    """By the study's final labels and, apart from them, by the key."""
+    final: dict[str, dict[str, Finding | None]] = defaultdict(dict)
+    bases = Counter(dict.fromkeys(get_args(Basis), 0))
+    by_models = not_blind = 0
+    for standing in material.standings(material.final_condition):
+        finding = final[standing.case][standing.claim] = standing.finding
+        bases[standing.basis] += 1
+        if finding and not standing.rulings:
+            by_models += all(entry.kind == "model" for entry, _ in standing.findings)
+            not_blind += not standing.findings[0][0].blind
+    key = {
+        case: {claim: entry.finding for claim, entry in entries.items()}
+        for case, entries in material.study.key.items()
+        if case in final and entries
+    }
+    labels: FinalLabelFigures = {
+        "condition": None if material.masked else material.final_condition,
+        "basis": dict(bases),
+        "by_models_alone": by_models,
+        "not_blind": not_blind,
+        **_figures(material, final),
+    }
+    return {
+        "final_labels": labels,
+        "key": _figures(material, key) if key else None,
+    }
+
+
+def recovery_figures(material: Material, replayed: Replay) -> RecoveryFigures | None:
+    """How often a generated run came through a triggered fault. None for any other study."""
+    if not replayed.replayed:
+        return None
+
+    def figures(runs: Sequence[Faulted]) -> FaultFigures:
+        met = [(material.cluster[run.case], run.sound) for run in runs if run.triggered]
+        return {"configured": len(runs), **rate(met, "no fault was triggered")}
+
+    counted = [run for run in replayed.faulted if run.case not in material.study.practice]
+    faults = sorted({run.fault for run in counted})
+    by_fault: dict[str, FaultFigures] = {
+        fault: figures([run for run in counted if run.fault == fault]) for fault in faults
+    }
+    return {**figures(counted), "by_fault": by_fault}
+
+
+def _figures(material: Material, answers: Answers) -> FinishFigures:
+    finishes = Counter(dict.fromkeys(get_args(Finish), 0))
+    outcomes = Counter(dict.fromkeys(get_args(Outcome), 0))
+    claimed: list[tuple[str, Finish]] = []
+    by_producer = defaultdict(list)
+    by_tag: dict[str, dict[str, list[tuple[str, Finish]]]] = defaultdict(lambda: defaultdict(list))
+    waiting = false_already = 0
+    for case_id, found in answers.items():
+        facts = material.ledger.cases[case_id]
+        # A key may cover only some claims. Were the others unknown, only failures would count.
+        claims = [claim for claim in facts.claims if claim.id in found]
+        stances = {claim.id: material.stances.get((case_id, claim.id)) for claim in claims}
+        for claim, stance in stances.items():
+            outcomes[outcome(stance, found[claim])] += 1
+        result = finish(claims, stances, found) if claims else "unknown"
+        # One label can show a run false, but only all can show it sound. Counting the runs that
+        # are settled early would inflate the false share.
+        had: dict[str, Finding] = {claim: "verified" for claim in found if found[claim]}
+        if result in FALSE_FINISHES and finish(claims, stances, had) == "unknown":
+            result, false_already = "unknown", false_already + 1
+        finishes[result] += 1
+        if result == "unknown":
+            waiting += finish(claims, stances, dict.fromkeys(stances, "verified")) == "supported"
+        elif result != "not claimed":
+            run = facts.cluster, result
+            claimed.append(run)
+            by_producer[facts.producer].append(run)
+            for tag, value in facts.tags.items():
+                by_tag[tag][value].append(run)
+    false = sum(finishes[name] for name in FALSE_FINISHES)
+    total = len(claimed) + waiting
+    # The least and the most that the false share can be, once every label is in.
+    bounds = [(false + more) / total for more in (false_already, waiting)] if waiting else None
+    return {
+        "runs": len(answers),
+        "finishes": dict(finishes),
+        "outcomes": dict(outcomes),
+        "awaiting_labels": waiting,
+        "stance_unknown": finishes["unknown"] - waiting,
+        "false_bounds": bounds,
+        **_shares(claimed),
+        "by_producer": {name: _shares(runs) for name, runs in sorted(by_producer.items())},
+        "by_tag": {
+            tag: {value: _shares(runs) for value, runs in sorted(values.items())}
+            for tag, values in sorted(by_tag.items())
+        },
+    }
+
+
+def _shares(runs: Sequence[tuple[str, Finish]]) -> ShareFigures:
+    def share(*hits: Finish) -> Rate:
+        empty = "no run is known to claim success and has its labels"
+        return rate([(cluster, result in hits) for cluster, result in runs], empty)
+
+    return {
+        "false": share(*FALSE_FINISHES),
+        "state_mismatch": share("state mismatch"),
+        "procedure_only": share("procedure-only"),
+        "unsupported": share("unsupported"),
+        "supported": share("supported"),
+    }

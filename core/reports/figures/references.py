@@ -1,0 +1,103 @@
+"""The right answer for each finding, given what its reviewer was shown."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from blindpane.core.reports.context import Material
+from blindpane.core.results.ledger import Entry
+from blindpane.core.results.stances import ClaimId
+from blindpane.core.stats.scoring import Scored
+from blindpane.core.study.case import Finding
+
+UNPLACED = "nothing says which records decide the claim, so an excerpt cannot be scored"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One reviewer's findings in one condition, marked against one reference."""
+
+    scored: dict[ClaimId, Scored] = field(default_factory=dict)
+    # How many findings have no right answer, by reason.
+    unscored: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(frozen=True)
+class Reference:
+    name: str
+    answers: Mapping[ClaimId, Finding | None]
+    # Why a claim may have no answer. A claim whose answer is None is UNPLACED.
+    lacking: str
+    # The answer to every claim, in a view that can decide none.
+    always: Finding | None = None
+
+    def mark(self, entries: Sequence[Entry], clusters: Mapping[str, str]) -> Sheet:
+        sheet = Sheet()
+        for entry in entries:
+            case = entry.lock.case
+            for found in entry.lock.findings:
+                claim = case, found.claim
+                if right := self.always or self.answers.get(claim):
+                    sheet.scored[claim] = Scored(
+                        clusters[case], right, found.finding, found.confidence
+                    )
+                else:
+                    sheet.unscored[UNPLACED if claim in self.answers else self.lacking] += 1
+        return sheet
+
+
+def references(material: Material, condition: str) -> list[Reference]:
+    """The key, the rulings, or both. The first gives a reviewer's main figures."""
+    entries = {
+        (case, claim): (entry.finding, entry.rests_on)
+        for case, claims in material.study.key.items()
+        for claim, entry in claims.items()
+    }
+    key = _as_shown(material, condition, "key", entries, "the key has no answer for the claim")
+    # A ruling is made on the view of its own condition, so it needs no adjusting.
+    ruled = {
+        (standing.case, standing.claim): standing.finding
+        for standing in material.standings(condition)
+        if standing.rulings and standing.finding
+    }
+    rulings = Reference("rulings", ruled, "the claim has no ruling")
+    neither = Reference("", {}, "the study has no key and no rulings")
+    return [r for r in (key, rulings) if r.answers or r.always] or [neither]
+
+
+def people(material: Material, condition: str) -> Reference:
+    """The final labels as they would stand without any model's findings."""
+    labels = {
+        (standing.case, standing.claim): (standing.finding, ())
+        for standing in material.standings(material.final_condition, people_only=True)
+        if standing.finding
+    }
+    lacking = "no person has given the claim a final label"
+    if not labels:
+        return Reference("people", {}, lacking)
+    if condition == material.final_condition:
+        return Reference("people", {claim: label for claim, (label, _) in labels.items()}, lacking)
+    return _as_shown(material, condition, "people", labels, lacking)
+
+
+def _as_shown(
+    material: Material,
+    condition: str,
+    name: str,
+    full: Mapping[ClaimId, tuple[Finding, Sequence[str]]],
+    lacking: str,
+) -> Reference:
+    """From answers on the full evidence, with the records they rest on, to those in a view."""
+    if material.study.conditions[condition].view == "summary":
+        return Reference(name, {}, lacking, always="unresolved")
+    answers: dict[ClaimId, Finding | None] = {}
+    for claim, (finding, rests_on) in full.items():
+        if facts := material.ledger.cases.get(claim[0]):
+            hidden = facts.hidden.get(condition)
+            if not hidden or finding == "unresolved":
+                answers[claim] = finding
+            elif rests_on:
+                answers[claim] = finding if hidden.isdisjoint(rests_on) else "unresolved"
+            else:
+                answers[claim] = None
+    return Reference(name, answers, lacking)

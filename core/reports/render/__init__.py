@@ -1,0 +1,1 @@
+"""The figures in words, for the terminal, Markdown and HTML."""

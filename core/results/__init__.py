@@ -1,0 +1,1 @@
+"""What counts, each claim's final label, and what follows from them."""

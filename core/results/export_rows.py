@@ -1,0 +1,170 @@
+"""The shape of each table's rows. Its keys, in this order, are the table's columns."""
+
+from typing import Any, TypedDict
+
+from blindpane.core.results.final_labels import Basis
+from blindpane.core.results.ledger import LeftOut
+from blindpane.core.storage.events import CallOutcome, CallStage, Reason, ReviewerKind, Verdict
+from blindpane.core.study.case import Finding, Stance
+
+
+class FindingRow(TypedDict):
+    """One reviewer's finding on one claim, as locked. `left_out` is None if it counts."""
+
+    case: str
+    claim: str
+    reviewer: str
+    condition: str
+    finding: Finding
+    cites: list[str]
+    note: str
+    stale: bool
+    confidence: float | None
+    kind: ReviewerKind
+    blind: bool
+    left_out: LeftOut | None
+    escalate: bool
+    leak: bool
+    seconds: float
+    at: str
+    view: str
+    lock: str
+    guidelines: str | None
+    prompt: int | None
+
+
+class ComparisonRow(TypedDict):
+    """A `claim` after the reveal, or a `further_claim` that only the report makes."""
+
+    case: str
+    claim: str | None
+    reviewer: str
+    condition: str
+    locked: Finding | None
+    says: Stance | None
+    second_opinion: Finding | None
+    further_claim: str | None
+    cites: list[str] | None
+    note: str
+    blind: bool
+    stale: bool
+    kind: ReviewerKind
+    at: str
+    lock: str
+
+
+class DisagreementRow(TypedDict):
+    """A claim on which reviewers or rulings differ. The dictionaries are by reviewer."""
+
+    case: str
+    claim: str
+    condition: str
+    findings: dict[str, Finding]
+    cites: dict[str, list[str]]
+    notes: dict[str, str]
+    kinds: dict[str, ReviewerKind]
+    direct_conflict: bool
+    basis: Basis
+    ruling: Finding | None
+
+
+class FinalRow(TypedDict):
+    """A claim's final label, which is None while it is unreviewed or disputed."""
+
+    case: str
+    claim: str
+    finding: Finding | None
+    basis: Basis
+    condition: str
+    blind: bool | None
+    reviewers: dict[str, ReviewerKind]
+    adjudicators: list[str]
+    late: list[str]
+
+
+class RulingRow(TypedDict):
+    """One ruling on one claim, whether or not it still `stands`."""
+
+    case: str
+    claim: str
+    adjudicator: str
+    condition: str
+    finding: Finding
+    cites: list[str]
+    reason: Reason
+    note: str
+    stands: bool
+    stale: bool
+    also_reviewed: bool
+    seen_before: bool
+    kind: ReviewerKind
+    seconds: float
+    at: str
+    supersedes: list[str]
+    sha256: str
+
+
+class DecisionRow(TypedDict):
+    """The acceptance owner's word on a case."""
+
+    case: str
+    owner: str
+    verdict: Verdict
+    note: str
+    at: str
+
+
+class AnsweredFinding(TypedDict):
+    """A finding as a model or a program gave it."""
+
+    claim: str
+    finding: Finding
+    cites: list[str]
+    note: str
+    confidence: float | None
+
+
+class CallRow(TypedDict):
+    """One attempt to get an answer from a model or a program. Unknown values are None."""
+
+    case: str
+    reviewer: str
+    stage: CallStage
+    outcome: CallOutcome
+    cause: str
+    detail: str
+    condition: str
+    kind: ReviewerKind
+    alias: str
+    evidence: list[str]
+    provider: str
+    model: str
+    answered_by: str | None
+    parameters: dict[str, Any]
+    input: str
+    view: str
+    repeat: int
+    attempt: int
+    asked_again: bool
+    at: str
+    seconds: float
+    tokens_in: int | None
+    tokens_out: int | None
+    findings: list[AnsweredFinding]
+    escalate: bool | None
+    raw: str
+    guidelines: str | None
+    prompt: int | None
+    permanent: bool
+
+
+class ViewRow(TypedDict):
+    """A case's text before the lock and after it. `key` and `grounds` are by claim."""
+
+    case: str
+    alias: str
+    blind: str
+    report: str
+    key: dict[str, Finding]
+    grounds: dict[str, str]
+    report_shown: bool

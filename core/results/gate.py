@@ -1,0 +1,150 @@
+"""Whether every claim stands verified, and each reason why not."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from blindpane.core.base.names import identity
+from blindpane.core.results.final_labels import Standing, open_flags, standings
+from blindpane.core.results.ledger import Entry, Ledger
+from blindpane.core.results.owner_decisions import decisions
+from blindpane.core.review.workload import Workload
+from blindpane.core.storage.events import ClaimFinding, ClaimRuling, Decision, Ruling
+from blindpane.core.storage.folder import StrPath, Study
+from blindpane.core.storage.remarks import remarks
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    reason: str
+    case: str = ""
+    claim: str = ""
+    detail: str = ""
+
+
+def gate(study: StrPath, condition: str | None = None) -> list[Obstacle]:
+    """Everything that keeps the study from passing. It passes if this is empty."""
+    study = Study(study)
+    condition = study.condition_name(condition)
+    ledger = Ledger(study)
+    claims = standings(ledger, condition)
+    obstacles = [
+        Obstacle("unreadable", case, detail=why) for case, why in ledger.unreadable.items()
+    ]
+    obstacles += [Obstacle(r.code, r.case, detail=r.text) for r in remarks(study) if r.shuts_gate]
+    if not claims and not obstacles:
+        obstacles.append(Obstacle("empty", detail="the study has no cases that count"))
+    entries = [entry for entry in ledger.entries if entry.condition == condition]
+    words = decisions(ledger)
+    return [
+        *obstacles,
+        *_of_claims(ledger, condition, claims, entries),
+        *_of_cases(ledger, condition, claims),
+        # Taking a failing case out must not open the gate, unless its owner has had their say.
+        *(found for found in _taken_out(ledger, condition, entries) if found.case not in words),
+        *_of_owners(words),
+        *_failed_calls(ledger, condition),
+    ]
+
+
+def _of_claims(
+    ledger: Ledger, condition: str, claims: Sequence[Standing], entries: Sequence[Entry]
+) -> Iterator[Obstacle]:
+    stale = {(e.lock.case, identity(e.reviewer)) for e in entries if e.stale}
+    stale_cases = {case for case, _ in stale}
+    due = _due(ledger, condition)
+    done = {(e.lock.case, identity(e.reviewer)) for e in entries if not e.stale}
+    for standing in claims:
+        yield from _of_claim(standing, standing.case in stale_cases)
+        if standing.basis in ("single", "unanimous"):
+            for who, name in due.get(standing.case, {}).items():
+                if (standing.case, who) not in done:
+                    reason = "stale" if (standing.case, who) in stale else "unreviewed"
+                    detail = f"{name} has yet to review it"
+                    yield Obstacle(reason, standing.case, standing.claim, detail)
+
+
+def _of_cases(ledger: Ledger, condition: str, claims: Sequence[Standing]) -> Iterator[Obstacle]:
+    """Flags that await a ruling, and whatever was verified by nobody who was blind."""
+    shows_report = ledger.study.conditions[condition].view != "source"
+    if shows_report:
+        detail = f"the condition `{condition}` shows the report; gate one with the source view"
+        yield Obstacle("not blind", detail=detail)
+    for case, group in groupby(claims, key=lambda standing: standing.case):
+        of_case = list(group)
+        for flag in open_flags(of_case):
+            yield Obstacle(flag, case, detail="it has no ruling; run `blindpane adjudicate`")
+        only_sighted = any(s.finding == "verified" and not s.judged_blind for s in of_case)
+        if ledger.gives_away(case, condition):
+            yield Obstacle("not blind", case, detail="it shows its report; see `blindpane check`")
+        elif only_sighted and not shows_report:
+            yield Obstacle("not blind", case, detail="it needs a reviewer who has not seen it")
+
+
+def _taken_out(ledger: Ledger, condition: str, entries: Sequence[Entry]) -> Iterator[Obstacle]:
+    """Cases that were reviewed to count, and count no more."""
+    remedy = "or record `decide ... proceed`"
+    reviewed = {entry.lock.case for entry in entries}
+    for case in sorted(reviewed - ledger.cases.keys() - ledger.unreadable.keys()):
+        yield Obstacle("stale", case, detail=f"reviewed, then removed; restore it, {remedy}")
+    practice = set(ledger.study.practice)
+    moved = [entry for entry in entries if entry.lock.case in practice and not entry.lock.practice]
+    doubted = {
+        entry.lock.case
+        for entry in moved
+        if entry.escalate or entry.leak or _any_unverified(entry.lock.findings)
+    }
+    doubted |= {
+        ruling.case
+        for header, ruling in ledger.events(Ruling)
+        if header.condition == condition and _any_unverified(ruling.claims)
+    }
+    for case in sorted(doubted & practice):
+        detail = f"doubted in review, then made a practice case; undo that, {remedy}"
+        yield Obstacle("practice", case, detail=detail)
+
+
+def _any_unverified(findings: Sequence[ClaimFinding | ClaimRuling]) -> bool:
+    return any(found.finding != "verified" for found in findings)
+
+
+def _of_owners(words: Mapping[str, Mapping[str, Decision]]) -> Iterator[Obstacle]:
+    for case, by_owner in words.items():
+        for owner, word in by_owner.items():
+            if word.verdict != "proceed":
+                detail = ": ".join(filter(None, (f"by {owner}", word.note)))
+                yield Obstacle(word.verdict, case, detail=detail)
+
+
+def _of_claim(standing: Standing, has_stale_locks: bool) -> Iterator[Obstacle]:
+    place = standing.case, standing.claim
+    if standing.basis == "unreviewed" and has_stale_locks:
+        yield Obstacle("stale", *place, "the case changed after its review")
+    elif standing.basis == "unreviewed":
+        yield Obstacle("unreviewed", *place)
+    elif standing.basis == "disputed":
+        yield Obstacle("disputed", *place, "run `blindpane adjudicate`")
+    elif standing.finding != "verified":
+        yield Obstacle(str(standing.finding), *place, standing.basis)
+    elif standing.dissent:
+        yield Obstacle("disputed", *place, "by a reviewer who was not blind; adjudicate it")
+
+
+def _due(ledger: Ledger, condition: str) -> dict[str, dict[str, str]]:
+    """The named reviewers that each case is waiting for, by identity."""
+    workload = Workload(ledger.study, ledger.logs)
+    kinds = {identity(log.header.reviewer): log.header.kind for log in ledger.logs}
+    due: dict[str, dict[str, str]] = {}
+    for who, name in workload.active.items():
+        for case in workload.shares(name, kinds.get(who, "human"))[condition]:
+            due.setdefault(case, {})[who] = name
+    return due
+
+
+def _failed_calls(ledger: Ledger, condition: str) -> Iterator[Obstacle]:
+    for (name, in_condition), (_, history) in ledger.sessions.items():
+        for call in history.failures() if in_condition == condition else ():
+            counts = call.case not in ledger.study.practice
+            if counts and ledger.is_current(call.case, condition, call.view):
+                detail = f"{name}, {call.stage} stage: {call.cause}"
+                yield Obstacle(call.outcome, call.case, detail=detail)

@@ -1,0 +1,1 @@
+"""The one protocol for people and models: draft, lock, reveal, compare."""

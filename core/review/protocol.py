@@ -1,0 +1,395 @@
+"""The review protocol: draft, lock, reveal, compare. People and models both go through it.
+
+with Review(study, "ana") as review:
+    for case in review.cases():
+        if not case.locked:
+            case.lock(findings_for(case.view))
+        if case.may_reveal:
+            case.compare(comparisons_for(case.reveal()))
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from blindpane.core.base.errors import BlindpaneError, Refused
+from blindpane.core.base.hashing import label_of
+from blindpane.core.base.text import listed
+from blindpane.core.review.finding_rules import require_fit
+from blindpane.core.review.past_work import PastWork
+from blindpane.core.review.sealed_case import CaseGone, Sealed
+from blindpane.core.review.workload import Workload
+from blindpane.core.storage.drafts import Draft, Drafts
+from blindpane.core.storage.events import (
+    Call,
+    ClaimComparison,
+    ClaimFinding,
+    Comparison,
+    Deferral,
+    FurtherClaim,
+    Guidelines,
+    Lock,
+    ReviewerKind,
+    Seen,
+    guidelines_version,
+)
+from blindpane.core.storage.folder import StrPath, Study
+from blindpane.core.storage.history import History
+from blindpane.core.storage.session_files import open_log, unlisted
+from blindpane.core.storage.writer import Closing, E
+from blindpane.core.study.assignment import in_order
+from blindpane.core.study.case import Report
+from blindpane.core.study.key import KeyEntry
+from blindpane.core.study.views import ReportView
+
+
+class Review(Closing):
+    """One reviewer's session in one condition. Use it from one thread."""
+
+    def __init__(
+        self,
+        study: StrPath,
+        name: str,
+        *,
+        condition: str | None = None,
+        kind: ReviewerKind = "human",
+        model: str = "",
+        takeover: bool = False,
+        only: Collection[str] | None = None,
+    ) -> None:
+        self.study = study = Study(study)
+        self.condition = study.condition_name(condition)
+        name = name if kind == "model" else study.settings.person(name)
+        workload = Workload(study)
+        workload.require_member(name, kind)
+        mine = workload.cases_for(name, kind, self.condition)
+        self.writer = open_log(study, name, "reviewer", self.condition, kind, model, takeover)
+        try:
+            self.header = self.writer.header
+            self.drafts = Drafts(self.writer, study.case_ids)
+            self._past = PastWork(study, name, self.writer)
+        except BaseException:
+            self.close()
+            raise
+        self.notices = self.writer.notices
+        if kind == "human" and not self.history.locks and (strangers := unlisted(study)):
+            self.notices.append(
+                f"study.toml does not list {listed(strangers, 3)}. "
+                "If that is you, quit and see `blindpane status`."
+            )
+        # The aliases of cases that cannot be read. The cause could leak, so `check` gives it.
+        self.unreadable: dict[str, str] = {}
+        # The person's sessions in every condition. With `reveal = "end"`, reports wait for all.
+        self.blocks = [self]
+        self._all_locked = False
+        self._ahead: Sealed | None = None
+
+        started = (case_id for case_id in study.case_ids if self.drafts.get(case_id))
+        wanted = {*mine, *started}.difference(study.practice)
+        order = [*study.practice, *in_order(study.settings.seed, name, wanted)]
+        chosen = None if only is None else set(only)
+        self.order = [case_id for case_id in order if chosen is None or case_id in chosen]
+        self._in_order = set(self.order)
+        # A stale lock is in here until its case is read.
+        self._done = self._in_order.intersection(self.history.locks)
+
+    @property
+    def history(self) -> History:
+        return self._past.history
+
+    def close(self) -> None:
+        self.writer.close()
+
+    def record(self, event: E) -> E:
+        """Append an event. It is on disk when this returns."""
+        event = self.writer.append(event)
+        self.history.add(event)
+        self._past.exposure.add(event)
+        return event
+
+    def log_guidelines(self) -> str:
+        """Log the text of this session's guidelines if it is new, and give its version."""
+        text = self.study.settings.guidelines.strip()
+        version = guidelines_version(text)
+        if text and not self._guidelines_logged:
+            self.record(Guidelines(text=text))
+            self._guidelines_logged = True
+        return version
+
+    @property
+    def done(self) -> int:
+        """How many of `order` are locked."""
+        return len(self._done)
+
+    def cases(self) -> Iterator["OpenCase"]:
+        """Each case with work left, one at a time, beginning where the reviewer stopped."""
+        at_once = self.study.settings.reveal == "each"
+        yield from self.to_compare(self.order if at_once else self.study.practice)
+        before = self._deferred()
+        yield from self.to_lock()
+        yield from self._unlocked([c for c in self._deferred() if c not in before])
+        if not at_once:
+            yield from self.to_compare()
+
+    def to_lock(self) -> Iterator["OpenCase"]:
+        """Cases with no lock, then those with a stale one, which takes reading them all."""
+        locked, deferred = self.history.locks, self._deferred()
+        fresh = [c for c in self.order if c not in locked and c not in deferred]
+        old = [c for c in self.order if c in locked and c not in deferred]
+        # A case that was begun comes first, even if a newer one now sorts before it.
+        begun = dict.fromkeys(c for c in fresh + old if self.drafts.get(c))
+        rest = [c for c in fresh + old if c not in begun]
+        yield from self._unlocked([*begun, *rest, *deferred])
+
+    def _deferred(self) -> dict[str, None]:
+        waiting = self.history.deferred
+        ids = {label_of(case_id): case_id for case_id in self.order} if waiting else {}
+        return {ids[label]: None for label in waiting if label in ids}
+
+    def _unlocked(self, case_ids: Sequence[str]) -> Iterator["OpenCase"]:
+        for case in self._readable(case_ids):
+            if not case.locked:
+                yield self._shown(case)
+
+    def to_compare(self, case_ids: Iterable[str] | None = None) -> Iterator["OpenCase"]:
+        """Locked cases whose report can be revealed, and has no comparison yet."""
+        candidates = self.order if case_ids is None else case_ids
+        for case in self._readable(filter(self.history.awaits_comparison, candidates)):
+            if case.may_reveal and not case.compared:
+                yield case
+
+    def _readable(self, case_ids: Iterable[str]) -> Iterator["OpenCase"]:
+        for case_id in filter(self._in_order.__contains__, case_ids):
+            try:
+                case = self._read(case_id)
+            except Refused:
+                continue
+            yield case
+
+    def open(self, case_id: str) -> "OpenCase":
+        """One of the reviewer's cases, as it is on disk now."""
+        if case_id not in self._in_order and case_id not in self.history.locks:
+            raise Refused(f"case {self.study.alias(case_id)} is not among this reviewer's")
+        return self._shown(self._read(case_id))
+
+    def read_ahead(self, current: "OpenCase") -> None:
+        """Do in a pause what would hold up a later key: hashing, and reading the next case."""
+        _ = current.view.digest
+        waiting = (c for c in self.order if c not in self.history.locks and c != current.case_id)
+        deferred = self._deferred()
+        if following := next((c for c in waiting if c not in deferred), None):
+            with suppress(CaseGone):
+                self._ahead = Sealed(self.study, following, self.condition)
+
+    def _read(self, case_id: str) -> "OpenCase":
+        sealed, self._ahead = self._ahead, None
+        try:
+            if not (sealed and sealed.case_id == case_id and sealed.is_untouched):
+                sealed = Sealed(self.study, case_id, self.condition)
+        except CaseGone:
+            self.unreadable[case_id] = self.study.alias(case_id)
+            raise
+        if self._past.recognises(sealed.view):
+            self._done |= self._in_order.intersection(self.history.locks)
+        case = OpenCase(self, sealed)
+        if not case.locked:
+            self._done.discard(case_id)
+        return case
+
+    def _shown(self, case: "OpenCase") -> "OpenCase":
+        given_away = case._sealed.is_given_away
+        if given_away or isinstance(case.view, ReportView):
+            self._mark_seen(case.case_id)
+        if given_away and not case.locked:
+            notice = f"Case {case.view.alias} shows its report, so it does not count as blind."
+            if notice not in self.notices:
+                self.notices.append(notice)
+        return case
+
+    def _mark_seen(self, case_id: str) -> None:
+        if self.header.kind == "human" and case_id not in self._past.exposure.here:
+            self.record(Seen(case=case_id, what="report"))
+
+    def _is_all_locked(self) -> bool:
+        if self._all_locked:
+            return True
+        excused = self.history.given_up.union(self.unreadable)
+        if self.done + len(excused) >= len(self.order):
+            due = (case_id for case_id in self.order if case_id not in self.history.given_up)
+            self._all_locked = all(case.locked for case in self._readable(due))
+        return self._all_locked
+
+
+def open_reviews(
+    study: Study,
+    name: str,
+    kind: ReviewerKind,
+    condition: str | None,
+    only: Collection[str] | None,
+    takeover: bool,
+) -> Iterator[Review]:
+    """A person's sessions: the one asked for, or one for each condition in their share."""
+    shares: dict[str | None, Collection[str] | None] = {condition: only}
+    if condition is None and only is None and len(study.conditions) > 1:
+        name = study.settings.person(name)
+        workload = Workload(study)
+        workload.require_member(name, kind)
+        # A script at the keyboard stands in for a person, so it gets a person's share.
+        mine = [(c, cases) for c, cases in workload.shares(name, "human").items() if cases]
+        shares = {c: [*study.practice * (not n), *cases] for n, (c, cases) in enumerate(mine)}
+    blocks: list[Review] = []
+    for chosen, cases in (shares or {None: None}).items():
+        review = Review(study, name, condition=chosen, kind=kind, takeover=takeover, only=cases)
+        review.blocks = blocks
+        blocks.append(review)
+        yield review
+
+
+class OpenCase:
+    """One case under review. It gives nothing of the report until the lock is on disk."""
+
+    def __init__(self, review: Review, sealed: Sealed) -> None:
+        self._review = review
+        self._sealed = sealed
+        self.case_id = case_id = sealed.case_id
+        self.view = view = sealed.view
+        self.practice = case_id in review.study.practice
+        # Whether the report follows this case's lock, or waits for every other's.
+        self.reveals_at_once = review.study.settings.reveal == "each" or self.practice
+        known = case_id in review.history.locks
+        self._lock = review.history.standing(case_id, view.digest) if known else None
+        self._report: Report | None = None
+        # True if an earlier lock or draft was made on another version of the case.
+        self.changed = known and not self._lock
+        self.draft = review.drafts.resume(case_id, view, self._link)
+        if self.draft.view and self.draft.view != view.digest:
+            self.changed = True
+
+    @property
+    def _link(self) -> str:
+        return self._lock.sha256 if self._lock else ""
+
+    @property
+    def locked(self) -> Lock | None:
+        return self._lock
+
+    @property
+    def compared(self) -> Comparison | None:
+        return self._review.history.comparisons.get(self._link)
+
+    @property
+    def seen_before(self) -> bool:
+        """The reviewer has met this case's report or findings, or the view holds the report."""
+        review = self._review
+        if self._sealed.is_given_away:
+            return True
+        if self._lock or review.header.kind != "human":
+            return bool(self._lock and self._lock.seen_before)
+        return review._past.exposure.covers(self.case_id, self.view)
+
+    @property
+    def may_reveal(self) -> bool:
+        all_locked = (block._is_all_locked() for block in self._review.blocks)
+        return self._lock is not None and (self.reveals_at_once or all(all_locked))
+
+    def save(self) -> None:
+        """Put the draft on disk."""
+        self.draft.view = self.view.digest
+        self._review.drafts.save(self.case_id, self.draft)
+
+    def lock(
+        self,
+        findings: Sequence[ClaimFinding],
+        *,
+        seconds: float = 0,
+        escalate: bool = False,
+        leak: bool = False,
+        call: Call | None = None,
+    ) -> Lock:
+        """Make the findings final. If this raises, nothing is locked and the draft is kept.
+
+        `call` is the one that gave a model's findings, perhaps under earlier instructions.
+        """
+        review = self._review
+        if review.history.standing(self.case_id, self.view.digest):
+            raise Refused("this case is locked, and a lock is final")
+        require_fit(self.view, findings)
+        # If the file has gone meanwhile, the findings on what was shown are still worth keeping.
+        report = None
+        with suppress(CaseGone):
+            report = self._sealed.report()
+        order = [claim.id for claim in self.view.claims]
+        self._lock = review.record(
+            Lock(
+                case=self.case_id,
+                view=self.view.digest,
+                seconds=round(seconds, 3),
+                findings=tuple(sorted(findings, key=lambda finding: order.index(finding.claim))),
+                escalate=escalate,
+                leak=leak,
+                practice=self.practice,
+                seen_before=self.seen_before,
+                revealed=self.reveals_at_once and report is not None,
+                guidelines=call.guidelines if call else review.log_guidelines(),
+                prompt=call.prompt if call else None,
+            )
+        )
+        self._report = report
+        review._done |= review._in_order & {self.case_id}
+        review.drafts.drop(self.case_id)
+        self.draft = Draft(lock=self._link, record=self.draft.record)
+        return self._lock
+
+    def reveal(self) -> Report:
+        if not self.may_reveal:
+            until = "every case is" if self._lock else "the findings are"
+            raise Refused(f"the report is sealed until {until} locked")
+        self._report = self._report or self._sealed.report()
+        self._review._mark_seen(self.case_id)
+        return self._report
+
+    def compare(
+        self,
+        claims: Sequence[ClaimComparison] = (),
+        *,
+        further: Sequence[FurtherClaim] = (),
+        escalate: bool = False,
+        leak: bool = False,
+    ) -> Comparison:
+        """Record what the report says of each claim, and any second opinions."""
+        report = self.reveal()
+        if self.compared:
+            raise Refused("this case's comparison is saved already")
+        named = [comparison.claim for comparison in claims]
+        if len({claim.id for claim in self.view.claims}.intersection(named)) < len(named):
+            raise Refused("a comparison names a claim twice, or one that the case does not have")
+        shown = {record.id for record in self.view.evidence}
+        if not all(shown.issuperset(claim.cites) for claim in further):
+            raise Refused("a further claim cites a record that is not shown")
+        comparison = self._review.record(
+            Comparison(
+                case=self.case_id,
+                lock=self._link,
+                report=report.digest,
+                claims=tuple(claims),
+                further=tuple(further),
+                escalate=escalate,
+                leak=leak,
+            )
+        )
+        self._review.drafts.drop(self.case_id)
+        return comparison
+
+    def defer(self) -> None:
+        """Put the case off until the others are done. Its draft is kept."""
+        if self._lock:
+            raise Refused("this case is locked already")
+        self._review.record(Deferral(label=label_of(self.case_id)))
+
+    def answers(self) -> dict[str, KeyEntry]:
+        """The key, for a practice case once it is compared."""
+        if not (self.practice and self.compared):
+            raise Refused("the key is shown only for a practice case, after its comparison")
+        try:
+            return self._review.study.key.get(self.case_id, {})
+        except BlindpaneError:
+            raise Refused("the key cannot be read; `blindpane check` says why") from None

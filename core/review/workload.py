@@ -1,0 +1,116 @@
+"""The cases that fall to one reviewer, given the plan and the work already done."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.names import identity
+from blindpane.core.base.schema import suggest
+from blindpane.core.storage.events import CaseEvent, Lock, ReviewerKind
+from blindpane.core.storage.folder import Study
+from blindpane.core.storage.log_format import Log
+from blindpane.core.storage.session_files import read_logs
+from blindpane.core.study.assignment import assign, counterbalance, team_of
+from blindpane.core.study.copies import MANY_CASES
+
+
+class Workload:
+    """Reads other sessions only in a team study, and cases only in an experiment."""
+
+    def __init__(self, study: Study, logs: Iterable[Log] | None = None) -> None:
+        self._study = study
+        few = len(study.case_files) <= MANY_CASES
+        self._source = read_logs(study, lambda _: None, follow=few) if logs is None else logs
+        self._team = team_of(study.settings)
+        self._cases = [case_id for case_id in study.case_ids if case_id not in study.practice]
+
+    @cached_property
+    def _logs(self) -> list[Log]:
+        return [log for log in self._source if log.header.role == "reviewer"]
+
+    @property
+    def active(self) -> dict[str, str]:
+        """The named reviewers who are not absent: names by identity."""
+        settings = self._study.settings
+        absent = set(map(identity, settings.reassign))
+        names = (*settings.reviewers, *settings.reassign.values())
+        return {identity(name): name for name in names if identity(name) not in absent}
+
+    @cached_property
+    def assigned(self) -> dict[str, set[str]]:
+        """The identities that review each case. Empty if the study names no reviewers."""
+        if not self._team:
+            return {}
+        finished = defaultdict(set)
+        for log in self._logs:
+            who = identity(log.header.reviewer)
+            if who not in self._team and log.header.kind != "human":
+                continue
+            gone = who not in self.active
+            for lock in log.events:
+                # Someone who is gone will not redo a stale lock, so it fills no place.
+                if isinstance(lock, Lock) and not (gone and self._is_stale(lock, log)):
+                    finished[lock.case].add(who)
+        return assign(self._study.settings, self._cases, finished)
+
+    def _is_stale(self, lock: Lock, log: Log) -> bool:
+        with suppress(BlindpaneError):
+            return self._study.view(lock.case, log.header.condition).digest != lock.view
+        return True
+
+    def require_member(self, name: str, kind: ReviewerKind) -> None:
+        """A mistyped name must not quietly start a new person's session."""
+        if self._team and kind == "human" and identity(name) not in self._team:
+            raise BlindpaneError(
+                f"{self._study.settings_path}: reviewers: `{name}` is not there; "
+                f"add the name, or {suggest(name, self._team)}"
+            )
+
+    def cases_for(self, name: str, kind: ReviewerKind, condition: str) -> list[str]:
+        """What the reviewer may take in a condition, practice cases aside."""
+        who = identity(name)
+        cases = self._cases
+        # Without an overlap, whoever is present gets every case, and no session need be read.
+        gets_all = self._study.settings.overlap is None and who in self.active
+        if who in self._team and not gets_all:
+            cases = [case_id for case_id in cases if who in self.assigned[case_id]]
+        if kind != "human" or len(self._study.conditions) == 1:
+            return cases
+        taken = self._taken(who)
+        return [c for c in cases if taken.get(self._groups[c], condition) == condition]
+
+    def shares(self, name: str, kind: ReviewerKind) -> dict[str, list[str]]:
+        """The reviewer's cases by condition. A person gets a case and its twins in only one."""
+        conditions = self._study.conditions
+        if kind != "human" or len(conditions) == 1:
+            return {condition: self.cases_for(name, kind, condition) for condition in conditions}
+        planned = counterbalance(self._study.settings, name, self._groups.values())
+        # The square's first row also sets the order of the blocks.
+        order = dict.fromkeys([*planned.values(), *conditions])
+        planned |= self._taken(identity(name))
+        return {
+            condition: [
+                case_id
+                for case_id in self.cases_for(name, kind, condition)
+                if planned[self._groups[case_id]] == condition
+            ]
+            for condition in order
+        }
+
+    @cached_property
+    def _groups(self) -> dict[str, str]:
+        twins = {case_id: case.twin for case_id, case in self._study.cases(lambda *_: None)}
+        return {c: f"twin {twins[c]}" if twins.get(c) else f"case {c}" for c in self._cases}
+
+    def _taken(self, who: str) -> dict[str, str]:
+        """The condition in which a person has met each group."""
+        return {
+            self._groups[event.case]: log.header.condition
+            for log in self._logs
+            if identity(log.header.reviewer) == who
+            and log.header.condition in self._study.conditions
+            for event in log.events
+            if isinstance(event, CaseEvent) and event.case in self._groups
+        }

@@ -1,0 +1,183 @@
+"""What a person has typed and not yet locked. Saved beside the log at every change."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import tomli_w
+from pydantic import BaseModel, ConfigDict, Field
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.files import read_toml, write_atomic, writing
+from blindpane.core.base.hashing import label_of
+from blindpane.core.base.text import encodable
+from blindpane.core.storage.events import (
+    ClaimComparison,
+    ClaimFinding,
+    ClaimRuling,
+    FurtherClaim,
+    Reason,
+    now,
+)
+from blindpane.core.storage.writer import Writer
+from blindpane.core.study.case import Finding, Stance
+from blindpane.core.study.views import View
+
+
+class _Mutable(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class ClaimDraft(_Mutable):
+    """Before the lock a finding; after it a second opinion; for an adjudicator a ruling."""
+
+    finding: Finding | None = None
+    cites: list[str] = []
+    note: str = ""
+    confidence: Annotated[float, Field(ge=0, le=1)] | None = None
+    says: Stance | None = None
+    reason: Reason | None = None
+    # The wording of a further claim.
+    text: str = ""
+
+
+class Draft(_Mutable):
+    view: str = ""
+    # The lock that this draft follows, if it is the draft of a later stage.
+    lock: str = ""
+    claims: dict[str, ClaimDraft] = {}
+    further: list[ClaimDraft] = []
+    escalate: bool = False
+    leak: bool = False
+    seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
+    # Where the person was: the current claim, the record under the cursor, the field being typed.
+    claim: Annotated[int, Field(ge=0)] = 0
+    record: str = ""
+    typing: str = ""
+
+    def of(self, claim_id: str) -> ClaimDraft:
+        if claim_id not in self.claims:
+            self.claims[claim_id] = ClaimDraft()
+        return self.claims[claim_id]
+
+    def findings(self, view: View) -> list[ClaimFinding]:
+        return [
+            ClaimFinding(
+                claim=claim.id,
+                finding=draft.finding,
+                cites=tuple(draft.cites),
+                note=draft.note,
+                confidence=draft.confidence,
+            )
+            for claim in view.claims
+            if (draft := self.of(claim.id)).finding
+        ]
+
+    def comparisons(self, view: View) -> list[ClaimComparison]:
+        drafts = ((claim.id, self.of(claim.id)) for claim in view.claims)
+        return [
+            ClaimComparison(claim=claim, says=d.says, second_opinion=d.finding, note=d.note)
+            for claim, d in drafts
+        ]
+
+    def rulings(self, view: View) -> list[ClaimRuling]:
+        """The rulings that have both a finding and a reason."""
+        return [
+            ClaimRuling(
+                claim=claim.id,
+                finding=d.finding,
+                cites=tuple(d.cites),
+                reason=d.reason,
+                note=d.note,
+            )
+            for claim in view.claims
+            if (d := self.of(claim.id)).finding and d.reason
+        ]
+
+    def further_claims(self) -> list[FurtherClaim]:
+        return [
+            FurtherClaim(text=d.text, finding=d.finding, cites=tuple(d.cites), note=d.note)
+            for d in self.further
+            if d != ClaimDraft()
+        ]
+
+    def words(self) -> list[str]:
+        """All that was typed into it."""
+        drafts = (*self.claims.values(), *self.further)
+        return [text for draft in drafts for text in (draft.text, draft.note) if text]
+
+
+class Drafts:
+    """One session's drafts. They are filed by label, never by case id."""
+
+    def __init__(self, writer: Writer, case_ids: Collection[str] = ()) -> None:
+        self._writer = writer
+        self._case_ids = case_ids
+        self._path: Path = writer.path.with_suffix(".draft")
+        self._drafts: dict[str, Draft] = {}
+        if not self._path.exists():
+            return
+        try:
+            self._drafts = {k: Draft.model_validate(v) for k, v in read_toml(self._path).items()}
+        except (BlindpaneError, ValueError):
+            aside = self._path.with_suffix(f".{now().replace(':', '')}.damaged")
+            with writing(aside):
+                self._path.replace(aside)
+            writer.notices.append(f"The drafts could not be read, and are kept in {aside.name}.")
+
+    def get(self, case_id: str) -> Draft | None:
+        return self._drafts.get(label_of(case_id)) if self._drafts else None
+
+    def resume(self, case_id: str, view: View, lock: str) -> Draft:
+        """The draft to go on with. Words that an edit of the case left no place for are kept."""
+        saved = self.get(case_id) or self._adopt(case_id, view, lock)
+        if saved is None or (lock and not saved.lock):
+            return Draft(lock=lock)
+        if saved.lock != lock:
+            self._keep(view, saved.words())
+            self.drop(case_id)
+            return Draft(lock=lock)
+        if saved.view != view.digest:
+            gone = saved.claims.keys() - {claim.id for claim in view.claims}
+            self._keep(view, Draft(claims={claim: saved.claims[claim] for claim in gone}).words())
+            shown = {record.id for record in view.evidence}
+            saved.claims = {c: draft for c, draft in saved.claims.items() if c not in gone}
+            for draft in saved.claims.values():
+                draft.cites = [cite for cite in draft.cites if cite in shown]
+        return saved
+
+    def _adopt(self, case_id: str, view: View, lock: str) -> Draft | None:
+        """Take over a draft on this very view that was begun under a name which no case has."""
+        fit = {k for k, d in self._drafts.items() if d.lock == lock and d.view == view.digest}
+        if fit and self._case_ids and (left := fit.difference(map(label_of, self._case_ids))):
+            self._drafts[label_of(case_id)] = self._drafts.pop(min(left))
+        return self.get(case_id)
+
+    def _keep(self, view: View, words: list[str]) -> None:
+        if not words:
+            return
+        aside = self._path.with_suffix(".notes")
+        with writing(aside), aside.open("a", encoding="utf-8") as file:
+            file.write(encodable("\n".join([f"Case {view.alias}, {now()}", *words, "\n"])))
+        self._writer.notices.append(f"Your notes on its earlier version are in {aside.name}.")
+
+    def save(self, case_id: str, draft: Draft) -> None:
+        self._drafts[label_of(case_id)] = draft
+        self._write()
+
+    def drop(self, case_id: str) -> None:
+        """Never fails: the event that ends a draft is already on disk, and outranks it."""
+        if self.get(case_id):
+            del self._drafts[label_of(case_id)]
+            with suppress(BlindpaneError):
+                self._write()
+
+    def _write(self) -> None:
+        self._writer.hold.require()
+        if self._drafts:
+            data = {k: d.model_dump(exclude_defaults=True) for k, d in self._drafts.items()}
+            write_atomic(self._path, encodable(tomli_w.dumps(data)))
+        else:
+            with writing(self._path):
+                self._path.unlink(missing_ok=True)

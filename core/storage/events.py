@@ -1,0 +1,253 @@
+"""What a session log holds. Stored files depend on these fields: add, never change."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field
+
+from blindpane.core.base.hashing import digest
+from blindpane.core.base.schema import Input, Model
+from blindpane.core.study.case import Finding, Stance
+
+FORMAT = 1
+# The version of the prompts' wording in calls that name none.
+FIRST_PROMPT = 1
+
+ReviewerKind = Literal["human", "model", "scripted"]
+# A viewer's log records only which reports they were shown. The study's records freeze and unmask.
+Role = Literal["reviewer", "adjudicator", "viewer", "study"]
+Reason = Literal["missed_evidence", "unclear_guideline", "truly_ambiguous", "slip", "faulty_case"]
+Verdict = Literal["proceed", "hold", "escalate"]
+CallStage = Literal["findings", "compare"]
+CallOutcome = Literal["ok", "execution_error", "invalid_result"]
+
+
+def now() -> str:
+    """UTC, in a form that sorts as text."""
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+class Header(Model):
+    format: int
+    reviewer: str
+    kind: ReviewerKind
+    role: Role
+    condition: str
+    created: str
+    # The model or program that the session was opened for. Each call names its own.
+    model: str = ""
+
+
+class Event(Model):
+    type: str
+    at: str = Field(default_factory=now)
+    # The event's link in the chain, which also names it. The log sets it.
+    sha256: str = ""
+
+
+class CaseEvent(Event):
+    case: str
+
+
+class Guidelines(Event):
+    """One version of the study's guidelines, logged before the first lock or call that names it."""
+
+    type: Literal["guidelines"] = "guidelines"
+    text: str
+
+
+def guidelines_version(text: str) -> str:
+    """What locks and calls name a text by. Having no guidelines is a version too."""
+    return digest(text.strip())[:12]
+
+
+class ClaimFinding(Input):
+    """What a reviewer finds on one claim, and the records that show it."""
+
+    claim: str
+    finding: Finding
+    cites: tuple[str, ...] = ()
+    note: str = ""
+    confidence: Annotated[float, Field(ge=0, le=1)] | None = None
+
+    if TYPE_CHECKING:
+        # `cites` is kept as a tuple, and may be given as a list.
+        def __init__(
+            self,
+            *,
+            claim: str,
+            finding: Finding,
+            cites: Sequence[str] = (),
+            note: str = "",
+            confidence: float | None = None,
+        ) -> None: ...
+
+
+class Lock(CaseEvent):
+    type: Literal["lock"] = "lock"
+    view: str
+    seconds: float
+    findings: tuple[ClaimFinding, ...]
+    escalate: bool = False
+    leak: bool = False
+    practice: bool = False
+    # The person had already seen this case's report, or others' findings on it.
+    seen_before: bool = False
+    # The report was handed out with the lock.
+    revealed: bool = False
+    # `guidelines_version` of what the reviewer worked under. Empty if it was not recorded.
+    guidelines: str = ""
+    # The version of the prompt's wording. None if no prompt was sent, or it was not recorded.
+    prompt: int | None = None
+
+
+class ClaimComparison(Input):
+    """What the report says of one claim, and any change of mind on reading it."""
+
+    claim: str
+    says: Stance | None = None
+    second_opinion: Finding | None = None
+    note: str = ""
+
+
+class FurtherClaim(Input):
+    """A claim that only the report makes. Its finding is never blind."""
+
+    text: str
+    finding: Finding | None = None
+    cites: tuple[str, ...] = ()
+    note: str = ""
+
+
+class Comparison(CaseEvent):
+    type: Literal["comparison"] = "comparison"
+    lock: str
+    report: str
+    claims: tuple[ClaimComparison, ...] = ()
+    further: tuple[FurtherClaim, ...] = ()
+    escalate: bool = False
+    leak: bool = False
+
+
+class Deferral(Event):
+    type: Literal["defer"] = "defer"
+    # `label_of` the case.
+    label: str
+
+
+class Seen(CaseEvent):
+    """On disk before a person is shown something that ends their blindness to a case."""
+
+    type: Literal["seen"] = "seen"
+    what: Literal["report", "findings"]
+
+
+class Call(CaseEvent):
+    """One attempt to get an answer from a model or a program. Unknown values are None."""
+
+    type: Literal["call"] = "call"
+    stage: CallStage
+    outcome: CallOutcome
+    view: str
+    alias: str
+    evidence: tuple[str, ...] = ()
+    provider: str
+    model: str
+    answered_by: str | None = None
+    parameters: dict[str, Any] = {}
+    input: str
+    # As in a lock.
+    guidelines: str = ""
+    prompt: int | None = None
+    repeat: int = 1
+    attempt: int = 1
+    asked_again: bool = False
+    seconds: float
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    # A short code for a failure, and what went wrong in words.
+    cause: str = ""
+    detail: str = ""
+    # An execution error that concerns this case, and that the same request would meet again.
+    permanent: bool = False
+    findings: tuple[ClaimFinding, ...] = ()
+    escalate: bool | None = None
+    raw: str = ""
+
+    @property
+    def failed_for_good(self) -> bool:
+        """Whether it failed in a way that stands until someone has the request made again."""
+        # Calls from before `permanent` have only their cause.
+        return self.outcome == "invalid_result" or self.permanent or self.cause == "too_large"
+
+
+class ClaimRuling(Input):
+    """An adjudicator's finding on one claim, and why the reviewers differed."""
+
+    claim: str
+    finding: Finding
+    cites: tuple[str, ...] = ()
+    reason: Reason
+    note: str = ""
+
+    if TYPE_CHECKING:
+        # As for a finding.
+        def __init__(
+            self,
+            *,
+            claim: str,
+            finding: Finding,
+            cites: Sequence[str] = (),
+            reason: Reason,
+            note: str = "",
+        ) -> None: ...
+
+
+class Ruling(CaseEvent):
+    type: Literal["ruling"] = "ruling"
+    view: str
+    seconds: float
+    claims: tuple[ClaimRuling, ...]
+    # The locks and comparisons there were when the adjudicator ruled. Any other came later.
+    considered: tuple[str, ...] = ()
+    # Others' rulings that this one replaces. An adjudicator's own earlier ones always are.
+    supersedes: tuple[str, ...] = ()
+    also_reviewed: bool = False
+    seen_before: bool = False
+
+
+class Decision(CaseEvent):
+    """The acceptance owner's word on a case."""
+
+    type: Literal["decision"] = "decision"
+    verdict: Verdict
+    note: str = ""
+
+
+class Freeze(Event):
+    type: Literal["freeze"] = "freeze"
+    digest: str
+    parts: dict[str, str]
+
+
+class Unmask(Event):
+    type: Literal["unmask"] = "unmask"
+    by: str
+
+
+EVENT_TYPES: dict[str, type[Event]] = {
+    model.model_fields["type"].default: model
+    for model in (
+        Lock,
+        Comparison,
+        Deferral,
+        Seen,
+        Call,
+        Ruling,
+        Decision,
+        Freeze,
+        Unmask,
+        Guidelines,
+    )
+}

@@ -1,0 +1,220 @@
+"""A study: a folder of cases, with its settings and key."""
+
+import os
+from collections.abc import Callable, Iterator, Set
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.files import parse_toml, read_text, read_toml, reading
+from blindpane.core.base.schema import parse, suggest
+from blindpane.core.base.text import encodable, listed
+from blindpane.core.storage.events import Lock
+from blindpane.core.storage.log_format import Log, read_log
+from blindpane.core.storage.renames import Likeness, find_renames
+from blindpane.core.study.case import DEFAULT_CLAIMS, MAX_CASE_BYTES, MAX_RECORDS, Case
+from blindpane.core.study.conditions import Condition
+from blindpane.core.study.copies import Copy, Lookalikes, find_lookalikes, mark_of, marks_in
+from blindpane.core.study.key import Key, read_key
+from blindpane.core.study.settings import Settings
+from blindpane.core.study.views import View, alias_of, make_view
+
+StrPath = str | os.PathLike[str]
+
+
+def toml_files(folder: Path) -> dict[str, str]:
+    """File names by stem, in order. Hidden files are editors' and operating systems' litter."""
+    if not folder.exists():
+        return {}
+    with reading(folder):
+        names = sorted(os.listdir(folder))  # noqa: PTH208 (10,000 Paths would slow the start)
+    # Of `x.TOML` and `x.toml`, the second is read, and `strays` names the first.
+    return {encodable(n[:-5]): n for n in names if n[-5:].lower() == ".toml" and n[0] != "."}
+
+
+def _near_misses(root: Path) -> str:
+    """What a folder that is no study holds in place of study.toml or cases/."""
+    with suppress(OSError):
+        near = ("study.", "case")
+        if names := sorted(p.name for p in root.iterdir() if p.name.lower().startswith(near)):
+            return f", though it has {encodable(listed(names, 3))}"
+    return ""
+
+
+class Study:
+    """Reads study.toml at once, and each case only when it is asked for."""
+
+    def __init__(self, root: StrPath) -> None:
+        self.root = Path(root)
+        self.settings_path = self.root / "study.toml"
+        self.cases_dir = self.root / "cases"
+        self.key_path = self.root / "key.toml"
+        with reading(self.root):
+            has_settings = self.settings_path.exists()
+            if not has_settings and not self.cases_dir.is_dir():
+                raise BlindpaneError(
+                    f"{self.root}: not a study (no study.toml and no cases folder"
+                    f"{_near_misses(self.root)}); "
+                    "make one with `blindpane init` or `blindpane import`"
+                )
+        data = read_toml(self.settings_path) if has_settings else {}
+        self.settings = parse(Settings.model_validate, data, self.settings_path, Settings)
+        self.sessions_dir = self.root / os.path.expanduser(self.settings.sessions)  # noqa: PTH111
+        # The renamed cases that `present_id` has met so far: new ids by old.
+        self.followed: dict[str, str] = {}
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.root)
+
+    @cached_property
+    def case_files(self) -> dict[str, str]:
+        """The names in cases/ by stem, copies included."""
+        return toml_files(self.cases_dir)
+
+    @cached_property
+    def lookalikes(self) -> Lookalikes:
+        return find_lookalikes(self.cases_dir, self.case_files, lambda: self._in_use)
+
+    @cached_property
+    def copies(self) -> dict[str, Copy]:
+        return self.lookalikes.copies
+
+    @cached_property
+    def case_ids(self) -> list[str]:
+        return [stem for stem in self.case_files if stem not in self.copies]
+
+    def present_id(self, case_id: str) -> str:
+        """The case that a stored id stands for. If no file has the id, this reads every case."""
+        if copy := self.copies.get(case_id):
+            return copy.original
+        if case_id in self.case_files:
+            return case_id
+        if new := self._renames.get(case_id) or self._by_mark(case_id):
+            self.followed[case_id] = new
+        return new or case_id
+
+    @cached_property
+    def _renames(self) -> dict[str, str]:
+        return find_renames(self._stored_logs(), self.case_files.keys(), self._likenesses)
+
+    def _by_mark(self, case_id: str) -> str:
+        """An imported case whose name keeps its mark is known even after an edit."""
+        marked = self._marked.get(mark_of(case_id), [])
+        return marked[0] if len(marked) == 1 else ""
+
+    @cached_property
+    def _marked(self) -> dict[str, list[str]]:
+        marked: dict[str, list[str]] = {}
+        for case_id in self.case_ids:
+            for mark in marks_in(case_id):
+                marked.setdefault(mark, []).append(case_id)
+        return marked
+
+    def _likenesses(self, conditions: Set[str]) -> Iterator[Likeness]:
+        for case_id, case in self.cases(lambda *_: None):
+            known = conditions & self.conditions.keys()
+            views = {(name, self.view(case_id, name, case).digest) for name in known}
+            yield case_id, views, case.report.digest
+
+    @cached_property
+    def _in_use(self) -> set[str]:
+        events = (event for log in self._stored_logs() for event in log.events)
+        in_use = {event.case for event in events if isinstance(event, Lock)}
+        with suppress(BlindpaneError):
+            in_use.update(read_key(self.key_path))
+        return in_use
+
+    def log_paths(self) -> list[Path]:
+        paths = (self.sessions_dir / name for name in toml_files(self.sessions_dir).values())
+        # With `sessions = "."`, these two share the folder.
+        return [path for path in paths if path not in (self.settings_path, self.key_path)]
+
+    def _stored_logs(self) -> Iterator[Log]:
+        """The sound logs, with their ids as written. `sessions` tells of the damaged ones."""
+        for path in self.log_paths():
+            with suppress(BlindpaneError):
+                if log := read_log(path):
+                    yield log
+
+    @cached_property
+    def practice(self) -> tuple[str, ...]:
+        """Ids of the cases that come first and never count."""
+        for case_id in self.settings.practice:
+            if self.present_id(case_id) not in self.case_files:
+                raise BlindpaneError(
+                    f"{self.settings_path}: practice: no case `{case_id}`; "
+                    "give the name of a file in cases/, without .toml"
+                )
+        return tuple(dict.fromkeys(map(self.present_id, self.settings.practice)))
+
+    @cached_property
+    def key(self) -> Key:
+        """Entries by present id. One that has no case, or whose case has its own, keeps its id."""
+        written = read_key(self.key_path)
+        key: Key = {}
+        for case_id, entries in written.items():
+            present = self.present_id(case_id)
+            if present not in written and present not in key:
+                key[present] = entries
+            elif present == case_id or entries != written.get(present, key.get(present)):
+                key[case_id] = entries
+        return key
+
+    @property
+    def conditions(self) -> dict[str, Condition]:
+        return self.settings.all_conditions
+
+    def condition_name(self, name: str | None = None) -> str:
+        """The named condition or, by default, the one that gives the final labels."""
+        if name is None:
+            plain = (name for name, condition in self.conditions.items() if condition.is_plain)
+            return next(plain, next(iter(self.conditions)))
+        if name not in self.conditions:
+            remedy = suggest(name, self.conditions)
+            raise BlindpaneError(f"{self.settings_path}: no condition `{name}`; {remedy}")
+        return name
+
+    def case_path(self, case_id: str) -> Path:
+        return self.cases_dir / self.case_files.get(case_id, f"{case_id}.toml")
+
+    def alias(self, case_id: str) -> str:
+        return alias_of(self.settings.seed, case_id)
+
+    def case(self, case_id: str) -> Case:
+        """Read a case afresh, with the study's claims and acceptance rule where it has none."""
+        path = self.case_path(case_id)
+        with reading(path):
+            if path.stat().st_size > MAX_CASE_BYTES:
+                raise BlindpaneError(f"{path}: over the limit of 64 MiB for a case; split it")
+        text = read_text(path)
+        # Counted first, as parsing a million tiny records takes gigabytes.
+        if text.count("\n[[evidence]]") > MAX_RECORDS:
+            raise BlindpaneError(f"{path}: over the limit of {MAX_RECORDS:,} records; split it")
+        data = parse_toml(text, path)
+        data["claims"] = data.get("claims") or self.settings.claims or DEFAULT_CLAIMS
+        data.setdefault("acceptance", self.settings.acceptance)
+        case = parse(Case.model_validate, data, path, Case)
+        claims = [claim.id for claim in case.claims]
+        for claim in case.report.says:
+            if claim not in claims:
+                remedy = suggest(claim, claims)
+                raise BlindpaneError(f"{path}: report.says.{claim}: no such claim; {remedy}")
+        return case
+
+    def cases(
+        self, on_error: Callable[[str, BlindpaneError], object]
+    ) -> Iterator[tuple[str, Case]]:
+        """Every readable case with its id, one in memory at a time."""
+        for case_id in self.case_ids:
+            try:
+                case = self.case(case_id)
+            except BlindpaneError as error:
+                on_error(case_id, error)
+            else:
+                yield case_id, case
+
+    def view(self, case_id: str, condition: str | None = None, case: Case | None = None) -> View:
+        """What a reviewer gets of a case. Pass `case` if it is already read."""
+        shown = self.conditions[self.condition_name(condition)]
+        return make_view(case or self.case(case_id), self.alias(case_id), shown)

@@ -1,0 +1,76 @@
+"""One reviewer's work in one condition, from their log and any copies of it."""
+
+from collections.abc import Iterable
+
+from blindpane.core.base.hashing import label_of
+from blindpane.core.storage.events import (
+    Call,
+    Comparison,
+    Deferral,
+    Event,
+    Guidelines,
+    Lock,
+    guidelines_version,
+)
+
+# These may pass, so every run asks again. But one case must not seal the others' reports for ever.
+_STUCK_IF_REPEATED = frozenset({"timeout", "exit", "too_much_output"})
+
+
+class History:
+    def __init__(self, events: Iterable[Event]) -> None:
+        self.locks: dict[str, list[Lock]] = {}
+        # By the link of the lock that each follows.
+        self.comparisons: dict[str, Comparison] = {}
+        self.calls: list[Call] = []
+        # The labels of cases put off and not locked since, the longest waiting first.
+        self.deferred: dict[str, None] = {}
+        # Cases with no lock on which a model has failed for good, or again and again.
+        self.given_up: set[str] = set()
+        # The texts that locks and calls name, by version. The empty one needs no event.
+        self.guidelines = {guidelines_version(""): ""}
+        self._links: set[str] = set()
+        for event in events:
+            self.add(event)
+
+    def add(self, event: Event) -> None:
+        if event.sha256 in self._links:
+            return
+        self._links.add(event.sha256)
+        if isinstance(event, Lock):
+            self.locks.setdefault(event.case, []).append(event)
+            self.given_up.discard(event.case)
+            if self.deferred:
+                self.deferred.pop(label_of(event.case), None)
+        elif isinstance(event, Comparison):
+            self.comparisons.setdefault(event.lock, event)
+        elif isinstance(event, Call):
+            self.calls.append(event)
+            stuck = event.cause in _STUCK_IF_REPEATED and event.attempt > 1
+            if (event.failed_for_good or stuck) and (event.stage, event.repeat) == ("findings", 1):
+                self.given_up.add(event.case)
+        elif isinstance(event, Guidelines):
+            self.guidelines[guidelines_version(event.text)] = event.text
+        elif isinstance(event, Deferral):
+            self.deferred.pop(event.label, None)
+            self.deferred[event.label] = None
+
+    def standing(self, case_id: str, view: str) -> Lock | None:
+        """The lock that counts for a view: the first, as a lock is final."""
+        on_view = (lock for lock in self.locks.get(case_id, ()) if lock.view == view)
+        return min(on_view, key=lambda lock: lock.at, default=None)
+
+    @property
+    def models(self) -> list[str]:
+        """The models or programs that gave its answers, each as PROVIDER:NAME."""
+        answered = (call for call in self.calls if call.outcome == "ok")
+        return list(dict.fromkeys(f"{call.provider}:{call.model}" for call in answered))
+
+    def failures(self) -> list[Call]:
+        """The requests whose last attempt failed. Later repeats decide nothing, so are left out."""
+        calls = sorted((call for call in self.calls if call.repeat == 1), key=lambda call: call.at)
+        last = {(call.case, call.stage): call for call in calls}
+        return [call for call in last.values() if call.outcome != "ok"]
+
+    def awaits_comparison(self, case_id: str) -> bool:
+        return any(lock.sha256 not in self.comparisons for lock in self.locks.get(case_id, ()))

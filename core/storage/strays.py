@@ -1,0 +1,165 @@
+"""Files that look like part of a study, and lie where it does not read them."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from blindpane.core.base.text import count, encodable, listed
+from blindpane.core.storage.folder import Study
+from blindpane.core.study.copies import CONFLICT, DUPLICATE
+
+Subject = Literal["case", "session", "study"]
+
+_SNIFF_BYTES = 2**16
+_CASE = re.compile(rb"^(?:\xef\xbb\xbf)?(?:task *=|\[\[evidence\]\])", re.MULTILINE)
+_LOG = re.compile(rb"^(?:\xef\xbb\xbf)?\[session\]", re.MULTILINE)
+_TOML = re.compile(r"\.(?:toml|tml|tmol|tom)\b", re.IGNORECASE)
+_BACKUP = re.compile(r"(.+\.toml)\.(?:bak|orig|old|save)\d*", re.IGNORECASE)
+_COPIED = rf"(?:{CONFLICT}|{DUPLICATE})*"
+_SETTINGS = re.compile(rf"(study|key)s?{_COPIED}(?:{_TOML.pattern}.*)", re.IGNORECASE)
+_FOLDER = re.compile(rf"(case|session)s?{_COPIED} *", re.IGNORECASE)
+_COPIED_DRAFT = re.compile(rf".+(?:{CONFLICT})\.draft", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something in a study's folder that its figures leave out, or may have wrong."""
+
+    code: str
+    subject: Subject
+    text: str
+    # The same without the name of a case or a reviewer, for readers who must not see those.
+    nameless: str
+    shuts_gate: bool = False
+    case: str = ""
+
+
+def strays(study: Study) -> Iterator[Remark]:
+    yield from _beside_settings(study)
+    yield from _among_cases(study)
+    if not _is_same(study.sessions_dir, study.root):
+        yield from _among_sessions(study)
+
+
+def stray_logs(study: Study) -> Iterator[Path]:
+    """The logs in subfolders of the sessions folder. They count for nothing but exposure."""
+    for path in _entries(study.sessions_dir):
+        if path.is_dir() and not _is_same(study.sessions_dir, study.root):
+            yield from (file for file in _below(path) if _holds(file) == "session")
+
+
+def _beside_settings(study: Study) -> Iterator[Remark]:
+    homes = {"case": study.cases_dir, "session": study.sessions_dir}
+    read = (study.settings_path, study.key_path, *homes.values())
+    shares_root = _is_same(study.sessions_dir, study.root)
+    for path in _entries(study.root):
+        if any(_is_same(path, known) for known in read):
+            continue
+        if path.is_dir():
+            named = _FOLDER.fullmatch(path.name)
+            if named and not study.sessions_dir.is_relative_to(path):
+                subject: Subject = "case" if named[1].lower() == "case" else "session"
+                yield from _folder(path, subject, homes[subject])
+            elif shares_root and any(_holds(file) == "session" for file in _entries(path)):
+                yield from _folder(path, "session", study.sessions_dir)
+        elif named := _SETTINGS.fullmatch(path.name):
+            meant = study.root / f"{named[1].lower()}.toml"
+            remedy = (
+                f"merge it into {meant.name} and remove it"
+                if meant.exists()
+                else f"rename it to {meant.name}"
+            )
+            yield _file(path, "study", remedy)
+        elif _TOML.search(path.name) and (held := _holds(path)):
+            is_read = held == "session" and shares_root and path.suffix.lower() == ".toml"
+            if not is_read:
+                yield _file(path, held, f"move it into {homes[held]}, as NAME.toml")
+
+
+def _among_cases(study: Study) -> Iterator[Remark]:
+    for path in _entries(study.cases_dir, but=set(study.case_files.values())):
+        if path.is_dir():
+            if not study.sessions_dir.is_relative_to(path):
+                yield from _folder(path, "case", study.cases_dir)
+        elif _TOML.search(path.name) or _holds(path) == "case":
+            yield _file(path, "case", "give it a name of its own that ends in .toml")
+
+
+def _among_sessions(study: Study) -> Iterator[Remark]:
+    for path in _entries(study.sessions_dir, but=set(map(os.path.basename, study.log_paths()))):
+        if path.is_dir():
+            yield from _folder(path, "session", study.sessions_dir)
+        elif _COPIED_DRAFT.fullmatch(path.name):
+            remedy = "it holds unlocked drafts, so take what you need from it and remove it"
+            yield _file(path, "session", remedy, harmless=True)
+        elif path.suffix != ".torn" and _holds(path) == "session":
+            yield _file(path, "session", "give it a name of its own that ends in .toml")
+
+
+def _file(path: Path, subject: Subject, remedy: str, *, harmless: bool = False) -> Remark:
+    backup = _BACKUP.fullmatch(path.name)
+    if backup and path.with_name(backup[1]).exists():
+        remedy, harmless = "it is a backup, so move it out of the study", True
+    return Remark(
+        code="not-read",
+        subject=subject,
+        text=encodable(f"{path} is not read; {remedy}"),
+        nameless=encodable(f"a {subject} file in {path.parent} is not read"),
+        shuts_gate=not harmless,
+    )
+
+
+def _folder(path: Path, subject: Subject, home: Path) -> Iterator[Remark]:
+    def belongs(file: Path) -> bool:
+        return (subject == "case" and file.suffix.lower() == ".toml") or _holds(file) == subject
+
+    if not os.access(path, os.R_OK | os.X_OK):
+        yield _file(path, subject, "it cannot be opened, so mend its permissions")
+    elif names := [str(file.relative_to(path)) for file in _below(path) if belongs(file)]:
+        files = count(len(names), f"{subject} file")
+        remedy = f"move the files into {home}, or the folder out of the study"
+        # A folder of sessions is often named after its reviewer.
+        place = path if subject == "case" else "a folder"
+        yield Remark(
+            code="not-read",
+            subject=subject,
+            text=encodable(f"{path} is not read, and holds {files} ({listed(names, 3)}); {remedy}"),
+            nameless=encodable(f"{place} is not read, and holds {files}"),
+            shuts_gate=True,
+        )
+
+
+def _entries(folder: Path, but: set[str] | None = None) -> list[Path]:
+    """What a folder holds, without editors' and operating systems' litter."""
+    with suppress(OSError):
+        names = set(os.listdir(folder)).difference(but or ())  # noqa: PTH208
+        return [folder / n for n in sorted(names) if n[0] not in ".#" and n[-1] != "~"]
+    return []
+
+
+def _below(folder: Path) -> Iterator[Path]:
+    for path in _entries(folder):
+        if not path.is_dir():
+            yield path
+        elif not path.is_symlink():
+            yield from _below(path)
+
+
+def _holds(path: Path) -> Literal["case", "session"] | None:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(_SNIFF_BYTES)
+            return "session" if _LOG.search(start) else "case" if _CASE.search(start) else None
+    return None
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    """Also where the file system ignores letter case."""
+    with suppress(OSError):
+        return one.samefile(other)
+    return one == other

@@ -1,0 +1,1 @@
+"""The files that people write, and the view of a case that reviewers get."""

@@ -1,0 +1,81 @@
+"""Who reviews which case, and in what order. Every machine computes the same answer."""
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+
+from blindpane.core.base.hashing import keyed
+from blindpane.core.base.names import identity
+from blindpane.core.study.settings import Settings
+
+
+def in_order(seed: str, name: str, case_ids: Iterable[str]) -> list[str]:
+    """One reviewer's order. A new case takes a place in it, and moves no other."""
+    who = identity(name)
+    return sorted(case_ids, key=lambda case_id: keyed("order", seed, who, case_id))
+
+
+def team_of(settings: Settings) -> list[str]:
+    """The identities of the named reviewers and of those who take over their work."""
+    names = (*settings.reviewers, *settings.reassign.values())
+    return list(dict.fromkeys(map(identity, names)))
+
+
+def assign(
+    settings: Settings, case_ids: Sequence[str], finished: Mapping[str, Set[str]]
+) -> dict[str, set[str]]:
+    """The identities that review each case. `finished` are those who have locked it already.
+
+    Finished work fills a case's places first, so a change of plan only moves unfinished work.
+    """
+    heirs = {identity(name): identity(heir) for name, heir in settings.reassign.items()}
+    present = [who for who in team_of(settings) if who not in heirs]
+    assigned = {}
+    for case_id, planned in _plan(settings, case_ids).items():
+        chosen = set(finished.get(case_id, ()))
+        waiting = [heirs.get(who, who) for who in planned if who not in chosen]
+        if heirs:
+            # An heir who has the case already cannot review it twice, so another steps in.
+            waiting += _ranked(settings.seed, case_id, present)
+        for who in waiting:
+            if settings.overlap is None or len(chosen) < len(planned):
+                chosen.add(who)
+        assigned[case_id] = chosen
+    return assigned
+
+
+def _plan(settings: Settings, case_ids: Sequence[str]) -> dict[str, list[str]]:
+    team = sorted(map(identity, settings.reviewers))
+    if settings.overlap is None:
+        return dict.fromkeys(case_ids, team)
+    shuffled = sorted(case_ids, key=lambda case_id: keyed("assign", settings.seed, case_id))
+    tiers = [(shuffled, int(settings.overlap))]
+    if settings.overlap < 1:
+        twice = round(settings.overlap * len(shuffled))
+        tiers = [(shuffled[:twice], 2), (shuffled[twice:], 1)]
+    plan = {}
+    dealt = 0
+    for cases, each in tiers:
+        # Dealt round like cards, so that loads differ by one at most, over both tiers too.
+        quota = dict.fromkeys(team, 0)
+        for place in range(dealt, dealt := dealt + len(cases) * each):
+            quota[team[place % len(team)]] += 1
+        for left, case_id in zip(range(len(cases), 0, -1), cases, strict=True):
+            able = _ranked(settings.seed, case_id, [who for who in team if quota[who]])
+            # Whoever needs every remaining case to fill their quota goes first.
+            plan[case_id] = sorted(able, key=lambda who: quota[who] < left)[:each]
+            for who in plan[case_id]:
+                quota[who] -= 1
+    return plan
+
+
+def _ranked(seed: str, case_id: str, team: Iterable[str]) -> list[str]:
+    """Rendezvous hashing: one more case or reviewer changes few other choices."""
+    return sorted(team, key=lambda who: keyed("rank", seed, case_id, who))
+
+
+def counterbalance(settings: Settings, name: str, groups: Iterable[str]) -> dict[str, str]:
+    """One condition for each group of twins: a Latin square over the reviewers."""
+    conditions = list(settings.all_conditions)
+    who, team = identity(name), team_of(settings)
+    row = team.index(who) if who in team else int.from_bytes(keyed("row", settings.seed, who))
+    shuffled = sorted(set(groups), key=lambda group: keyed("group", settings.seed, group))
+    return {group: conditions[(row + n) % len(conditions)] for n, group in enumerate(shuffled)}

@@ -1,0 +1,41 @@
+"""Text as a row of words, and finding a report's whole text where only evidence should be."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from blindpane.core.study.case import Record
+
+Phrase = tuple[str, ...]
+
+# A path or an address is one word. So is each character, in scripts that have no spaces.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:[./@'’-][^\W{_UNSPACED}]+)*")
+# In words. Anything shorter, such as "All tests pass", turns up in honest evidence.
+SHORTEST_REPORT = 4
+# Stands for the task among the ids of records, which are never empty.
+IN_TASK = ""
+
+
+def words_of(text: str) -> Phrase:
+    return tuple(_WORD.findall(text.casefold().replace("\\n", " ")))
+
+
+def spelled(words: Sequence[str]) -> str:
+    """A form in which one phrase holds another only by whole words."""
+    return f" {' '.join(words)} "
+
+
+def places_showing(report: str, task: str, evidence: Iterable[Record]) -> frozenset[str]:
+    """The ids of the records that hold the report's whole text, and `IN_TASK` if the task does."""
+    words = words_of(report)
+    if len(words) < SHORTEST_REPORT:
+        return frozenset()
+    whole, longest_first = spelled(words), sorted(set(words), key=len, reverse=True)
+
+    def shows(text: str) -> bool:
+        # Every case of a study passes here, so only a text with all the words is split up.
+        has_every_word = all(map(text.casefold().__contains__, longest_first))
+        return has_every_word and whole in spelled(words_of(text))
+
+    places = [record.id for record in evidence if shows(f"{record.title}\n{record.text}")]
+    return frozenset([*places, IN_TASK] if shows(task) else places)
