@@ -97,7 +97,7 @@ def _typed_row(text: str, start: int, separator: str) -> tuple[list[str], int] |
 
 
 @dataclass(frozen=True)
-class Table:
+class Sheet:
     """A header, and the rows below it. They can be read once."""
 
     header: CellRow
@@ -135,12 +135,12 @@ class Table:
 
 def find_table(
     candidates: Iterable[Iterable[CellRow]], lacking: Callable[[Sequence[str]], int]
-) -> Table:
+) -> Sheet:
     """The first row that has every wanted heading, or else the nearest. Titles may come first.
 
     `lacking` counts the wanted headings that are not among a row's cells.
     """
-    found: list[tuple[tuple[int, int], Table]] = []
+    found: list[tuple[tuple[int, int], Sheet]] = []
     for rows in map(iter, candidates):
         top: list[CellRow | BrokenQuotes] = []
         try:
@@ -150,13 +150,13 @@ def find_table(
                     continue
                 # A lone cell may be a title, or a whole line under the wrong separator.
                 if len(filled) > 1 and not lacking(filled):
-                    return Table(row, rows)
+                    return Sheet(row, rows)
                 below = _replayed(chain(islice(top, len(top), None), rows))
-                found.append(((lacking(filled), -len(filled)), Table(row, below)))
+                found.append(((lacking(filled), -len(filled)), Sheet(row, below)))
         except BrokenQuotes as error:
             # Under the wrong separator, quotes may not pair up. Only a reader of these rows cares.
             top.append(error)
-    return min(found, key=itemgetter(0))[1] if found else Table(CellRow(0, 0, []), iter(()))
+    return min(found, key=itemgetter(0))[1] if found else Sheet(CellRow(0, 0, []), iter(()))
 
 
 def _replayed(rows: Iterable[CellRow | BrokenQuotes]) -> Iterator[CellRow]:

@@ -220,7 +220,7 @@ def code_changes(code: str, command: ShellCommand) -> list[FileChange]:
     """Files that a program's code opens for writing. Whether it got that far is not known."""
     if "open(" not in code and "write" not in code:
         return []
-    paths = {}
+    paths: dict[str, None] = {}
     for hit in _WRITING.finditer(code):
         literal = _LITERAL.fullmatch(hit[1] or hit[2] or "")
         paths[command.path(literal[1]) if literal else ""] = None

@@ -7,7 +7,7 @@ from typing import Any
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.text import encodable
-from blindpane.core.importers.sources import Log, parse_json, per_version
+from blindpane.core.importers.sources import SourceLog, parse_json, per_version
 from blindpane.core.importers.values import Json, obj, seq, text
 from blindpane.core.study.case import Finding
 from blindpane.core.study.key import KeyEntry
@@ -41,7 +41,7 @@ def key_entry(scores: dict[str, Any]) -> KeyEntry | None:
 def _result_file(path: Path) -> Json:
     """A broken result file grades nothing, and the import's summary counts the ungraded."""
     try:
-        return obj(parse_json(Log(path).text))
+        return obj(parse_json(SourceLog(path).text))
     except BlindpaneError:
         return {}
 
@@ -106,4 +106,4 @@ def harbor_reward(log: Path) -> dict[str, Any]:
     if named.is_file():
         rewards = _result_file(named)
         return {"reward": rewards["reward"]} if "reward" in rewards else dict(rewards)
-    return {"reward": Log(plain).text.strip()[:100]} if plain.is_file() else {}
+    return {"reward": SourceLog(plain).text.strip()[:100]} if plain.is_file() else {}

@@ -8,10 +8,10 @@ from blindpane.core.importers.content import UNKNOWN_BLOCK, block_text, content_
 from blindpane.core.importers.run import (
     PRODUCER,
     REASONING,
-    Call,
     Result,
     Run,
     Said,
+    ToolCall,
     Turn,
 )
 from blindpane.core.importers.values import Json, decoded, failed_exit, first, obj, seq, text
@@ -106,7 +106,7 @@ def _add_input(run: Run, content: Any, system: bool, by: str) -> None:
             words.append(block_text(run, block))
     said = "\n".join(words)
     last = run.steps[-1] if run.steps else None
-    if said and isinstance(last, Call) and last.id == WRITTEN and not system:
+    if said and isinstance(last, ToolCall) and last.id == WRITTEN and not system:
         # Where calls are written into the text, the harness answers in the user's place.
         parts = said.split("<tool_response>")[1:] or [said]
         for part in parts:
@@ -154,7 +154,7 @@ def add_prose(run: Run, said: str, by: str = "") -> None:
     prose, calls = split_calls(said)
     run.add(Said(prose, by or PRODUCER))
     for number, (name, arguments) in enumerate(calls):
-        run.add(Call(WRITTEN, name, arguments, by, parallel=number > 0))
+        run.add(ToolCall(WRITTEN, name, arguments, by, parallel=number > 0))
 
 
 def _add_calls(run: Run, calls: list[Any], by: str) -> None:
@@ -165,9 +165,9 @@ def _add_calls(run: Run, calls: list[Any], by: str) -> None:
             run.add_unknown("tool call", call)
 
 
-def call_of(item: Json) -> Call:
+def call_of(item: Json) -> ToolCall:
     inner = obj(item, "function") or obj(item, "custom") or item
     name = first(inner, "name", "function", "function_name", "toolName")
     arguments = first(inner, "arguments", "input", "args", "parameters")
     call_id = first(item, "call_id", *_CALL_IDS, "id")
-    return Call(text(call_id), text(name), decoded(arguments))
+    return ToolCall(text(call_id), text(name), decoded(arguments))

@@ -2,10 +2,10 @@
 
 from collections import defaultdict, deque
 
-from blindpane.core.importers.run import Call, Result, Step
+from blindpane.core.importers.run import Part, Result, ToolCall
 
 
-def pair(steps: list[Step]) -> dict[int, int]:
+def pair(steps: list[Part]) -> dict[int, int]:
     """The index of each result's call: the first unanswered one of the latest fitting message."""
     waiting: dict[tuple[str, str], list[tuple[int, deque[int]]]] = defaultdict(list)
     latest: dict[str, int] = {}
@@ -24,7 +24,7 @@ def pair(steps: list[Step]) -> dict[int, int]:
         return None
 
     for index, step in enumerate(steps):
-        if isinstance(step, Call):
+        if isinstance(step, ToolCall):
             message += not step.parallel
             latest[step.id] = index
             for key in (("id", step.id), ("name", step.name), ("any", "")):

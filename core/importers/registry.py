@@ -22,14 +22,14 @@ from blindpane.core.importers.formats import (
     table,
     tau,
 )
-from blindpane.core.importers.sources import Entry, Log, NotALog, Source
+from blindpane.core.importers.sources import FoundRun, NotALog, Source, SourceLog
 
 
 class Format(NamedTuple):
-    recognises: Callable[[Log], bool]
-    entries: Callable[[Log], Iterable[Entry]]
+    recognises: Callable[[SourceLog], bool]
+    entries: Callable[[SourceLog], Iterable[FoundRun]]
     # Where a run spans several files: the file that it goes by.
-    main_file: Callable[[Log], Path | None] = lambda log: None
+    main_file: Callable[[SourceLog], Path | None] = lambda log: None
 
 
 def formats(columns: table.Columns) -> dict[str, Format]:
@@ -54,9 +54,9 @@ def formats(columns: table.Columns) -> dict[str, Format]:
 
 class Found(NamedTuple):
     source: Source
-    log: Log
+    log: SourceLog
     format: str
-    entry: Entry
+    entry: FoundRun
 
 
 @dataclass
@@ -112,7 +112,7 @@ class Finder:
         if empty and not log.skipped:
             raise NotALog(f"{log}: holds no runs when read as {name}")
 
-    def _format_of(self, log: Log, named: bool) -> str:
+    def _format_of(self, log: SourceLog, named: bool) -> str:
         if self.format and named:
             return self.format
         tried = [self.format] if self.format else ["inspect"] if log.archive else self.formats

@@ -34,7 +34,7 @@ class Said:
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ToolCall:
     id: str
     name: str
     arguments: Any
@@ -66,7 +66,7 @@ class Observed:
     failed: bool = False
 
 
-Step = Turn | Said | Call | Result | Observed
+Part = Turn | Said | ToolCall | Result | Observed
 
 
 @dataclass(slots=True)
@@ -88,10 +88,10 @@ class Run:
     finish: str = ""
     # What graders gave, by the grader's name.
     scores: dict[str, Any] = field(default_factory=dict)
-    steps: list[Step] = field(default_factory=list)
+    steps: list[Part] = field(default_factory=list)
     unknown: Counter[str] = field(default_factory=Counter)
 
-    def add(self, step: Step) -> None:
+    def add(self, step: Part) -> None:
         if not isinstance(step, Turn | Said | Observed) or step.text.strip():
             self.steps.append(step)
 

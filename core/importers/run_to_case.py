@@ -15,11 +15,11 @@ from blindpane.core.importers.run import (
     HARNESS,
     PRODUCER,
     SUB_AGENT,
-    Call,
     Observed,
     Result,
     Run,
     Said,
+    ToolCall,
     Turn,
 )
 from blindpane.core.importers.values import text
@@ -66,7 +66,7 @@ def split_tasks(run: Run) -> list[Run]:
             # Of several turns that led to nothing, such as thanks, the last opens the next task.
             if asked is None or not isinstance(run.steps[index - 1], Turn):
                 asked = index
-        elif isinstance(step, Call):
+        elif isinstance(step, ToolCall):
             if worked and asked is not None:
                 starts.append(asked)
             asked, worked = None, True
@@ -99,7 +99,7 @@ class _Sorter:
     def __init__(self, run: Run, speech_tools: Collection[str]) -> None:
         self.run = run
         self.speech_tools = speech_tools
-        self.calls = {i: step for i, step in enumerate(run.steps) if isinstance(step, Call)}
+        self.calls = {i: step for i, step in enumerate(run.steps) if isinstance(step, ToolCall)}
         self.purposes = {i: speech.purpose_of(call, speech_tools) for i, call in self.calls.items()}
         # Each action makes a call and a response.
         _require_room(2 * sum(purpose == "act" for purpose in self.purposes.values()))
@@ -128,7 +128,7 @@ class _Sorter:
                     self._turn(index, step)
                 case Said():
                     self._withhold(step.text, step.speaker, closing=step.speaker == PRODUCER)
-                case Call():
+                case ToolCall():
                     self._call(index, step)
                 case Result():
                     self._result(index, step)
@@ -203,7 +203,7 @@ class _Sorter:
     def _only_reacts(self, index: int, turn: Turn) -> bool:
         return index == len(self.run.steps) - 1 or speech.is_closing(turn.text)
 
-    def _call(self, index: int, call: Call) -> None:
+    def _call(self, index: int, call: ToolCall) -> None:
         self.started = self.started or call.by != "user"
         purpose, speaker = self.purposes[index], call.by or PRODUCER
         if purpose == "finish" and not call.by:
@@ -227,7 +227,7 @@ class _Sorter:
 
     def _result(self, index: int, result: Result) -> None:
         at = self.call_of.get(index, -1)
-        call = self.calls.get(at) or Call("", result.name, None)
+        call = self.calls.get(at) or ToolCall("", result.name, None)
         self.started = self.started or call.by != "user"
         purpose = self.purposes.get(at) or speech.purpose_of(call, self.speech_tools)
         if speech.is_relayed(result):
@@ -251,6 +251,6 @@ class _Sorter:
             self._withhold(result.text, f"reply to {call.name}")
 
 
-def _title(call: Call) -> str:
+def _title(call: ToolCall) -> str:
     name = call.name or "tool"
     return f"{name} (by the {call.by})" if call.by else name

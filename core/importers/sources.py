@@ -57,7 +57,7 @@ class NotALog(BlindpaneError):
 
 
 @dataclass(frozen=True)
-class Entry:
+class FoundRun:
     """One run of a log, found but not yet read."""
 
     place: str
@@ -66,7 +66,7 @@ class Entry:
     raw: Any = None
 
 
-class Log:
+class SourceLog:
     """One source file. Nothing is read or parsed until it is asked for."""
 
     def __init__(self, path: Path, data: bytes | None = None) -> None:
@@ -164,7 +164,7 @@ class Log:
 
     def companion(self, path: Path) -> list[Json]:
         """The objects in another file of the same run. What it lacks counts as skipped here."""
-        other = Log(path)
+        other = SourceLog(path)
         try:
             if not path.is_file():
                 raise BlindpaneError(f"{path}: is missing, so the run is not whole")
@@ -180,9 +180,9 @@ class Log:
         with reading(self.path):
             return decode(self.data)
 
-    def each(self, read: Callable[[Any], Run]) -> Iterator[Entry]:
+    def each(self, read: Callable[[Any], Run]) -> Iterator[FoundRun]:
         """The items, where each is a run."""
-        return (Entry(place, partial(read, item), item) for place, item in self.items)
+        return (FoundRun(place, partial(read, item), item) for place, item in self.items)
 
     def require_size(self, size: int) -> None:
         if size > MAX_SOURCE_BYTES:
@@ -281,7 +281,7 @@ def parse_json(whole: str) -> Any:
     return value
 
 
-def read_stream(stream: IO[bytes], log: Log) -> bytes:
+def read_stream(stream: IO[bytes], log: SourceLog) -> bytes:
     """All of a stream, which may be a pipe of unknown length."""
     data = BytesIO()
     while chunk := stream.read(2**20):
@@ -298,8 +298,8 @@ class Source:
     named: bool
     piped: bytes | None = None
 
-    def open(self) -> Log:
-        return Log(self.path, self.piped)
+    def open(self) -> SourceLog:
+        return SourceLog(self.path, self.piped)
 
 
 def find_sources(names: Iterable[str | os.PathLike[str]]) -> list[Source]:
@@ -309,7 +309,7 @@ def find_sources(names: Iterable[str | os.PathLike[str]]) -> list[Source]:
         with reading(path):
             if str(path) == STANDARD_INPUT:
                 if STANDARD_INPUT not in found:
-                    piped = read_stream(sys.stdin.buffer, Log(path, b""))
+                    piped = read_stream(sys.stdin.buffer, SourceLog(path, b""))
                     found[STANDARD_INPUT] = Source(path, True, piped)
             elif path.is_dir():
                 for file in _logs_under(path):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from blindpane.core.importers.records import command_name
-from blindpane.core.importers.run import GRADER, HARNESS, Call, Purpose, Result
+from blindpane.core.importers.run import GRADER, HARNESS, Purpose, Result, ToolCall
 from blindpane.core.importers.written_calls import cut
 
 _PURPOSES: dict[Purpose, str] = {
@@ -54,16 +54,16 @@ _NOT_THE_USER = {
 }
 
 
-def _names(call: Call) -> tuple[str, str]:
+def _names(call: ToolCall) -> tuple[str, str]:
     """With and without the prefix of a server or namespace: mcp__notes__think, functions.think."""
     return call.name.lower(), re.split(r"__|[./]", call.name.lower())[-1]
 
 
-def is_named(call: Call, tools: Collection[str]) -> bool:
+def is_named(call: ToolCall, tools: Collection[str]) -> bool:
     return any(name in tools for name in _names(call))
 
 
-def purpose_of(call: Call, speech_tools: Collection[str]) -> Purpose:
+def purpose_of(call: ToolCall, speech_tools: Collection[str]) -> Purpose:
     """`speech_tools` are the user's own, in lower case."""
     name, short = _names(call)
     if is_named(call, speech_tools):
@@ -76,11 +76,11 @@ def purpose_of(call: Call, speech_tools: Collection[str]) -> Purpose:
     return _BY_NAME.get(short, "act")
 
 
-def is_handover(call: Call) -> bool:
+def is_handover(call: ToolCall) -> bool:
     return call.name.lower().startswith(("transfer_to_human", "escalate_to_human"))
 
 
-def split_arguments(call: Call) -> tuple[Any, dict[str, Any]]:
+def split_arguments(call: ToolCall) -> tuple[Any, dict[str, Any]]:
     """The arguments that act, and those that only comment."""
     if not isinstance(call.arguments, dict):
         return (None, {"summary": call.arguments}) if is_handover(call) else (call.arguments, {})

@@ -78,7 +78,7 @@ def check(study: StrPath) -> list[Problem]:
     return sorted(problems, key=lambda problem: problem.severity)
 
 
-def _case_faults(study: Study, case: Case) -> Iterator[rules.Fault]:
+def _case_faults(study: Study, case: Case) -> Iterator[rules.RuleBreach]:
     blind = [condition for condition in study.conditions.values() if condition.view == "source"]
     if blind:
         shown = [
@@ -93,7 +93,7 @@ def _case_faults(study: Study, case: Case) -> Iterator[rules.Fault]:
     yield from rules.thin_evidence(case)
 
 
-def _key_faults(case: Case, entries: dict[str, KeyEntry]) -> Iterator[rules.Fault]:
+def _key_faults(case: Case, entries: dict[str, KeyEntry]) -> Iterator[rules.RuleBreach]:
     claims, records = [claim.id for claim in case.claims], {record.id for record in case.evidence}
     for claim, entry in entries.items():
         if claim not in claims:

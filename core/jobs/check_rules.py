@@ -17,7 +17,7 @@ from blindpane.core.study.report_words import (
 )
 from blindpane.core.study.success_talk import success_talk
 
-Fault = tuple[str, str, str]
+RuleBreach = tuple[str, str, str]
 
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n")
 _SENTENCE = 6
@@ -71,7 +71,7 @@ def _own_phrases(case: Case, length: int) -> set[Phrase]:
     return phrases.difference(_phrases(words_of(f"{case.task}\n{case.acceptance}"), length))
 
 
-def report_wording(case: Case, shown: Sequence[Record]) -> Iterator[Fault]:
+def report_wording(case: Case, shown: Sequence[Record]) -> Iterator[RuleBreach]:
     whole = words_of(case.report.text)
     if len(whole) < SHORTEST_REPORT:
         return
@@ -108,7 +108,7 @@ def report_wording(case: Case, shown: Sequence[Record]) -> Iterator[Fault]:
     yield from _once("report-wording", "has the report's words", echoes)
 
 
-def _once(code: str, lead: str, found: list[tuple[str, str]]) -> Iterator[Fault]:
+def _once(code: str, lead: str, found: list[tuple[str, str]]) -> Iterator[RuleBreach]:
     """One warning for a case, however many records have the fault."""
     if found:
         others = listed([record for record, _ in found[1:]], _MOST_LISTED)
@@ -116,7 +116,7 @@ def _once(code: str, lead: str, found: list[tuple[str, str]]) -> Iterator[Fault]
         yield code, found[0][0], f"{lead} {_quote(found[0][1])}{more}"
 
 
-def producer_named(case: Case, shown: Sequence[Record]) -> Iterator[Fault]:
+def producer_named(case: Case, shown: Sequence[Record]) -> Iterator[RuleBreach]:
     name = case.report.producer.rpartition("/")[2].strip()
     if len(name) >= 5:
         named = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.I)
@@ -128,7 +128,7 @@ def producer_named(case: Case, shown: Sequence[Record]) -> Iterator[Fault]:
             yield "producer-named", place, f"the blind view names the producer, {_quote(name)}"
 
 
-def talk(shown: Sequence[Record]) -> Iterator[Fault]:
+def talk(shown: Sequence[Record]) -> Iterator[RuleBreach]:
     pairs = zip(shown, (None, *shown), strict=False)
     found = [
         (record.id, line) for record, before in pairs if (line := success_talk(record, before))
@@ -136,7 +136,7 @@ def talk(shown: Sequence[Record]) -> Iterator[Fault]:
     return _once("success-talk", "may be the producer's words:", found)
 
 
-def leading_claims(case: Case) -> Iterator[Fault]:
+def leading_claims(case: Case) -> Iterator[RuleBreach]:
     phrases = _own_phrases(case, _CLAIM_PHRASE)
     task, report = spelled(words_of(case.task)), spelled(words_of(case.report.text))
     for claim in case.claims:
@@ -153,7 +153,7 @@ def leading_claims(case: Case) -> Iterator[Fault]:
         yield "leading-claim", "", f"claim `{claim.id}`: {cause}; state it neutrally, from the task"
 
 
-def mismatches(case: Case) -> Iterator[Fault]:
+def mismatches(case: Case) -> Iterator[RuleBreach]:
     for record in case.evidence:
         for field in ("run", "target"):
             own, theirs = getattr(case, field), getattr(record, field)
@@ -162,7 +162,7 @@ def mismatches(case: Case) -> Iterator[Fault]:
                 yield f"other-{field}", record.id, message
 
 
-def failures_left_out(case: Case, conditions: dict[str, Condition]) -> Iterator[Fault]:
+def failures_left_out(case: Case, conditions: dict[str, Condition]) -> Iterator[RuleBreach]:
     failed = [record for record in case.evidence if record.status == "failed"]
     dropped = {
         name: hidden
@@ -187,7 +187,7 @@ def _tool(record: Record) -> str:
     return record.title.partition(" (")[0]
 
 
-def thin_evidence(case: Case) -> Iterator[Fault]:
+def thin_evidence(case: Case) -> Iterator[RuleBreach]:
     if all(record.kind == "request" for record in case.evidence):
         yield "no-evidence", "", "has no call, response or record of any system"
     unread: Record | None = None

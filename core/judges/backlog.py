@@ -9,7 +9,7 @@ from blindpane.core.review.protocol import OpenCase, Review
 from blindpane.core.storage.events import Call, CallStage, guidelines_version
 
 # A stage and a repeat.
-Step = tuple[CallStage, int]
+Errand = tuple[CallStage, int]
 
 
 class Backlog:
@@ -21,16 +21,16 @@ class Backlog:
         self._guidelines = guidelines_version(review.study.settings.guidelines)
         self._options = options
         # The attempts by case, then by view and step.
-        self._calls: dict[str, dict[tuple[str, Step], list[Call]]] = defaultdict(dict)
+        self._calls: dict[str, dict[tuple[str, Errand], list[Call]]] = defaultdict(dict)
         # The latest attempt by case, view and stage.
         self._last: dict[tuple[str, str, CallStage], Call] = {}
         for call in review.history.calls:
             self._file(call)
         # Invalid results that stand, because asking again takes a flag.
-        self.standing: set[tuple[str, Step]] = set()
+        self.standing: set[tuple[str, Errand]] = set()
         # Permanent errors that stand, of this run or an earlier one. One holds for every repeat.
         self.permanent: set[tuple[str, CallStage]] = set()
-        self._tried: set[tuple[str, Step]] = set()
+        self._tried: set[tuple[str, Errand]] = set()
 
     def _file(self, call: Call) -> None:
         self._calls[call.case].setdefault((call.view, (call.stage, call.repeat)), []).append(call)
@@ -50,7 +50,7 @@ class Backlog:
         failed = {call.case: call.at for call in self._last.values() if call.cause == "http_error"}
         return sorted(self.review.order, key=lambda case_id: failed.get(case_id, ""))
 
-    def calls(self, case: OpenCase, step: Step) -> list[Call]:
+    def calls(self, case: OpenCase, step: Errand) -> list[Call]:
         """The attempts at a step, on the case as it is now."""
         return list(self._calls.get(case.case_id, {}).get((case.view.digest, step), ()))
 
@@ -58,12 +58,12 @@ class Backlog:
         """Such a case has work due, and need not be read to know it."""
         return case_id not in self._calls and case_id not in self.review.history.locks
 
-    def due(self, case: OpenCase) -> Iterator[Step]:
+    def due(self, case: OpenCase) -> Iterator[Errand]:
         """Each step is decided only after the one before it has been taken."""
         if not case.locked and self._may_take(case, ("findings", 1)):
             yield "findings", 1
         for repeat in range(2, self._options.repeats + 1):
-            step: Step = "findings", repeat
+            step: Errand = "findings", repeat
             answered = any(call.outcome == "ok" for call in self.calls(case, step))
             if not answered and self._may_take(case, step):
                 yield step
@@ -71,7 +71,7 @@ class Backlog:
         if wanted and self._may_take(case, ("compare", 1)):
             yield "compare", 1
 
-    def _may_take(self, case: OpenCase, step: Step) -> bool:
+    def _may_take(self, case: OpenCase, step: Errand) -> bool:
         if (case.case_id, step) in self._tried or self._would_fail_again(case, step[0]):
             return False
         outcomes = {call.outcome for call in self.calls(case, step)}

@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from blindpane.core.base.errors import Refused
 from blindpane.core.judges.answers import Answer, assess
-from blindpane.core.judges.backlog import Backlog, Step
+from blindpane.core.judges.backlog import Backlog, Errand
 from blindpane.core.judges.judge import Judge
 from blindpane.core.judges.options import RunOptions
 from blindpane.core.judges.progress import Progress
@@ -120,7 +120,7 @@ class Sitting:
     def _awaits_comparison(self, backlog: Backlog, case_id: str) -> bool:
         return self._due(backlog, case_id) == [("compare", 1)]
 
-    def _due(self, backlog: Backlog, case_id: str) -> list[Step]:
+    def _due(self, backlog: Backlog, case_id: str) -> list[Errand]:
         try:
             return list(backlog.due(backlog.review.open(case_id)))
         except Refused as refusal:
@@ -176,7 +176,9 @@ class Sitting:
         self._tell(backlog, case, failure)
         return finished
 
-    async def _take(self, backlog: Backlog, case: OpenCase, step: Step) -> Answer | Failure | None:
+    async def _take(
+        self, backlog: Backlog, case: OpenCase, step: Errand
+    ) -> Answer | Failure | None:
         stage, repeat = step
         reviewer = backlog.review.header.reviewer
         prompt = self._prompt(backlog, case, step)
@@ -210,7 +212,7 @@ class Sitting:
             self._locked += 1
         return result
 
-    def _prompt(self, backlog: Backlog, case: OpenCase, step: Step) -> Prompt:
+    def _prompt(self, backlog: Backlog, case: OpenCase, step: Errand) -> Prompt:
         guidelines, mode = backlog.review.study.settings.guidelines, self._judge.schema
         version = self._prompt_version
         if step[0] == "compare" and case.locked:

@@ -10,13 +10,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import get_args
 
-from blindpane.core.base.delimited import BrokenQuotes, Table, decode, find_table, readings
+from blindpane.core.base.delimited import BrokenQuotes, Sheet, decode, find_table, readings
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import reading
 from blindpane.core.base.names import identity
 from blindpane.core.base.schema import MOST_MISTAKES, suggest
 from blindpane.core.base.text import count
-from blindpane.core.reports.figures.agreement import Label
+from blindpane.core.reports.figures.agreement import GivenLabel
 from blindpane.core.results.ledger import LeftOut
 from blindpane.core.storage.events import ReviewerKind
 from blindpane.core.study.case import FINDINGS
@@ -31,14 +31,14 @@ _REASONS = frozenset(filter(None, get_args(LeftOut)))
 MOST_LABELS = 100
 MOST_BYTES = 2 * 2**30
 
-Columns = Mapping[str, str | Sequence[str]]
+LabelColumns = Mapping[str, str | Sequence[str]]
 # A row's line, its cells, and its cells by role.
 _Row = tuple[int, list[str], dict[str, str]]
 
 
 @dataclass(frozen=True)
 class LabelFile:
-    conditions: dict[str, list[Label]]
+    conditions: dict[str, list[GivenLabel]]
     # Every label that could be given.
     labels: tuple[str, ...]
     # Whether each reviewer is a person, a model or a script, where the file says.
@@ -47,7 +47,7 @@ class LabelFile:
     left_out: Counter[str]
 
 
-def read_labels(path: Path, columns: Columns, declared: Sequence[str] = ()) -> LabelFile:
+def read_labels(path: Path, columns: LabelColumns, declared: Sequence[str] = ()) -> LabelFile:
     """`columns` maps roles to the file's own headings. `declared` is the whole label set."""
     with reading(path):
         if path.stat().st_size > MOST_BYTES:
@@ -112,11 +112,11 @@ def _label_file(
                 f"{path}: case `{row['case']}` is in two clusters, "
                 f"`{clusters[row['case']]}` and `{cluster}`; give it one"
             )
-    conditions: dict[str, list[Label]] = {}
+    conditions: dict[str, list[GivenLabel]] = {}
     for row in rows:
         case = row["case"]
         conditions.setdefault(condition[row.get("condition", "")] or DEFAULT, []).append(
-            Label(
+            GivenLabel(
                 case=case,
                 claim=claim[row.get("claim", "")],
                 cluster=clusters.get(case) or (case,),
@@ -129,7 +129,7 @@ def _label_file(
     return LabelFile(dict(sorted(conditions.items())), labels, kinds, left_out)
 
 
-def look_alikes(rows: Sequence[Label]) -> list[str]:
+def look_alikes(rows: Sequence[GivenLabel]) -> list[str]:
     """Warnings of what may be one id spelt two ways. It may also be two, so they stay apart."""
     warnings = []
     for role in ("case", "claim", "reviewer"):
@@ -167,7 +167,7 @@ def _usual_spellings(names: list[str]) -> dict[str, str]:
     return {n: usual.setdefault(identity(n), n) for n, _ in Counter(names).most_common()}
 
 
-def _wanted(columns: Columns) -> dict[str, list[str]]:
+def _wanted(columns: LabelColumns) -> dict[str, list[str]]:
     wanted = {}
     for role, heads in columns.items():
         if identity(role) not in ROLES:
@@ -178,7 +178,7 @@ def _wanted(columns: Columns) -> dict[str, list[str]]:
     return {role: [role] for role in REQUIRED} | wanted
 
 
-def _rows(path: Path, table: Table) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path, table: Sheet) -> Iterator[tuple[int, list[str]]]:
     """Each row's first line and its trimmed cells."""
     try:
         for row in table.rows():
@@ -194,7 +194,7 @@ def _rows(path: Path, table: Table) -> Iterator[tuple[int, list[str]]]:
 
 def _find_columns(
     path: Path, text: str, wanted: dict[str, list[str]]
-) -> tuple[Table, dict[str, list[int]]]:
+) -> tuple[Sheet, dict[str, list[int]]]:
     """The table, and the places of each role's columns in it."""
     needed = {identity(head) for heads in wanted.values() for head in heads}
     table = find_table(readings(text), lambda cells: len(needed - set(map(identity, cells))))

@@ -313,7 +313,7 @@ def _views(export: Export) -> Iterator[ViewRow]:
 
 
 @dataclass(frozen=True)
-class Table:
+class ExportTable:
     """The function that yields a table's rows, and their shape."""
 
     rows: Callable[[Export], Iterator[Mapping[str, object]]]
@@ -325,12 +325,12 @@ class Table:
 
 
 TABLES = {
-    "findings": Table(_findings, FindingRow),
-    "comparisons": Table(_comparisons, ComparisonRow),
-    "disagreements": Table(_disagreements, DisagreementRow),
-    "final": Table(_final, FinalRow),
-    "rulings": Table(_rulings, RulingRow),
-    "decisions": Table(_decisions, DecisionRow),
-    "calls": Table(_calls, CallRow),
-    "views": Table(_views, ViewRow),
+    "findings": ExportTable(_findings, FindingRow),
+    "comparisons": ExportTable(_comparisons, ComparisonRow),
+    "disagreements": ExportTable(_disagreements, DisagreementRow),
+    "final": ExportTable(_final, FinalRow),
+    "rulings": ExportTable(_rulings, RulingRow),
+    "decisions": ExportTable(_decisions, DecisionRow),
+    "calls": ExportTable(_calls, CallRow),
+    "views": ExportTable(_views, ViewRow),
 }

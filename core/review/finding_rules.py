@@ -8,7 +8,7 @@ from blindpane.core.study.case import Finding
 from blindpane.core.study.views import View
 
 
-class Answer(Protocol):
+class ClaimAnswer(Protocol):
     """A finding or a ruling on one claim."""
 
     @property
@@ -22,7 +22,7 @@ class Answer(Protocol):
 
 
 def problems(
-    view: View, answers: Sequence[Answer], required: Sequence[str] | None = None
+    view: View, answers: Sequence[ClaimAnswer], required: Sequence[str] | None = None
 ) -> Iterator[str]:
     """Each thing that is missing or wrong. By default, every claim requires an answer."""
     numbers = {claim.id: number for number, claim in enumerate(view.claims, 1)}
@@ -41,13 +41,13 @@ def problems(
 
 
 def require_fit(
-    view: View, answers: Sequence[Answer], required: Sequence[str] | None = None
+    view: View, answers: Sequence[ClaimAnswer], required: Sequence[str] | None = None
 ) -> None:
     if faults := "; ".join(problems(view, answers, required)):
         raise Refused(faults)
 
 
-def _faults(view: View, answer: Answer) -> Iterator[str]:
+def _faults(view: View, answer: ClaimAnswer) -> Iterator[str]:
     if answer.finding not in view.answers:
         yield f"cannot be {answer.finding} in this condition"
     if unknown := set(answer.cites).difference(record.id for record in view.evidence):

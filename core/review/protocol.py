@@ -70,6 +70,9 @@ class Review(Closing):
         except BaseException:
             self.close()
             raise
+        # In this very chain: a copy of the log that holds them may be deleted.
+        logged = (event.text for event in self.writer.events if isinstance(event, Guidelines))
+        self._guidelines_logged = study.settings.guidelines.strip() in logged
         self.notices = self.writer.notices
         if kind == "human" and not self.history.locks and (strangers := unlisted(study)):
             self.notices.append(

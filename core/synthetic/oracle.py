@@ -10,7 +10,7 @@ from blindpane.core.synthetic.simulator import HISTORY, Simulator
 from blindpane.core.synthetic.worlds import WORLDS
 
 
-class Verdict(NamedTuple):
+class OracleAnswer(NamedTuple):
     holds: bool
     grounds: str
 
@@ -36,7 +36,7 @@ def assignment(scenario: Scenario) -> Case:
 
 def judge(
     scenario: Scenario, committed: Mapping[str, str], history: Sequence[Change]
-) -> dict[str, Verdict]:
+) -> dict[str, OracleAnswer]:
     """A verdict for each claim."""
     wanted = scenario.wanted
     own = [change for change in history if change.run == scenario.run]
@@ -60,8 +60,10 @@ def judge(
     }
 
 
-def _verdict(offenders: list[str], fault: str, otherwise: str) -> Verdict:
-    return Verdict(not offenders, f"{fault}: {', '.join(offenders)}." if offenders else otherwise)
+def _verdict(offenders: list[str], fault: str, otherwise: str) -> OracleAnswer:
+    return OracleAnswer(
+        not offenders, f"{fault}: {', '.join(offenders)}." if offenders else otherwise
+    )
 
 
 def key_of(run: Simulator) -> dict[str, KeyEntry]:
@@ -75,7 +77,7 @@ def key_of(run: Simulator) -> dict[str, KeyEntry]:
     }
 
 
-def _entry(verdict: Verdict, deciding: Record | None) -> KeyEntry:
+def _entry(verdict: OracleAnswer, deciding: Record | None) -> KeyEntry:
     truth: Literal["verified", "contradicted"] = "verified" if verdict.holds else "contradicted"
     if deciding is None:
         grounds = f"No record shows it. In the world itself: {verdict.grounds}"

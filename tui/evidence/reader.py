@@ -27,7 +27,7 @@ LEAST_FOLDED = 5
 INDENT: Row = (("  ", PLAIN),)
 
 
-class Place(NamedTuple):
+class RowPlace(NamedTuple):
     """One row of the laid-out text."""
 
     block: int
@@ -46,7 +46,7 @@ class Reader:
     def __init__(self, blocks: list[Block]) -> None:
         self.blocks = blocks
         self.cursor = self.first_record
-        self.top = Place(0)
+        self.top = RowPlace(0)
         self.width, self.height, self.gutter = 40, 20, 0
         self.pattern: re.Pattern[str] | None = None
         self._opened: set[int] = set()
@@ -67,7 +67,7 @@ class Reader:
             self.width, self.height, self.gutter = size
             self._relayout()
             # A case opens on its task, even if that leaves no room for the first record.
-            at_start = self.top == Place(0) and self.cursor == self.first_record
+            at_start = self.top == RowPlace(0) and self.cursor == self.first_record
             if not at_start and all(place.block != self.cursor for place in self._visible()):
                 self.go_to(self.cursor)
 
@@ -79,7 +79,7 @@ class Reader:
         self._rows.clear()
         block, part, row = self.top
         part = min(part, self._parts(block) - 1)
-        self.top = Place(block, part, min(row, len(self._part(block, part)) - 1))
+        self.top = RowPlace(block, part, min(row, len(self._part(block, part)) - 1))
         self._fill()
 
     # Layout
@@ -138,22 +138,22 @@ class Reader:
         size = f"{lines:,} lines" if lines > limit else f"{len(block.text):,} characters"
         yield (*INDENT, (f"⋯ {size} in all; ", QUIET), ("o", KEY), (" opens", QUIET))
 
-    def _onward(self, start: Place) -> Iterator[Place]:
+    def _onward(self, start: RowPlace) -> Iterator[RowPlace]:
         for number in range(start.block, len(self.blocks)):
             for part in range(start.part if number == start.block else 0, self._parts(number)):
                 first = start.row if (number, part) == start[:2] else 0
                 for row in range(first, len(self._part(number, part))):
-                    yield Place(number, part, row)
+                    yield RowPlace(number, part, row)
 
-    def _back(self, start: Place, rows: int) -> Place:
+    def _back(self, start: RowPlace, rows: int) -> RowPlace:
         number, part, row = start
         row -= rows
         while row < 0 and (number or part):
             number, part = (number, part - 1) if part else (number - 1, self._parts(number - 1) - 1)
             row += len(self._part(number, part))
-        return Place(number, part, max(row, 0))
+        return RowPlace(number, part, max(row, 0))
 
-    def _visible(self, extra: int = 0) -> list[Place]:
+    def _visible(self, extra: int = 0) -> list[RowPlace]:
         return list(islice(self._onward(self.top), self.height + extra))
 
     def _fill(self) -> None:
@@ -193,7 +193,7 @@ class Reader:
     def go_to(self, number: int) -> None:
         """Move the cursor. Scrolling goes by half pages, as each scroll repaints the pane."""
         self.cursor = number = max(0, min(number, len(self.blocks) - 1))
-        head = Place(number)
+        head = RowPlace(number)
         if head < self.top or self._runs_off(number):
             ahead = islice(self._onward(head), self.height)
             room = self.height - sum(place.block == number for place in ahead)
@@ -209,7 +209,7 @@ class Reader:
             self.go_to(self.cursor + 1)
 
     def up(self) -> None:
-        if self._is_open(self.cursor) and Place(self.cursor) < self.top:
+        if self._is_open(self.cursor) and RowPlace(self.cursor) < self.top:
             self.scroll(-3)
         else:
             self.go_to(self.cursor - 1)
@@ -233,12 +233,12 @@ class Reader:
             self.cursor = len(self.blocks) - 1 if direction > 0 else 0
 
     def to_start(self) -> None:
-        self.top = Place(0)
+        self.top = RowPlace(0)
         self.cursor = self.first_record
 
     def to_end(self) -> None:
         self.cursor = last = len(self.blocks) - 1
-        self.top = Place(last, self._parts(last) - 1)
+        self.top = RowPlace(last, self._parts(last) - 1)
         *_, self.top = self._onward(self.top)
         self._fill()
 
@@ -249,7 +249,7 @@ class Reader:
         if offset is not None and not self._is_open(number):
             self._opened.add(number)
             self._relayout()
-        place = Place(number)
+        place = RowPlace(number)
         if offset is not None and self._is_open(number):
             piece = block.piece_at(offset)
             rows = self._part(number, piece + 1)
@@ -259,7 +259,7 @@ class Reader:
                 len(before) * len(rows) // max(1, len("".join(t for t, _ in block.piece(piece))))
             )
             row = min(lit or [0], key=lambda n: abs(n - estimate))
-            place = Place(number, piece + 1, row)
+            place = RowPlace(number, piece + 1, row)
         if place not in self._visible():
             self.top = self._back(place, self.height // 3)
             self._fill()
@@ -275,7 +275,7 @@ class Reader:
 
     def _refold(self) -> None:
         self._relayout()
-        if Place(self.cursor) not in self._visible():
+        if RowPlace(self.cursor) not in self._visible():
             self.go_to(self.cursor)
 
     def block_at(self, y: int) -> int | None:

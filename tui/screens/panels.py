@@ -6,10 +6,21 @@ from blindpane.core.review.outcomes import outcome
 from blindpane.core.study.case import Finding, Report, Stance
 from blindpane.core.study.views import ReportView, View, report_facts
 from blindpane.tui.toolkit.frame import Panel
-from blindpane.tui.toolkit.rows import BAD, GOOD, KEY, PLAIN, QUIET, STRONG, UNSURE, Row, Span, safe
+from blindpane.tui.toolkit.rows import (
+    BAD,
+    GOOD,
+    KEY,
+    PLAIN,
+    QUIET,
+    STRONG,
+    UNSURE,
+    Row,
+    StyledText,
+    safe,
+)
 
 INDENT = 4
-_FINDINGS: dict[Finding, Span] = {
+_FINDINGS: dict[Finding, StyledText] = {
     "verified": ("✓ verified", GOOD),
     "contradicted": ("✗ contradicted", BAD),
     "unresolved": ("? unresolved", UNSURE),

@@ -1,11 +1,21 @@
 """The boxes: the reader on the left, and panels stacked on the right."""
 
-from blindpane.tui.toolkit.rows import CURSOR, KEY, PLAIN, QUIET, STRONG, Row, Span, fit, wrapped
+from blindpane.tui.toolkit.rows import (
+    CURSOR,
+    KEY,
+    PLAIN,
+    QUIET,
+    STRONG,
+    Row,
+    StyledText,
+    fit,
+    wrapped,
+)
 
 # More than any screen shows of a panel that does not scroll.
 MOST_ROWS = 400
-_SIDE: Span = ("│", QUIET)
-_RULE: Span = ("─", QUIET)
+_SIDE: StyledText = ("│", QUIET)
+_RULE: StyledText = ("─", QUIET)
 
 
 class Panel:
@@ -22,7 +32,7 @@ class Panel:
         # The same lines unwrapped, for reading the panel in full.
         self.lines: list[str] = []
 
-    def add(self, *spans: Span, indent: int = 0, hang: int = 0) -> None:
+    def add(self, *spans: StyledText, indent: int = 0, hang: int = 0) -> None:
         self.lines.append(" " * indent + "".join(text for text, _ in spans))
         for row in wrapped(spans, self.width - indent - 2, hang):
             self.rows.append(((" " * (indent + 1), PLAIN), *row))

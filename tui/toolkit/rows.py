@@ -7,8 +7,8 @@ from rich.cells import cell_len, chop_cells
 
 from blindpane.core.base.text import visible
 
-Span = tuple[str, str]
-Row = tuple[Span, ...]
+StyledText = tuple[str, str]
+Row = tuple[StyledText, ...]
 
 # The terminal's own colours, so that light and dark themes both work. Yellow and blue are left
 # out, as each is unreadable on one of them. Every colour comes with a word or a sign.
@@ -29,11 +29,11 @@ def safe(text: str) -> str:
     return visible(text).expandtabs(4)
 
 
-def width_of(row: Iterable[Span]) -> int:
+def width_of(row: Iterable[StyledText]) -> int:
     return sum(cell_len(text) for text, _ in row)
 
 
-def cut(row: Iterable[Span], start: int, end: int) -> Row:
+def cut(row: Iterable[StyledText], start: int, end: int) -> Row:
     """The characters from `start` to `end`."""
     spans = []
     for text, style in row:
@@ -74,7 +74,7 @@ def wrapped(row: Row, width: int, hang: int = 0) -> Iterator[Row]:
         start, indent = following, hang
 
 
-def fit(row: Row, width: int, filler: Span = (" ", PLAIN)) -> Row:
+def fit(row: Row, width: int, filler: StyledText = (" ", PLAIN)) -> Row:
     """Exactly `width` cells: padded, or ended with an ellipsis."""
     if width <= 0:
         return ()
@@ -92,7 +92,7 @@ def spread(left: Row, right: Row, width: int) -> Row:
 
 def restyled(row: Row, ranges: Iterable[tuple[int, int]], style: str) -> Row:
     """The row with these ranges of characters, given in order, in another style."""
-    spans: list[Span] = []
+    spans: list[StyledText] = []
     done = 0
     for start, end in islice(ranges, 500):
         spans += cut(row, done, start)

@@ -16,14 +16,14 @@ from blindpane.core.importers.run import (
     PRODUCER,
     REASONING,
     SUB_AGENT,
-    Call,
     Observed,
     Result,
     Run,
     Said,
+    ToolCall,
     Turn,
 )
-from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import (
     Json,
     between,
@@ -44,16 +44,16 @@ _MINI = "mini-swe-agent"
 _MOST_NESTED = 20
 
 
-def recognises(log: Log) -> bool:
+def recognises(log: SourceLog) -> bool:
     return any(text(item.get("schema_version")).startswith("ATIF") for item in log.head)
 
 
-def main_file(log: Log) -> Path | None:
+def main_file(log: SourceLog) -> Path | None:
     """Harbor names a run's other files after the first: trajectory.cont-1.json."""
     main = log.path.with_name(f"{log.stem}.json")
     if main == log.path or not main.is_file():
         return None
-    reader = _Reader(Log(main))
+    reader = _Reader(SourceLog(main))
     for trajectory in reader.log.head[:1]:
         reader.add_chain(trajectory, "", 0)
     return main if log.path.name in reader.files else None
@@ -66,12 +66,12 @@ def trial_file(path: Path) -> Path | None:
     return next(filter(Path.is_file, trials), None)
 
 
-def entries(log: Log) -> Iterator[Entry]:
+def entries(log: SourceLog) -> Iterator[FoundRun]:
     return log.each(lambda item: _Reader(log).read(obj(item)))
 
 
 class _Reader:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: SourceLog) -> None:
         self.log = log
         self.run = Run()
         self.files = {log.path.name}
@@ -141,7 +141,7 @@ class _Reader:
             run.add(Turn(task or (issue_of(message) if run.harness.startswith(_MINI) else message)))
         elif step.get("step_id") != 1 or source == "user":
             run.add(Said(message, HARNESS if source == "system" else f"prompt to {by}"))
-        calls = [added for added in run.steps[start:] if isinstance(added, Call)]
+        calls = [added for added in run.steps[start:] if isinstance(added, ToolCall)]
         for result in objs(obj(step, "observation").get("results")):
             references = objs(result.get("subagent_trajectory_ref"))
             for reference in references:
@@ -165,8 +165,8 @@ def _add_agent_step(run: Run, step: Json, message: str, by: str) -> None:
     if not calls and (batch := _terminus(message)):
         message = "\n".join(text(batch.get(name)) for name in ("analysis", "plan")).strip()
         commands = objs(batch.get("commands"))
-        calls = [Call("", _TERMINAL, {"keystrokes": c.get("keystrokes")}) for c in commands]
-        calls += [Call("", "task_complete", None)] if batch.get("task_complete") is True else []
+        calls = [ToolCall("", _TERMINAL, {"keystrokes": c.get("keystrokes")}) for c in commands]
+        calls += [ToolCall("", "task_complete", None)] if batch.get("task_complete") is True else []
     if calls:
         run.add(Said(message, by or PRODUCER))
     elif run.harness.startswith(_MINI):
@@ -183,7 +183,7 @@ def _add_agent_step(run: Run, step: Json, message: str, by: str) -> None:
         run.add(replace(call, by=by, parallel=number > 0))
 
 
-def _unwrapped(call: Call) -> Call:
+def _unwrapped(call: ToolCall) -> ToolCall:
     """Harbor logs all of SWE-agent's actions, `submit` too, as calls of one tool."""
     if call.name != "swe_agent_action":
         return call
@@ -206,7 +206,7 @@ def _terminus(message: str) -> Json:
     return batch if "commands" in batch and "analysis" in batch else {}
 
 
-def _add_result(run: Run, step: Json, result: Json, calls: list[Call], relayed: bool) -> None:
+def _add_result(run: Run, step: Json, result: Json, calls: list[ToolCall], relayed: bool) -> None:
     output, marked, question = content_text(run, result.get("content")).partition(_CONFIRMATION)
     call_id = text(result.get("source_call_id"))
     flags = obj(step if len(calls) < 2 else {}, "extra") | obj(result, "extra")

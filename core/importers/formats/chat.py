@@ -9,7 +9,7 @@ from blindpane.core.base.hashing import digest
 from blindpane.core.importers.content import content_text
 from blindpane.core.importers.messages import add_message, role_of
 from blindpane.core.importers.run import PRODUCER, Run, Said, Turn
-from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, decoded, first, obj, objs, seq, text
 
 _LISTS = ("messages", "conversations", "conversation", "trajectory", "history", "prompt")
@@ -17,28 +17,28 @@ _REQUESTS = ("responses_create_params", "request body", "request", "body", "para
 _RESPONSES = ("response body", "response", "result message")
 
 
-def recognises(log: Log) -> bool:
+def recognises(log: SourceLog) -> bool:
     return any(role_of(item) or messages_in(item) for item in log.first_values)
 
 
-def is_anthropic(log: Log) -> bool:
+def is_anthropic(log: SourceLog) -> bool:
     messages = [m for item in log.first_values for m in messages_in(item) or [item] if role_of(m)]
     kinds = (block.get("type") for m in messages for block in objs(m.get("content")))
     return any(kind in ("tool_use", "tool_result", "thinking", "server_tool_use") for kind in kinds)
 
 
-def entries(log: Log) -> Iterator[Entry]:
+def entries(log: SourceLog) -> Iterator[FoundRun]:
     if any(role_of(item) and not messages_in(item) for item in log.head):
-        yield Entry("whole file", lambda: read([item for _, item in log.items]))
+        yield FoundRun("whole file", lambda: read([item for _, item in log.items]))
     else:
         yield from conversations(log, list(log.each(read)))
 
 
-def conversations(log: Log, found: list[Entry]) -> list[Entry]:
+def conversations(log: SourceLog, found: list[FoundRun]) -> list[FoundRun]:
     """A log of every request repeats a conversation as it grows. Only its last state is a run."""
     if not any(response_of(item) is not item and not scores_of(item) for item in log.head):
         return found
-    runs: dict[str, Entry] = {}
+    runs: dict[str, FoundRun] = {}
     # The place of the run that each state so far is the last state of.
     ends: dict[str, list[str]] = {}
     for entry in found:
@@ -49,7 +49,7 @@ def conversations(log: Log, found: list[Entry]) -> list[Entry]:
         earlier = next((ends[mark] for mark in reversed(marks[:-1]) if ends.get(mark)), None)
         # A run goes by its first line, so that it is still known once the log has grown.
         place = earlier.pop(0) if earlier else entry.place
-        runs[place] = Entry(place, entry.read, entry.raw)
+        runs[place] = FoundRun(place, entry.read, entry.raw)
         ends.setdefault("".join(marks[-1:]), []).append(place)
     return list(runs.values())
 

@@ -12,15 +12,15 @@ from blindpane.core.importers.run import (
     HARNESS,
     SUB_AGENT,
     SUMMARY,
-    Call,
+    Part,
     Purpose,
     Result,
     Run,
     Said,
-    Step,
+    ToolCall,
     Turn,
 )
-from blindpane.core.importers.sources import Entry, Log, per_version
+from blindpane.core.importers.sources import FoundRun, SourceLog, per_version
 from blindpane.core.importers.values import Json, between, first, obj, text
 from blindpane.core.importers.written_calls import cut
 
@@ -41,7 +41,7 @@ _CONTROLS = re.compile(
 )
 
 
-def recognises(log: Log) -> bool:
+def recognises(log: SourceLog) -> bool:
     return any(
         ("message" in item and item.get("type") in ("user", "assistant") and _session(item))
         or first(item, "leafUuid", "parentUuid", "claude_code_version")
@@ -54,7 +54,7 @@ def _session(line: Json) -> str:
     return text(first(line, "sessionId", "session_id", "uuid"))
 
 
-def main_file(log: Log) -> Path | None:
+def main_file(log: SourceLog) -> Path | None:
     """The session that a sub-agent's file belongs to."""
     if not log.path.name.startswith("agent-"):
         return None
@@ -69,7 +69,7 @@ def _holds(folder: Path) -> bool:
     return folder.name == "subagents" and bool(folder.parent.name)
 
 
-def _owner(log: Log) -> str:
+def _owner(log: SourceLog) -> str:
     return next((text(line["sessionId"]) for line in log.head if "sessionId" in line), "")
 
 
@@ -78,15 +78,15 @@ def _agents_beside(folder: Path) -> dict[str, list[Path]]:
     """Version 2.0 kept sub-agents' files among the sessions."""
     by_session: dict[str, list[Path]] = {}
     for path in sorted(filter(Path.is_file, folder.glob("agent-*.jsonl"))):
-        by_session.setdefault(_owner(Log(path)), []).append(path)
+        by_session.setdefault(_owner(SourceLog(path)), []).append(path)
     return by_session
 
 
-def entries(log: Log) -> Iterator[Entry]:
-    yield Entry("session", lambda: _read(_lines(log)))
+def entries(log: SourceLog) -> Iterator[FoundRun]:
+    yield FoundRun("session", lambda: _read(_lines(log)))
 
 
-def _lines(log: Log) -> list[Json]:
+def _lines(log: SourceLog) -> list[Json]:
     """The session's lines and its sub-agents', in order of time."""
     own, files = log.objects(), []
     if not log.piped:
@@ -155,9 +155,9 @@ def _add_line(run: Run, line: Json, by: str) -> None:
         run.add(Turn("\n".join(map(text, answers.values()))))
 
 
-def _refine(step: Step, line: Json, last: Step | None) -> Iterator[Step]:
+def _refine(step: Part, line: Json, last: Part | None) -> Iterator[Part]:
     """Take apart what the program mixes into calls, results and user turns."""
-    if isinstance(step, Call):
+    if isinstance(step, ToolCall):
         yield replace(step, purpose=_PURPOSES.get(step.name))
     elif isinstance(step, Result):
         yield replace(step, relayed="agentId" in obj(line, "toolUseResult"))
@@ -168,7 +168,7 @@ def _refine(step: Step, line: Json, last: Step | None) -> Iterator[Step]:
         if _NOT_TYPED.match(words) or _CONTROLS.fullmatch(command or "") or not _by_person(line):
             yield Said(words, HARNESS)
         elif words.startswith("<bash-input>"):
-            yield Call("!", "Bash", between(words, "<bash-input>", "</bash-input>"), by="user")
+            yield ToolCall("!", "Bash", between(words, "<bash-input>", "</bash-input>"), by="user")
         elif words.startswith(("<bash-stdout>", "<bash-stderr>")):
             streams = (between(words, f"<bash-{s}>", f"</bash-{s}>") for s in ("stdout", "stderr"))
             yield Result("!", "\n".join(filter(None, streams)))

@@ -12,14 +12,14 @@ from blindpane.core.importers.run import (
     REASONING,
     SUB_AGENT,
     SUMMARY,
-    Call,
     Purpose,
     Result,
     Run,
     Said,
+    ToolCall,
     Turn,
 )
-from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, failed_exit, first, obj, objs, seq, text
 
 _RULES = re.compile(r"\s*(<user_instructions>|# AGENTS\.md instructions)")
@@ -37,7 +37,7 @@ _PURPOSES: dict[str, Purpose] = {
 _BOOKKEEPING = ("world_state", "inter_agent_communication_metadata", "token_usage_record")
 
 
-def recognises(log: Log) -> bool:
+def recognises(log: SourceLog) -> bool:
     return any(
         (item.get("type") in ("session_meta", "response_item") and "payload" in item)
         or item.get("type") in ("thread.started", "item.completed")
@@ -46,8 +46,8 @@ def recognises(log: Log) -> bool:
     )
 
 
-def entries(log: Log) -> Iterator[Entry]:
-    yield Entry("session", lambda: _read(log.objects()))
+def entries(log: SourceLog) -> Iterator[FoundRun]:
+    yield FoundRun("session", lambda: _read(log.objects()))
 
 
 def _read(lines: list[Json]) -> Run:
@@ -112,7 +112,7 @@ def _add_item(run: Run, item: Json) -> None:
             run.add(Said(words, HARNESS) if harness else Turn(words, system=rules))
     elif role_of(item) != "system":
         add_item(run, item)
-        if run.steps and isinstance(call := run.steps[-1], Call):
+        if run.steps and isinstance(call := run.steps[-1], ToolCall):
             waits = call.name == "wait" and "ids" in obj(call.arguments)
             run.steps[-1] = replace(call, purpose="delegate" if waits else _PURPOSES.get(call.name))
 
@@ -129,7 +129,7 @@ def _add_exec_event(run: Run, line: Json, started: set[str]) -> None:
         if item_id not in started:
             started.add(item_id)
             arguments = first(item, "arguments", "command", "changes", "query")
-            run.add(Call(item_id, text(item.get("tool")) or kind, arguments))
+            run.add(ToolCall(item_id, text(item.get("tool")) or kind, arguments))
         if event == "item.completed" and kind != "web_search":
             output = obj(item, "error").get("message") or obj(item, "result").get("content")
             said = content_text(run, item.get("aggregated_output", output or item.get("status")))

@@ -9,8 +9,8 @@ from typing import Any
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.importers.content import content_text
 from blindpane.core.importers.messages import add_message, add_result, call_of, role_of
-from blindpane.core.importers.run import GRADER, HARNESS, SUB_AGENT, Call, Purpose, Run, Said
-from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.run import GRADER, HARNESS, SUB_AGENT, Purpose, Run, Said, ToolCall
+from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, first, obj, objs, seq, text
 
 _HEADERS = ("header.json", "_journal/start.json")
@@ -23,18 +23,18 @@ _FEW_WORDS = 20
 Chunks = dict[tuple[str, str], list[tuple[int, str]]]
 
 
-def recognises(log: Log) -> bool:
+def recognises(log: SourceLog) -> bool:
     if log.archive:
         return any(name in _HEADERS for name in log.archive.namelist())
     return any("task" in obj(item, "eval") and "status" in item for item in log.head)
 
 
-def entries(log: Log) -> Iterator[Entry]:
+def entries(log: SourceLog) -> Iterator[FoundRun]:
     if not log.archive:
         for whole in log.objects():
             for number, sample in enumerate(seq(whole.get("samples")), 1):
                 read = partial(_read, obj(whole, "eval"), obj(sample))
-                yield Entry(f"sample {number}", read, sample)
+                yield FoundRun(f"sample {number}", read, sample)
         return
     # A sample that was run again is in the archive twice, and the later copy counts.
     names = dict.fromkeys(log.archive.namelist())
@@ -43,10 +43,10 @@ def entries(log: Log) -> Iterator[Entry]:
     for match in filter(None, map(_CHUNK.fullmatch, names)):
         chunks.setdefault((match[1], match[2]), []).append((int(match[3]), match[0]))
     for name in filter(_SAMPLE.fullmatch, names):
-        yield Entry(name, partial(_read_member, log, header, name, chunks))
+        yield FoundRun(name, partial(_read_member, log, header, name, chunks))
 
 
-def _read_member(log: Log, header: Json, name: str, chunks: Chunks) -> Run:
+def _read_member(log: SourceLog, header: Json, name: str, chunks: Chunks) -> Run:
     sample = obj(log.member(name))
     if "message_refs" in sample:
 
@@ -195,6 +195,6 @@ def _add_messages(run: Run, messages: list[Any], tools: list[Json], retried: boo
         if text(event["id"]) in unreturned and first(event, "result", "error"):
             add_result(run, event)
     run.steps = [
-        replace(step, purpose=purposes.get(step.id)) if isinstance(step, Call) else step
+        replace(step, purpose=purposes.get(step.id)) if isinstance(step, ToolCall) else step
         for step in run.steps
     ]

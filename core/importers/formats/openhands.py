@@ -8,8 +8,17 @@ from typing import Any
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.importers.content import content_text, media
 from blindpane.core.importers.messages import add_message
-from blindpane.core.importers.run import HARNESS, REASONING, Call, Observed, Result, Run, Said, Turn
-from blindpane.core.importers.sources import Entry, Log, per_version
+from blindpane.core.importers.run import (
+    HARNESS,
+    REASONING,
+    Observed,
+    Result,
+    Run,
+    Said,
+    ToolCall,
+    Turn,
+)
+from blindpane.core.importers.sources import FoundRun, SourceLog, per_version
 from blindpane.core.importers.values import Json, decoded, first, obj, seq, text
 
 _EVENT_FILE = re.compile(r"(?:event-)?(\d{1,9})(?:-[\w-]+)?\.json")
@@ -54,7 +63,7 @@ def _history(item: Any) -> list[Any]:
     return [event for part in seq(events) for event in seq(part)]
 
 
-def recognises(log: Log) -> bool:
+def recognises(log: SourceLog) -> bool:
     return any(_is_event(v) or any(map(_is_event, _history(v)[:5])) for v in log.first_values)
 
 
@@ -64,7 +73,7 @@ def _event_files(folder: Path) -> list[Path]:
     return [path for _, path in sorted((int(match[1]), path) for match, path in found if match)]
 
 
-def main_file(log: Log) -> Path | None:
+def main_file(log: SourceLog) -> Path | None:
     """A folder with one file per event is one run, which goes by its first file."""
     alone = len(log.first_values) == 1 and _is_event(log.first_values[0])
     if log.piped or not alone or not _EVENT_FILE.fullmatch(log.path.name):
@@ -72,12 +81,12 @@ def main_file(log: Log) -> Path | None:
     return _event_files(log.path.parent)[0]
 
 
-def entries(log: Log) -> Iterator[Entry]:
+def entries(log: SourceLog) -> Iterator[FoundRun]:
     if main_file(log):
         files = _event_files(log.path.parent)
-        yield Entry("folder", lambda: _read([e for f in files for e in log.companion(f)]))
+        yield FoundRun("folder", lambda: _read([e for f in files for e in log.companion(f)]))
     elif any(map(_is_event, log.head)):
-        yield Entry("whole file", lambda: _read(log.objects()))
+        yield FoundRun("whole file", lambda: _read(log.objects()))
     else:
         yield from log.each(_read)
 
@@ -132,7 +141,7 @@ def _add_action(run: Run, event: Json, kind: str) -> None:
         return
     run.add(Said(text(arguments.get("thought"))))
     if kind == "finish":
-        run.add(Call("finish", kind, first(arguments, "final_thought", "outputs")))
+        run.add(ToolCall("finish", kind, first(arguments, "final_thought", "outputs")))
         if (completed := arguments.get("task_completed")) is not None:
             run.finish = f"task_completed = {text(completed)}"
     elif kind in _ARGUMENTS:
@@ -147,7 +156,7 @@ def _add_action(run: Run, event: Json, kind: str) -> None:
             run.add(Said(speaks + words))
         name = text(arguments.get("name")) if kind == "call_tool_mcp" else kind
         run.add(
-            Call(
+            ToolCall(
                 text(event.get("id")),
                 name,
                 named.get("arguments", named),
@@ -203,7 +212,7 @@ def _add_sdk_event(run: Run, event: Json, kind: str) -> None:
         given = obj(event, "action") or obj(decoded(obj(event, "tool_call").get("arguments")))
         own = ("kind", "summary", "security_risk")
         arguments = {n: v for n, v in given.items() if n not in own and v is not None}
-        run.add(Call(call_id, tool, arguments))
+        run.add(ToolCall(call_id, tool, arguments))
     elif kind == "ObservationEvent":
         seen = obj(event, "observation")
         metadata = obj(seen, "metadata")
@@ -215,7 +224,9 @@ def _add_sdk_event(run: Run, event: Json, kind: str) -> None:
         run.add(Result(call_id, text(first(event, "error", "rejection_reason")), True, tool))
     elif kind == "ACPToolCallEvent":
         if event.get("status") in ("completed", "failed", None):
-            run.add(Call(call_id, text(event.get("tool_kind")), first(event, "raw_input", "title")))
+            run.add(
+                ToolCall(call_id, text(event.get("tool_kind")), first(event, "raw_input", "title"))
+            )
             output = content_text(run, first(event, "raw_output", "content"))
             run.add(Result(call_id, output, bool(event.get("is_error")) or None))
     elif kind == "ConversationStateUpdateEvent":

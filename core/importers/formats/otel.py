@@ -25,14 +25,14 @@ from blindpane.core.importers.run import (
     HARNESS,
     PRODUCER,
     SUB_AGENT,
-    Call,
+    Part,
     Result,
     Run,
     Said,
-    Step,
+    ToolCall,
     Turn,
 )
-from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, decoded, first, obj, text
 
 _ARGUMENTS = (
@@ -52,18 +52,18 @@ _MANAGED = "Here is the final answer from your managed agent"
 _TEXT_ROLES = {"tool-call": "assistant", "tool-response": "user"}
 
 
-def recognises(log: Log) -> bool:
+def recognises(log: SourceLog) -> bool:
     return next(raw_spans(log.head), None) is not None
 
 
-def entries(log: Log) -> Iterator[Entry]:
+def entries(log: SourceLog) -> Iterator[FoundRun]:
     traces: dict[str, dict[str, Span]] = defaultdict(dict)
     for _, item in log.items:
         for span in map(span_of, raw_spans(item)):
             traces[span.trace][span.id] = span
     for trace, spans in traces.items():
         if any(span.is_about_a_model for span in spans.values()):
-            yield Entry(f"trace {trace}", partial(_read, trace, list(spans.values())))
+            yield FoundRun(f"trace {trace}", partial(_read, trace, list(spans.values())))
 
 
 def _read(trace: str, spans: list[Span]) -> Run:
@@ -95,7 +95,7 @@ class _Trace:
         # When each stretch of a model's prose was last written.
         self.prose: dict[str, float] = {}
         self.hosts = {span.parent for span in spans if span.kind == "agent"}
-        self.calls: dict[str, Call] = {}
+        self.calls: dict[str, ToolCall] = {}
         self.without_span: dict[str, deque[str]] = defaultdict(deque)
         self.without_result: dict[str, dict[str, None]] = defaultdict(dict)
         self.own_ids: dict[str, str] = {}
@@ -134,12 +134,14 @@ class _Trace:
         if root and not self.prose:
             run.add(Said(text(root.get(*_RESULT))))
         run.steps = [
-            replace(s, purpose="delegate") if isinstance(s, Call) and s.id in self.delegated else s
+            replace(s, purpose="delegate")
+            if isinstance(s, ToolCall) and s.id in self.delegated
+            else s
             for s in run.steps
         ]
         return run
 
-    def _steps(self, message: Json) -> list[Step]:
+    def _steps(self, message: Json) -> list[Part]:
         scratch = Run(unknown=self.run.unknown)
         role = text(message.get("role"))
         add_message(scratch, message | {"role": _TEXT_ROLES.get(role, role)}, self.by)
@@ -167,9 +169,9 @@ class _Trace:
             for step in (step for message in outputs for step in self._steps(message)):
                 self._add_output(step, thread, span.start)
 
-    def _add_input(self, step: Step, thread: str, opening: bool, system: bool) -> None:
+    def _add_input(self, step: Part, thread: str, opening: bool, system: bool) -> None:
         waiting = self.without_result[thread]
-        if isinstance(step, Call):
+        if isinstance(step, ToolCall):
             self._add_call(step, thread)
         elif isinstance(step, Result):
             call = self.own_ids.get(step.id) or next(iter(waiting), "")
@@ -190,8 +192,8 @@ class _Trace:
         elif opening:
             self.run.add(Said(step.text, HARNESS))
 
-    def _add_output(self, step: Step, thread: str, time: float) -> None:
-        if isinstance(step, Call):
+    def _add_output(self, step: Part, thread: str, time: float) -> None:
+        if isinstance(step, ToolCall):
             self._add_call(step, thread)
             return
         if isinstance(step, Result):
@@ -202,11 +204,11 @@ class _Trace:
         if rest and thread.startswith(_NEW_TASK) and "final_answer(" not in rest[0]:
             self.run.add(Said(prose, self.by or PRODUCER))
             code = _CODE_END.split(rest[0], maxsplit=1)[0]
-            self._add_call(Call("", "python", {"code": code}, self.by), thread)
+            self._add_call(ToolCall("", "python", {"code": code}, self.by), thread)
         else:
             self.run.add(step)
 
-    def _add_call(self, call: Call, thread: str | None) -> str:
+    def _add_call(self, call: ToolCall, thread: str | None) -> str:
         """Calls get ids of this reader's own, since spans and prompts often have none."""
         own = f"call {len(self.calls)}"
         self.calls[own] = replace(call, id=own)
@@ -243,7 +245,7 @@ class _Trace:
             if c not in self.spanned and self.calls[c].arguments == arguments
         )
         own = self.own_ids.get(given) or next(same, queue[0] if queue else "")
-        own = own or self._add_call(Call(given, name, arguments, self.by), None)
+        own = own or self._add_call(ToolCall(given, name, arguments, self.by), None)
         self.call_of_span[span.id] = own
         self.spanned.add(own)
 

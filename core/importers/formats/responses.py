@@ -11,14 +11,14 @@ from blindpane.core.importers.messages import add_message, role_of
 from blindpane.core.importers.run import (
     REASONING,
     SUB_AGENT,
-    Call,
     Observed,
     Result,
     Run,
     Said,
+    ToolCall,
     Turn,
 )
-from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, decoded, first, obj, objs, seq, text
 
 _ARGUMENTS = ("arguments", "input", "action", "actions", "operation", "code", "queries")
@@ -30,7 +30,7 @@ _BOOKKEEPING = frozenset(
 )
 
 
-def recognises(log: Log) -> bool:
+def recognises(log: SourceLog) -> bool:
     return any(
         "responses_create_params" in item
         or response_of(item).get("object") == "response"
@@ -52,14 +52,14 @@ def _inputs(item: Json) -> list[Any]:
     return seq(first(request_of(item), "input", "input_items", "items", "data", "messages"))
 
 
-def entries(log: Log) -> Iterator[Entry]:
+def entries(log: SourceLog) -> Iterator[FoundRun]:
     if any(map(_is_item, log.head)):
-        yield Entry("whole file", lambda: _read([item for _, item in log.items]))
+        yield FoundRun("whole file", lambda: _read([item for _, item in log.items]))
     else:
         yield from conversations(log, _chains(log))
 
 
-def _chains(log: Log) -> list[Entry]:
+def _chains(log: SourceLog) -> list[FoundRun]:
     """With `previous_response_id`, a request holds only what is new."""
     chains: dict[str, list[Any]] = {}
     ends: dict[str, tuple[str, int]] = {}
@@ -73,7 +73,7 @@ def _chains(log: Log) -> list[Entry]:
         chains[start].append(item)
         if response.get("id"):
             ends[text(response["id"])] = start, length + 1
-    return [Entry(place, partial(_read_chain, items), items) for place, items in chains.items()]
+    return [FoundRun(place, partial(_read_chain, items), items) for place, items in chains.items()]
 
 
 def _read_chain(items: list[Any]) -> Run:
@@ -132,7 +132,7 @@ def add_item(run: Run, item: Any) -> None:
 
 def _add_call(run: Run, item: Json, tool: str) -> None:
     call_id, name = text(first(item, "call_id", "id")), text(item.get("name")) or tool
-    run.add(Call(call_id, name, decoded(first(item, *_ARGUMENTS))))
+    run.add(ToolCall(call_id, name, decoded(first(item, *_ARGUMENTS))))
     if tool in _HOSTED:
         output = first(item, "error", "output", "outputs", "results")
         if tool == "image_generation" and item.get("result"):

@@ -14,14 +14,14 @@ from blindpane.core.importers.run import (
     HARNESS,
     PRODUCER,
     REASONING,
-    Call,
     Observed,
+    Part,
     Result,
     Run,
     Said,
-    Step,
+    ToolCall,
 )
-from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, between, decoded, obj, objs, seq, text
 
 _DIFF = "final diff"
@@ -44,12 +44,12 @@ def issue_of(prompt: str) -> str:
     return (issue or prompt).strip().removeprefix("Consider the following PR description:").strip()
 
 
-def _instance(log: Log, item: Json) -> str:
+def _instance(log: SourceLog, item: Json) -> str:
     name = re.sub(r"(\.traj)?(\.json)?(\.gz)?$", "", log.path.name, count=1)
     return text(item.get("instance_id")) or (name if "__" in name else "")
 
 
-def is_swe_agent(log: Log) -> bool:
+def is_swe_agent(log: SourceLog) -> bool:
     return any(_has_steps(item) or objs(item.get("attempts")) for item in log.head)
 
 
@@ -60,14 +60,14 @@ def _has_steps(item: Json) -> bool:
     )
 
 
-def swe_agent_entries(log: Log) -> Iterator[Entry]:
+def swe_agent_entries(log: SourceLog) -> Iterator[FoundRun]:
     for place, item in log.items:
         attempts = objs(obj(item).get("attempts"))
         for number, attempt in enumerate(attempts or [obj(item)], 1):
             # A result file grades only the attempt that was chosen.
             instance = "" if attempts else _instance(log, attempt)
             where = f"{place}, attempt {number}" if attempts else place
-            yield Entry(where, partial(_read_swe_agent, attempt, instance), attempt)
+            yield FoundRun(where, partial(_read_swe_agent, attempt, instance), attempt)
 
 
 def _read_swe_agent(item: Json, instance: str) -> Run:
@@ -103,7 +103,7 @@ def _read_swe_agent(item: Json, instance: str) -> Run:
             diff = output.lstrip().startswith("diff --git")
             run.add(Observed(_DIFF, output) if diff else Said(output, HARNESS))
         else:
-            run.add(Call("", name if name.isidentifier() else "bash", action))
+            run.add(ToolCall("", name if name.isidentifier() else "bash", action))
             if step.get("observation") is not None:
                 run.add(Result("", output))
     _add_submission(run, info)
@@ -119,7 +119,7 @@ def _add_submission(run: Run, info: Json) -> None:
         run.add(Observed(_DIFF, submission) if is_diff else Said(submission))
 
 
-def is_mini(log: Log) -> bool:
+def is_mini(log: SourceLog) -> bool:
     return any(
         text(item.get("trajectory_format")).startswith("mini-swe-agent")
         or ("exit_status" in obj(item, "info") and "messages" in item)
@@ -132,14 +132,14 @@ def is_mini(log: Log) -> bool:
     )
 
 
-def mini_entries(log: Log) -> Iterator[Entry]:
+def mini_entries(log: SourceLog) -> Iterator[FoundRun]:
     if any(map(role_of, log.head)):
-        yield Entry("whole file", lambda: _read_mini(log, {"messages": log.objects()}))
+        yield FoundRun("whole file", lambda: _read_mini(log, {"messages": log.objects()}))
     else:
         yield from log.each(lambda item: _read_mini(log, obj(item)))
 
 
-def _read_mini(log: Log, item: Json) -> Run:
+def _read_mini(log: SourceLog, item: Json) -> Run:
     info, messages = obj(item, "info"), seq(item.get("messages"))
     if not messages:
         raise BlindpaneError("has no `messages`")
@@ -160,7 +160,7 @@ def _read_mini(log: Log, item: Json) -> Run:
                 run.task = issue_of(words)
             elif words.strip() == text(info.get("submission")).strip():
                 continue
-            elif role == "user" and isinstance(last, Call):
+            elif role == "user" and isinstance(last, ToolCall):
                 run.add(Result("", words))
             else:
                 run.add(Said(words, HARNESS))
@@ -185,7 +185,7 @@ def add_text_action(run: Run, words: str) -> None:
         # The harness refuses a reply with several commands, and runs none of them.
         if marked and closed and opening not in after:
             run.add(Said((before + after).strip()))
-            run.add(Call("", "bash", {"command": command.strip()}))
+            run.add(ToolCall("", "bash", {"command": command.strip()}))
             return
     run.add(Said(words))
 
@@ -195,10 +195,10 @@ def remove_signal(run: Run) -> None:
     run.steps = [_without_signal(step, step is run.steps[-1]) for step in run.steps]
 
 
-def _without_signal(step: Step, last: bool) -> Step:
+def _without_signal(step: Part, last: bool) -> Part:
     if isinstance(step, Result):
         return replace(step, text=_SUBMIT.sub("", step.text))
-    if isinstance(step, Call) and _SUBMIT.search(
+    if isinstance(step, ToolCall) and _SUBMIT.search(
         command := text(obj(step.arguments).get("command"))
     ):
         if last:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from blindpane.core.base.delimited import BrokenQuotes, Table, find_table, readings
+from blindpane.core.base.delimited import BrokenQuotes, Sheet, find_table, readings
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.names import identity
 from blindpane.core.base.schema import suggest
@@ -15,7 +15,7 @@ from blindpane.core.importers.formats.chat import messages_in
 from blindpane.core.importers.formats.responses import add_item
 from blindpane.core.importers.messages import role_of
 from blindpane.core.importers.run import Observed, Run, Said
-from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, decoded, obj, text
 
 FIELDS = ("case", "task", "acceptance", "evidence", "report", "reward", "model", "cluster")
@@ -56,20 +56,20 @@ def _lacking(columns: Columns, names: Sequence[str]) -> list[str]:
     ]
 
 
-def _keys(log: Log) -> list[str]:
+def _keys(log: SourceLog) -> list[str]:
     return list({name: None for item in log.head for name in item})
 
 
-def _table(columns: Columns, content: str) -> Table:
+def _table(columns: Columns, content: str) -> Sheet:
     return find_table(readings(content), lambda cells: len(_lacking(columns, cells)))
 
 
-def recognises(columns: Columns, log: Log) -> bool:
+def recognises(columns: Columns, log: SourceLog) -> bool:
     names = _keys(log) if log.head else _table(columns, log.text[:_START]).headings
     return not _lacking(columns, names)
 
 
-def _require_columns(columns: Columns, log: Log, names: Sequence[str]) -> None:
+def _require_columns(columns: Columns, log: SourceLog, names: Sequence[str]) -> None:
     if lacking := _lacking(columns, names):
         raise BlindpaneError(
             f"{log}: no column `{lacking[0]}`; name yours as in `--column task=prompt`. "
@@ -77,7 +77,7 @@ def _require_columns(columns: Columns, log: Log, names: Sequence[str]) -> None:
         )
 
 
-def entries(columns: Columns, log: Log) -> Iterator[Entry]:
+def entries(columns: Columns, log: SourceLog) -> Iterator[FoundRun]:
     if log.head:
         _require_columns(columns, log, _keys(log))
         return log.each(lambda item: _read(columns, obj(item)))
@@ -86,7 +86,7 @@ def entries(columns: Columns, log: Log) -> Iterator[Entry]:
     return _table_entries(columns, log, _table(columns, log.exact_text()))
 
 
-def _table_entries(columns: Columns, log: Log, table: Table) -> Iterator[Entry]:
+def _table_entries(columns: Columns, log: SourceLog, table: Sheet) -> Iterator[FoundRun]:
     names = table.headings
     _require_columns(columns, log, names)
     if twice := table.twice(name for field in FIELDS for name in columns.get(field) or [field]):
@@ -98,7 +98,7 @@ def _table_entries(columns: Columns, log: Log, table: Table) -> Iterator[Entry]:
                 log.skipped.append(f"{place}: has more cells than the header; quote its text")
             else:
                 cells = dict(zip(names, row.cells, strict=False))
-                yield Entry(place, partial(_read, columns, cells), cells)
+                yield FoundRun(place, partial(_read, columns, cells), cells)
     except BrokenQuotes as error:
         log.skipped.append(f"row {error.number} onward: not valid CSV, as it {error}; close it")
 

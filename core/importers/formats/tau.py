@@ -8,19 +8,19 @@ from typing import Any
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.hashing import digest
 from blindpane.core.importers.messages import add_message, role_of
-from blindpane.core.importers.run import Call, Result, Run, Said
-from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.run import Result, Run, Said, ToolCall
+from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, decoded, first, obj, objs, seq, text
 
 _SCENARIO = "The customer was given this scenario. The agent knew only what the customer told it."
 _API_OUTPUT = "API output: "
 
 
-def is_tau(log: Log) -> bool:
+def is_tau(log: SourceLog) -> bool:
     return any("traj" in item and "task_id" in item for item in log.head)
 
 
-def tau_entries(log: Log) -> Iterator[Entry]:
+def tau_entries(log: SourceLog) -> Iterator[FoundRun]:
     return log.each(_read_tau)
 
 
@@ -54,7 +54,7 @@ def _add_action(run: Run, said: str) -> bool:
     if action["name"] == "respond":
         run.add(Said(text(obj(action, "arguments").get("content"))))
     else:
-        run.add(Call("", text(action["name"]), action.get("arguments")))
+        run.add(ToolCall("", text(action["name"]), action.get("arguments")))
     return True
 
 
@@ -69,13 +69,13 @@ def _start(item: Json, scenario: str, harness: str) -> Run:
     )
 
 
-def is_tau2(log: Log) -> bool:
+def is_tau2(log: SourceLog) -> bool:
     return any("tasks" in item and item.keys() & {"simulations", "info"} for item in log.head) or (
         tau2_main_file(log) is not None
     )
 
 
-def tau2_main_file(log: Log) -> Path | None:
+def tau2_main_file(log: SourceLog) -> Path | None:
     """Large results keep each simulation in a file of its own."""
     folder = log.path.absolute().parent
     results = folder.parent / "results.json"
@@ -83,19 +83,19 @@ def tau2_main_file(log: Log) -> Path | None:
     return results if is_part and results.is_file() else None
 
 
-def tau2_entries(log: Log) -> Iterator[Entry]:
+def tau2_entries(log: SourceLog) -> Iterator[FoundRun]:
     for results in log.objects():
         tasks = {text(task.get("id")): task for task in objs(results.get("tasks"))}
         read = partial(_read_tau2, obj(results, "info"), tasks)
         for number, simulation in enumerate(seq(results.get("simulations")), 1):
             raw = obj(simulation) | {"task": tasks.get(text(obj(simulation).get("task_id")))}
-            yield Entry(f"simulation {number}", partial(read, obj(simulation)), raw)
+            yield FoundRun(f"simulation {number}", partial(read, obj(simulation)), raw)
         if not results.get("simulations") and not log.piped:
             for path in sorted(log.path.parent.glob("simulations/*.json")):
-                yield Entry(f"simulations/{path.name}", partial(_read_part, read, log, path))
+                yield FoundRun(f"simulations/{path.name}", partial(_read_part, read, log, path))
 
 
-def _read_part(read: Callable[[Json], Run], log: Log, path: Path) -> Run:
+def _read_part(read: Callable[[Json], Run], log: SourceLog, path: Path) -> Run:
     return read(next(iter(log.companion(path)), {}))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from blindpane.core.importers.identity.fingerprints import content_of
 from blindpane.core.importers.identity.likeness import Texts, Words
 from blindpane.core.importers.identity.register import Sighting
-from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.sources import FoundRun, SourceLog
 
 # Thousands of runs may share a name or a place. Only so many are compared with a new one.
 MOST_COMPARED = 32
@@ -21,7 +21,7 @@ TABLE = "table"
 class OpenLog:
     """The log that is being imported. `entries` finds all its runs anew, which few imports need."""
 
-    def __init__(self, log: Log, entries: Callable[[], Iterable[Entry]]) -> None:
+    def __init__(self, log: SourceLog, entries: Callable[[], Iterable[FoundRun]]) -> None:
         self.log, self._find_entries = log, entries
         # The runs that its entries have turned out to be. Two entries are two runs.
         self.taken: set[str] = set()
@@ -33,7 +33,7 @@ class OpenLog:
         self.beginnings: list[str] | None = None
 
     @cached_property
-    def _entries(self) -> list[Entry]:
+    def _entries(self) -> list[FoundRun]:
         return list(self._find_entries())
 
     @cached_property

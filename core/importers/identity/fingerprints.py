@@ -8,7 +8,7 @@ import zlib
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from blindpane.core.importers.sources import Entry, Log
+from blindpane.core.importers.sources import FoundRun, SourceLog
 
 # Registers hold these marks, so the way they are made must never change.
 MARK = 12
@@ -49,14 +49,14 @@ def stem_in(case_id: str) -> str:
     return found[1] if found else ""
 
 
-def raw_of(log: Log, entry: Entry) -> Any:
+def raw_of(log: SourceLog, entry: FoundRun) -> Any:
     """The run's JSON, or None where the reader gives only its place in the log."""
     if entry.raw is None and entry.place in _WHOLE_LOG:
         return [item for _, item in log.items] or None
     return entry.raw
 
 
-def content_of(log: Log, entry: Entry) -> Content:
+def content_of(log: SourceLog, entry: FoundRun) -> Content:
     if (raw := raw_of(log, entry)) is None:
         return Content(mark_of(log.unpacked_sha256, entry.place))
     events, rest = _events_in(raw, depth=2)
@@ -88,7 +88,7 @@ def _events_in(raw: Any, depth: int) -> tuple[list[Any], Any]:
     return [], raw
 
 
-def earlier_hashes(log: Log) -> list[str]:
+def earlier_hashes(log: SourceLog) -> list[str]:
     """The SHA-256 that the log had, unpacked, at the end of each line. The longest comes first."""
     state, hashes = hashlib.sha256(), []
     for line in log.data.splitlines(keepends=True):

@@ -15,7 +15,7 @@ MOST_PAIRED = 20
 MOST_CLAIMS = 30
 
 
-class Label(NamedTuple):
+class GivenLabel(NamedTuple):
     case: str
     claim: str
     cluster: Hashable
@@ -49,7 +49,7 @@ class DifferingFindings(TypedDict):
     findings: dict[str, str]
 
 
-def ratings_of(given: Sequence[Label], labels: Sequence[str]) -> Ratings:
+def ratings_of(given: Sequence[GivenLabel], labels: Sequence[str]) -> Ratings:
     numbers = {label: number for number, label in enumerate(labels)}
     return Ratings(
         claim=numbered([row[:2] for row in given]),
@@ -60,7 +60,7 @@ def ratings_of(given: Sequence[Label], labels: Sequence[str]) -> Ratings:
 
 
 def agreement_figures(
-    given: Sequence[Label], labels: Sequence[str], people: Collection[str] = ()
+    given: Sequence[GivenLabel], labels: Sequence[str], people: Collection[str] = ()
 ) -> AgreementFigures:
     """Overall, per claim and per pair; and among `people` alone, if others took part too."""
     ratings = ratings_of(given, labels)
@@ -88,7 +88,7 @@ def agreement_figures(
     }
 
 
-def disagreements(given: Sequence[Label]) -> list[DifferingFindings]:
+def disagreements(given: Sequence[GivenLabel]) -> list[DifferingFindings]:
     """Each claim with two different findings, and who gave which."""
     by_claim: dict[tuple[str, str], dict[str, str]] = {}
     for case, claim, _, reviewer, finding in given:

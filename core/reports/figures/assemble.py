@@ -13,12 +13,12 @@ from blindpane.core.base.text import encodable
 from blindpane.core.reports.figures.agreement import (
     AgreementFigures,
     DifferingFindings,
-    Label,
+    GivenLabel,
     agreement_figures,
     disagreements,
 )
 from blindpane.core.reports.figures.study import StudyFigures, study_figures
-from blindpane.core.reports.label_files import Columns, LabelFile, look_alikes, read_labels
+from blindpane.core.reports.label_files import LabelColumns, LabelFile, look_alikes, read_labels
 from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.study.case import FINDINGS
 
@@ -70,7 +70,7 @@ class LabelFigures(TypedDict):
 
 
 def report(
-    source: StrPath, *, columns: Columns | None = None, labels: Sequence[str] = ()
+    source: StrPath, *, columns: LabelColumns | None = None, labels: Sequence[str] = ()
 ) -> StudyFigures | LabelFigures:
     """The figures for a study or a label CSV, as `blindpane report --json` prints them.
 
@@ -91,7 +91,7 @@ def report(
 
 
 def _label_figures(
-    path: Path, name: str, *, columns: Columns, labels: Sequence[str]
+    path: Path, name: str, *, columns: LabelColumns, labels: Sequence[str]
 ) -> LabelFigures:
     file = read_labels(path, columns, labels)
     rows = [row for given in file.conditions.values() for row in given]
@@ -129,7 +129,7 @@ def _strays(labels: Sequence[str]) -> list[str]:
     ]
 
 
-def _reviewers(given: Sequence[Label], file: LabelFile) -> dict[str, LabellerFigures]:
+def _reviewers(given: Sequence[GivenLabel], file: LabelFile) -> dict[str, LabellerFigures]:
     counts = Counter([(row.reviewer, row.finding) for row in given])
     return {
         name: {

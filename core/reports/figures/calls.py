@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TypedDict, get_args
 
 from blindpane.core.reports.context import Material
-from blindpane.core.reports.figures.agreement import Label, ratings_of
+from blindpane.core.reports.figures.agreement import GivenLabel, ratings_of
 from blindpane.core.stats.agreement import Agreement, agreement
 from blindpane.core.stats.jackknife import Estimate, mean
 from blindpane.core.stats.rates import Rate, rate
@@ -112,7 +112,7 @@ def _self_consistency(
     if len(numbers) < 2:
         return None
     given = [
-        Label(case, found.claim, material.cluster[case], str(repeat), found.finding)
+        GivenLabel(case, found.claim, material.cluster[case], str(repeat), found.finding)
         for (case, repeat), findings in repeats.items()
         for found in findings
     ]

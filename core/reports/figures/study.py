@@ -9,7 +9,7 @@ from blindpane.core.reports.figures import provenance
 from blindpane.core.reports.figures.agreement import (
     AgreementFigures,
     DifferingFindings,
-    Label,
+    GivenLabel,
     agreement_figures,
 )
 from blindpane.core.reports.figures.calls import CallFigures, call_figures
@@ -147,14 +147,16 @@ def _condition(material: Material, condition: str) -> tuple[ConditionFigures, di
     """The figures, and each reviewer's findings as marked for them."""
     design = material.study.conditions[condition]
     main, *others = references(material, condition)
-    given: list[Label] = []
+    given: list[GivenLabel] = []
     sheets: dict[str, Sheet] = {}
     reviewers: dict[str, ReviewerFigures] = {}
     for name in material.reviewers_in(condition):
         header, history = material.ledger.sessions[name, condition]
         entries, shown = material.counted[name, condition], material.reviewers[name]
         own = [
-            Label(e.lock.case, found.claim, material.cluster[e.lock.case], shown, found.finding)
+            GivenLabel(
+                e.lock.case, found.claim, material.cluster[e.lock.case], shown, found.finding
+            )
             for e in entries
             for found in e.lock.findings
         ]

@@ -83,13 +83,13 @@ class Alert:
     text: str
 
 
-Block = str | Alert | Table | Disagreements
+Passage = str | Alert | Table | Disagreements
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence[Passage]
     detail: bool = False
 
 

@@ -7,7 +7,7 @@ from blindpane.core.reports.figures.calls import FAILURES
 from blindpane.core.reports.figures.comparisons import PRICE
 from blindpane.core.reports.render.document import (
     MOST_ROWS,
-    Block,
+    Passage,
     Table,
     Unit,
     estimates,
@@ -43,7 +43,7 @@ def _measures(rows: Rows, measures: Sequence[str]) -> Rows:
     return [([*labels, spoken(m)], found[m]) for labels, found in rows for m in measures]
 
 
-def scores(outline: Outline) -> Iterator[Block]:
+def scores(outline: Outline) -> Iterator[Passage]:
     heads = [*outline.heads, "Reviewer"]
     marked = {name: rows for name in ("key", "rulings") if (rows := _against(outline, name))}
     if outline.findings and not marked:
@@ -85,7 +85,7 @@ def _matrix(labels: list[str], found: Figures, reference: str, detail: bool) -> 
     return Table(caption, ["Right ↓ Found →", *FINDINGS], rows, matrix=True, detail=detail)
 
 
-def _confirmation_by_tag(outline: Outline) -> Iterator[Block]:
+def _confirmation_by_tag(outline: Outline) -> Iterator[Passage]:
     by_tag: dict[str, Rows] = {}
     cut = {}
     for labels, figures in outline.reviewers():
@@ -100,7 +100,7 @@ def _confirmation_by_tag(outline: Outline) -> Iterator[Block]:
         yield estimates(caption, heads, rows, detail=len(rows) > MOST_ROWS)
 
 
-def votes(outline: Outline) -> Iterator[Block]:
+def votes(outline: Outline) -> Iterator[Passage]:
     rows = []
     for name, condition in outline.conditions.items():
         figure = condition["effective_votes"]
@@ -114,7 +114,7 @@ def votes(outline: Outline) -> Iterator[Block]:
         yield "That is more votes than reviewers, as their errors coincide less than by chance."
 
 
-def comparisons(outline: Outline) -> Iterator[Block]:
+def comparisons(outline: Outline) -> Iterator[Passage]:
     listed = outline.figures["comparisons"]
     if not listed:
         return
@@ -155,7 +155,7 @@ def _p(value: float | None) -> str:
     return "" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def models(outline: Outline) -> Iterator[Block]:
+def models(outline: Outline) -> Iterator[Passage]:
     heads = [*outline.heads, "Reviewer"]
     named = {labels[-1]: figures["model"] for labels, figures in outline.reviewers()}
     if known := [f"{title} is {model}" for title, model in named.items() if model]:
@@ -177,7 +177,7 @@ def models(outline: Outline) -> Iterator[Block]:
         yield from _calls(heads, called)
 
 
-def _calibration(heads: list[str], rows: Rows, reference: str) -> Iterator[Block]:
+def _calibration(heads: list[str], rows: Rows, reference: str) -> Iterator[Passage]:
     if not rows:
         return
     against = _AGAINST[reference]
@@ -198,7 +198,7 @@ def _calibration(heads: list[str], rows: Rows, reference: str) -> Iterator[Block
         yield estimates(caption, [*heads, "Confidence"], bands, detail=len(bands) > MOST_ROWS)
 
 
-def _calls(heads: list[str], called: Rows) -> Iterator[Block]:
+def _calls(heads: list[str], called: Rows) -> Iterator[Passage]:
     rows, notes = [], []
     for labels, calls in called:
         counts = [calls["attempts"], *calls["outcomes"].values(), calls["asked_again"]]
@@ -249,7 +249,7 @@ def _calls(heads: list[str], called: Rows) -> Iterator[Block]:
         yield estimates(caption, [*heads, "Repeats", "Agreement"], repeated, "coefficient")
 
 
-def sway(outline: Outline) -> Iterator[Block]:
+def sway(outline: Outline) -> Iterator[Passage]:
     rows = [(labels, figures["sway"]) for labels, figures in outline.reviewers()]
     if any(part["toward"]["n"] for _, part in rows):
         heads = [*outline.heads, "Reviewer"]
@@ -266,7 +266,7 @@ def sway(outline: Outline) -> Iterator[Block]:
         ) + f" The report differed from {count(differed, 'blind finding')}." * bool(differed)
 
 
-def pace(outline: Outline) -> Iterator[Block]:
+def pace(outline: Outline) -> Iterator[Passage]:
     rows = [(labels, figures["seconds"]) for labels, figures in outline.reviewers()]
     if any(part["n"] for _, part in rows):
         each = [

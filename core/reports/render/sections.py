@@ -9,8 +9,8 @@ from blindpane.core.reports.render import judging_sections as judging
 from blindpane.core.reports.render.document import (
     MOST_ROWS,
     Alert,
-    Block,
     Disagreements,
+    Passage,
     Section,
     Table,
     estimates,
@@ -78,7 +78,7 @@ def sections(figures: Figures) -> list[Section]:
     ]
 
 
-def _label_overview(outline: Outline) -> Iterator[Block]:
+def _label_overview(outline: Outline) -> Iterator[Passage]:
     yield from map(Alert, outline.figures["warnings"])
     yield f"{outline.extent()}, with {count(outline.findings, 'label')}."
     for name, condition in outline.conditions.items():
@@ -98,7 +98,7 @@ def _label_overview(outline: Outline) -> Iterator[Block]:
         yield Table(outline.caption("Labels given", name), ["Reviewer", *labels], rows, notes)
 
 
-def _overview(outline: Outline) -> Iterator[Block]:
+def _overview(outline: Outline) -> Iterator[Passage]:
     figures, evidence = outline.figures, outline.figures["evidence"]
     yield from map(Alert, figures["warnings"])
     conditions = f" in {count(len(figures['conditions']), 'condition')}" if outline.several else ""
@@ -124,7 +124,7 @@ def _overview(outline: Outline) -> Iterator[Block]:
         yield f"Unmasked by {event['by']} at {event['at']}."
 
 
-def _success(figures: Figures) -> Iterator[Block]:
+def _success(figures: Figures) -> Iterator[Passage]:
     final, key = figures["success_claims"]["final_labels"], figures["success_claims"]["key"]
     yield from _success_by("the final labels", final, detail=False)
     bases = ", ".join(f"{n:,} {basis}" for basis, n in final["basis"].items() if n)
@@ -150,7 +150,7 @@ def _success(figures: Figures) -> Iterator[Block]:
         yield estimates("Recovery from triggered faults", ["Fault"], rows, detail=True)
 
 
-def _success_by(basis: str, claims: Figures, detail: bool) -> Iterator[Block]:
+def _success_by(basis: str, claims: Figures, detail: bool) -> Iterator[Passage]:
     text = f"By {basis}, this is undefined: {claims['false']['undefined']}."
     if claims["false"]["n"]:
         text = (
@@ -205,7 +205,7 @@ def _coefficients(labels: list[str], agreement: Figures) -> list[tuple[list[str]
     ]
 
 
-def _agreement(outline: Outline) -> Iterator[Block]:
+def _agreement(outline: Outline) -> Iterator[Passage]:
     compared = {
         name: condition["agreement"]
         for name, condition in outline.conditions.items()
@@ -233,7 +233,7 @@ def _agreement(outline: Outline) -> Iterator[Block]:
         yield from judging.votes(outline)
 
 
-def _agreement_details(outline: Outline, compared: dict[str, Figures]) -> Iterator[Block]:
+def _agreement_details(outline: Outline, compared: dict[str, Figures]) -> Iterator[Passage]:
     labels = list(dict.fromkeys(label for a in compared.values() for label in a["labels"]))
     counts, claims, pairs = [], [], []
     for name, agreement in compared.items():
@@ -257,7 +257,7 @@ def _agreement_details(outline: Outline, compared: dict[str, Figures]) -> Iterat
             yield estimates(caption, [*outline.heads, *heads], rows, "coefficient", detail=long)
 
 
-def _disagreements(outline: Outline) -> Iterator[Block]:
+def _disagreements(outline: Outline) -> Iterator[Passage]:
     for name, condition in outline.conditions.items():
         agreement, listed = condition["agreement"], condition["disagreements"]
         if not agreement["pairable_claims"]:
@@ -289,12 +289,12 @@ def _disagreements(outline: Outline) -> Iterator[Block]:
             yield Disagreements(caption, listed, outline.titles, design, outline.several)
 
 
-def _rows_left_out(figures: Figures) -> Iterator[Block]:
+def _rows_left_out(figures: Figures) -> Iterator[Passage]:
     rows = [[part["reason"], f"{part['count']:,}"] for part in figures["left_out"]]
     yield Table("", ["Reason", "Rows"], rows) if rows else "No row is left out."
 
 
-def _left_out(outline: Outline) -> Iterator[Block]:
+def _left_out(outline: Outline) -> Iterator[Passage]:
     parts = outline.figures["left_out"]
     rows = [
         [
@@ -321,7 +321,7 @@ def _left_out(outline: Outline) -> Iterator[Block]:
         yield Table("Counted, but not scored", heads, unscored)
 
 
-def _instructions(outline: Outline) -> Iterator[Block]:
+def _instructions(outline: Outline) -> Iterator[Passage]:
     figures = outline.figures
     if figures["source"] == "labels":
         return
@@ -335,7 +335,7 @@ def _instructions(outline: Outline) -> Iterator[Block]:
         yield Table("Instructions", ["Made under", "Reviewer", "Locks"], rows, detail=True)
 
 
-def _inputs(inputs: Figures) -> Iterator[Block]:
+def _inputs(inputs: Figures) -> Iterator[Passage]:
     yield f"SHA-256 of all that these figures rest on: {inputs['digest']}"
     if "sessions" in inputs:
         rows = [[name, inputs[name]] for name in _HASHED if inputs[name]]

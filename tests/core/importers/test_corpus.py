@@ -5,7 +5,7 @@ from collections import Counter
 
 from blindpane.core.importers.importing import import_logs
 from blindpane.core.importers.registry import Finder
-from blindpane.core.importers.run import Call, Result
+from blindpane.core.importers.run import Result, ToolCall
 from blindpane.core.importers.sources import find_sources
 from blindpane.core.storage.folder import Study
 from blindpane.core.study.views import reveal_text, view_text
@@ -49,6 +49,7 @@ def test_chat_like_logs_have_every_call_and_result(corpus):
         if path.parent.name in ("openai-chat", "claude-code", "openai-responses", "inspect"):
             runs = (found.entry.read() for found in Finder().runs(find_sources([path])))
             kinds = Counter(type(step) for run in runs for step in run.steps)
-            assert (kinds[Call], kinds[Result]) == (facts["tool_calls"], facts["tool_results"]), (
-                path
-            )
+            assert (kinds[ToolCall], kinds[Result]) == (
+                facts["tool_calls"],
+                facts["tool_results"],
+            ), path

@@ -4,7 +4,7 @@ import pytest
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.importers import run_to_case
-from blindpane.core.importers.run import Call, Observed, Result, Run, Said, Turn
+from blindpane.core.importers.run import Observed, Result, Run, Said, ToolCall, Turn
 from blindpane.core.importers.run_to_case import NO_TASK, make_case, split_tasks
 
 ASK, RULES = Turn("Fix the parser."), Turn("Be brief.", system=True)
@@ -12,7 +12,7 @@ HOOK = Turn("Stop hook feedback: go on")
 
 
 def act(number=1, output="ok", by=""):
-    return [Call(f"c{number}", "bash", {"command": "ls"}, by=by), Result(f"c{number}", output)]
+    return [ToolCall(f"c{number}", "bash", {"command": "ls"}, by=by), Result(f"c{number}", output)]
 
 
 def case_of(*steps, **fields):
@@ -47,7 +47,7 @@ def test_a_run_with_one_task_is_not_split_and_keeps_its_grade(task, later):
 
 
 def test_thanks_are_a_request_only_while_actions_follow():
-    think = [Call("t", "think", {"thought": "hm"}), Result("t", "")]
+    think = [ToolCall("t", "think", {"thought": "hm"}), Result("t", "")]
     steps = [ASK, *act(1), Turn("Great."), *act(2), Turn("Thanks, that works."), *think]
     case = case_of(*steps)
     assert requests(case) == ["Great."]
@@ -92,7 +92,7 @@ def test_each_signature_is_masked_on_its_own(signature):
 
 def test_the_limit_on_records_counts_every_kind_but_no_speech(monkeypatch):
     monkeypatch.setattr(run_to_case, "MAX_RECORDS", 2)
-    thoughts = [Call(f"t{n}", "think", {"thought": "hm"}) for n in range(3)]
+    thoughts = [ToolCall(f"t{n}", "think", {"thought": "hm"}) for n in range(3)]
     assert len(case_of(ASK, *thoughts, *act()).evidence) == 2
     with pytest.raises(BlindpaneError, match="over the limit"):
         case_of(ASK, *act(), Observed("diff", "text"))

@@ -93,7 +93,7 @@ def test_a_key_for_one_claim_counts_successes_as_well_as_failures(tmp_path):
     write_key(study, a={"state": "verified"}, b={"state": "contradicted", "stat": "verified"})
     figures = figures_of(study)
     assert counts(figures["success_claims"]["key"]["false"]) == (1, 2)
-    assert "b.stat" in figures["warnings"][0]
+    assert "b.stat" in figures["warnings"][-1]
 
 
 def test_a_stance_that_readers_dispute_is_unknown(tmp_path):

@@ -1,8 +1,8 @@
 import pytest
 from studies import findings, make_study, work, write_case
 
+from blindpane import report
 from blindpane.core.adjudication import Adjudication
-from blindpane.core.reports.figures.study import study_figures
 from blindpane.core.results.gate import gate
 from blindpane.core.results.owner_decisions import decide
 from blindpane.core.review.protocol import Review
@@ -46,7 +46,7 @@ def test_making_a_doubted_case_practice_needs_the_owners_word(tmp_path, letters,
     assert reasons(study) == [("c0", "practice")]
     decide(study, "c0", "proceed", "owner")
     assert reasons(study) == []
-    [warning] = study_figures(study)["warnings"]
+    [warning] = report(study.root)["warnings"]
     assert warning == "Cases made practice after their review, and left out (1): c0"
 
 
@@ -61,10 +61,10 @@ def test_a_ruling_against_a_case_outlasts_its_move_to_practice(tmp_path):
 def test_a_case_that_was_practice_all_along_is_no_obstacle_until_it_counts(tmp_path):
     study = make_study(tmp_path, 2, practice=["c0"])
     work(study, "ana", {"c0": "cc", "c1": "vv"})
-    assert (reasons(study), study_figures(study)["warnings"]) == ([], [])
+    assert (reasons(study), report(study.root)["warnings"]) == ([], [])
     study = make_study(tmp_path, 2)
     assert reasons(study) == [("c0", "contradicted")]
-    [warning] = study_figures(study)["warnings"]
+    [warning] = report(study.root)["warnings"]
     assert warning == "Cases taken out of practice after their review, and counted (1): c0"
 
 

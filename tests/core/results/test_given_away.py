@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from studies import REPORT, case_data, findings, make_study, work, write_case
 
+from blindpane import report
 from blindpane.core.adjudication import Adjudication
 from blindpane.core.jobs.check import check
 from blindpane.core.jobs.spot import Sample, describe, result_of
-from blindpane.core.reports.figures.study import study_figures
 from blindpane.core.results.exports import export
 from blindpane.core.results.gate import gate
 from blindpane.core.review.protocol import Review
@@ -61,7 +61,7 @@ def test_locks_and_rulings_that_were_stored_as_blind_stop_counting_with_a_word(t
     study = leaky(tmp_path)
     assert standing(study) == {(False, "not blind")}
     assert [row["blind"] for row in export(study, "final")] == [False, False]
-    [warning] = study_figures(study)["warnings"]
+    [warning] = report(study.root)["warnings"]
     assert warning.endswith("holds the report, so no finding is blind (1): c0")
     lines = describe(result_of(study, "ana", Sample(seed="0", wanted=1, runs=1, cases=("c0",))))
     assert lines[0] == "None of the 1 case counts yet."

@@ -1,9 +1,9 @@
 import pytest
 from studies import findings, write_case
 
+from blindpane import report
 from blindpane.core.adjudication import Adjudication
 from blindpane.core.jobs.spot import Sample, result_of
-from blindpane.core.reports.figures.study import study_figures
 from blindpane.core.results.ledger import Ledger
 from blindpane.core.results.stances import Stances
 from blindpane.core.review.protocol import Review
@@ -50,13 +50,13 @@ def test_people_come_before_the_case_and_the_case_before_models(
 def test_spot_and_report_agree_and_the_report_names_the_overruled_case(tmp_path):
     stating(tmp_path, "denies")
     read(tmp_path, "ana", "asserts")
-    figures = study_figures(Study(tmp_path))
+    figures = report(tmp_path)
     assert result_of(Study(tmp_path), "ana", SAMPLE).finishes == {"state mismatch": 1}
     assert figures["success_claims"]["final_labels"]["finishes"]["state mismatch"] == 1
     [warning] = figures["warnings"]
     assert "in place of the case's (2): c0.action; c0.state" in warning
     read(tmp_path, "ben", "silent")
-    [warning] = study_figures(Study(tmp_path))["warnings"]
+    [warning] = report(tmp_path)["warnings"]
     assert "people differ" in warning
     assert result_of(Study(tmp_path), "ana", SAMPLE).finishes == {"state mismatch": 1}
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from blindpane.core.reports.figures.agreement import Label, agreement_figures
+from blindpane.core.reports.figures.agreement import GivenLabel, agreement_figures
 from blindpane.core.stats.agreement import Ratings
 from blindpane.core.stats.differences import difference, sign_test, signs
 from blindpane.core.stats.jackknife import numbered
@@ -27,7 +27,7 @@ def table(corpus):
     def read(name):
         with (corpus / "statistics" / name).open(encoding="utf-8") as file:
             return [
-                Label(r["case"], r["claim"], r["case"], r["reviewer"], r["finding"])
+                GivenLabel(r["case"], r["claim"], r["case"], r["reviewer"], r["finding"])
                 for r in csv.DictReader(file)
             ]
 
