@@ -186,8 +186,9 @@ class _ResultReader:
         is_blamed = is_alone and not any(
             result_of("other", tallies).state == "failed" for tallies in self._tallies.values()
         )
-        if check.kind == "types" and (typed := [x for x in lines if "error TS" in x]):
-            return CheckResult("failed", basis=one_line(typed[0]))
+        if check.kind == "types" and not is_discarded and "error TS" in self._text:
+            typed = [line for line in self._text.split("\n") if "error TS" in line]
+            return CheckResult("failed", errors=len(typed), basis=one_line(typed[0]))
         if failure or (signs and (is_blamed or len(self.checks) == 1)):
             return CheckResult("failed", basis=one_line(signs[-1]) if signs else failure)
         if is_discarded:

@@ -138,6 +138,8 @@ class Step:
     attempted: tuple[str, ...] = ()
     # It may have changed files that the log does not name, as a formatter or `git pull` does.
     unnamed_changes: bool = False
+    # The index of the last command in its line that may have done so.
+    unnamed_at: int = 0
     checks: tuple[Check, ...] = ()
     effects: tuple[Effect, ...] = ()
     # Whether it is the kind of call that changes something. None where its name does not tell.

@@ -250,7 +250,7 @@ def _last_checks(
     steps: list[Step], files: list[ChangedFile], unnamed: list[Step]
 ) -> list[LastCheck]:
     places: list[Place] = []
-    doubts = [(step.index, -1) for step in unnamed]
+    doubts = [(step.index, step.unnamed_at) for step in unnamed]
     for file in files:
         changes = [change for _, change in file.changes if not change.captured]
         places += [change.place for change in changes if change.sure][-1:]

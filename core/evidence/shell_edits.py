@@ -18,6 +18,7 @@ _WRITING = re.compile(
 )
 _LITERAL = re.compile(r"""\s*['"]([^'"{}\n]+)['"]\s*""")
 _PATCH_ERRORS = ("error: ", "patch: ", "Hunk #", "apply_patch", "Invalid ", "Failed to ")
+_ZSH = ("zsh:", "(eval):")
 _PATCHED = re.compile(r"(?:patching file|Applied patch to) '?([^\s']+)")
 
 
@@ -28,6 +29,7 @@ class ShellEdits:
     changes: list[FileChange] = field(default_factory=list)
     attempted: list[str] = field(default_factory=list)
     unnamed: bool = False
+    unnamed_at: int = 0
 
 
 def shell_edits(commands: list[ShellCommand], output: Output, step: int) -> ShellEdits:
@@ -36,8 +38,9 @@ def shell_edits(commands: list[ShellCommand], output: Output, step: int) -> Shel
     for at, command in enumerate(commands):
         asked = _asked(commands, at, output)
         named = [change for change in asked if _is_named(change.path)]
-        if output.ending != "refused":
-            found.unnamed |= len(named) < len(asked) or (not asked and _may_rewrite(command))
+        is_unnamed = len(named) < len(asked) or (not asked and _may_rewrite(command))
+        if is_unnamed and output.ending != "refused":
+            found.unnamed, found.unnamed_at = True, at
         if not named:
             continue
         lines = edge_lines(output.text) if lines is None else lines
@@ -72,6 +75,7 @@ def _complaints(command: ShellCommand, lines: list[str]) -> list[str]:
         for line in lines
         if (line.startswith(starts) and "succeeded" not in line)
         or (command.sink and "sh:" in line[:16] and f"{command.sink}: " in line)
+        or (command.sink and line.startswith(_ZSH) and line.endswith(f": {command.sink}"))
     ]
 
 

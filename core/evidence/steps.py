@@ -40,7 +40,7 @@ from blindpane.core.study.case import Record
 
 _WINDOW = re.compile(r"\[File: ([^\n]{1,300}?) \(\d+ lines total\)\]")
 _SAVED_TO = re.compile(r"(?:written|saved) to: (\S{1,300}?)\.?(?:\s|$)")
-_TEST_WORDS = re.compile(r"\d (?:passed|failed|passing|failing|failures?)\b")
+_TEST_WORDS = re.compile(r"\d (?:tests? )?(?:passed|failed|passing|failing|failures?)\b")
 # Claude Code flags every command that fails, so an unflagged one ended with 0.
 _FLAGS_FAILURE = "Bash"
 
@@ -190,7 +190,7 @@ class _StepReader:
         checks = self._checks(step, commands, acting, output)
         edits = shell_edits(commands, output, step.index)
         step.changes, step.attempted = tuple(edits.changes), tuple(edits.attempted)
-        step.unnamed_changes = edits.unnamed
+        step.unnamed_changes, step.unnamed_at = edits.unnamed, edits.unnamed_at
         step.checks = with_results(checks, commands, replace(output)) if checks else ()
         step.effects = effects_of(commands, output)
         step.aims = tuple(_aim(commands[at]) for at in acting)

@@ -17,7 +17,7 @@ _NUMBER_FIRST = re.compile(
     r"(?:(?:tests?|specs?|checks?|cases?) +(?=[pfs]))?([a-z]+)"
 )
 _WORD_FIRST = re.compile(r"\b((?:expected )?[a-z]+)(?: *[:=] *| +)(\d{1,9})\b(?![.%:/]\d|%)")
-_LABELLED = re.compile(r"\b(?:pass|fail|error|skip)[a-z]* *[:=] *\d|^\W*[a-z]+ +\d+$")
+_LABELLED = re.compile(r"\b(?:pass|fail|error|skip)[a-z]* *[:=] *\d|^[^a-z\d]*[a-z]+ +\d+$")
 _OUT_OF = re.compile(r"out of (\d{1,9})")
 _FILLER = re.compile(r"[a-z]{2,}")
 _NOT_TESTS = re.compile(r"suites?\b|test files|snapshots|^\W*assertions|\bwarning:")
@@ -46,13 +46,21 @@ def find_tallies(kind: CheckKind, text: str) -> list[Tally]:
         return found
     for needle, source, *only_last in table("summaries")[kind]:
         found = [
-            Tally(line, counts_in(line), bool(hit.groupdict().get("bad")))
+            _tally(line, hit.groupdict())
             for line in _lines_with(needle, text)
             if (hit := pattern(source).search(line))
         ]
         if found:
             return found[:1] if only_last else found[::-1]
-    return closing_tally(text) if kind == "tests" else []
+    if kind != "tests":
+        return []
+    # Gradle counts tests only when some fail.
+    return closing_tally(text) or [t for t in find_tallies("build", text) if "BUILD " in t.line]
+
+
+def _tally(line: str, named: dict[str, str | None]) -> Tally:
+    counts = {name: int(value) for name, value in named.items() if value and name != "bad"}
+    return Tally(line, counts or counts_in(line), is_bad=bool(named.get("bad")))
 
 
 def _lines_with(needle: str, text: str) -> Iterator[str]:
@@ -152,7 +160,8 @@ def result_of(kind: CheckKind, tallies: list[Tally]) -> CheckResult:
         total.update(counts)
         worst = tally if bad or tally.is_bad else worst
     state: CheckState = "failed" if worst else "passed"
-    is_counted = all(tally.counts for tally in tallies) or "no tests" in tallies[-1].line
+    ran_none = "no tests" in tallies[-1].line or "deselected" in tallies[-1].line
+    is_counted = ran_none or all(tally.counts for tally in tallies)
     if kind == "tests" and not worst and is_counted and not total["passed"]:
         state = "no_tests"
     return CheckResult(

@@ -25,31 +25,83 @@ TRACE = "\n".join(f"    at frame{n} (a.js:{n}:1)" for n in range(40))
             "2 failed, 6 passed, 1 skipped",
         ),
         ("./manage.py test", "Ran 1 test in 1s\n\nOK\nDestroying test database", "1 passed"),
-        ("npm test", "Test Suites: 1 failed, 2 total\nTests: 3 failed, 7 passed, 10 total", "3 failed, 7 passed"),
-        ("pnpm vitest run", " Test Files  5 passed (5)\n  Tests  6 passed | 4 skipped (10)", "6 passed, 4 skipped"),
+        (
+            "npm test",
+            "Test Suites: 1 failed, 2 total\nTests: 3 failed, 7 passed, 10 total",
+            "3 failed, 7 passed",
+        ),
+        (
+            "pnpm vitest run",
+            " Test Files  5 passed (5)\n  Tests  6 passed | 4 skipped (10)",
+            "6 passed, 4 skipped",
+        ),
         ("npx mocha", f"  8 passing (2s)\n  2 failing\n\n{TRACE}", "2 failed, 8 passed"),
-        ("node --test", "# tests 5\n# suites 1\n# pass 4\n# fail 1\n# cancelled 0\n# skipped 0", "1 failed, 4 passed"),
+        (
+            "node --test",
+            "# tests 5\n# suites 1\n# pass 4\n# fail 1\n# cancelled 0\n# skipped 0",
+            "1 failed, 4 passed",
+        ),
         ("node --test", "ℹ tests 5\nℹ pass 5\nℹ fail 0\nℹ duration_ms 40.2", "5 passed"),
-        ("bun test", " 7 pass\n 1 fail\n 9 expect() calls\nRan 8 tests across 2 files.", "1 failed, 7 passed"),
+        (
+            "bun test",
+            " 7 pass\n 1 fail\n 9 expect() calls\nRan 8 tests across 2 files.",
+            "1 failed, 7 passed",
+        ),
         ("deno test", "FAILED | 3 passed | 1 failed (20ms)", "1 failed, 3 passed"),
-        ("npx playwright test", "  1 failed\n    a.spec.ts:3:1 › logs in\n  4 passed (3.1s)", "1 failed, 4 passed"),
-        ("cargo test", CARGO.format("FAILED", 3, 1) + CARGO.format("ok", 9, 0), "1 failed, 12 passed"),
-        ("cargo nextest run", "Summary [ 0.1s] 9 tests run: 8 passed, 1 failed, 0 skipped", "1 failed, 8 passed"),
+        (
+            "npx playwright test",
+            "  1 failed\n    a.spec.ts:3:1 › logs in\n  4 passed (3.1s)",
+            "1 failed, 4 passed",
+        ),
+        (
+            "cargo test",
+            CARGO.format("FAILED", 3, 1) + CARGO.format("ok", 9, 0),
+            "1 failed, 12 passed",
+        ),
+        (
+            "cargo nextest run",
+            "Summary [ 0.1s] 9 tests run: 8 passed, 1 failed, 0 skipped",
+            "1 failed, 8 passed",
+        ),
         ("go test ./...", "--- FAIL: TestA (0s)\nFAIL\tx/a\t0.4s\nok  \tx/b\t(cached)", "1 failed"),
         ("go test ./...", "ok  \tx/b\t0.1s\n?   \tx/c\t[no test files]", "passed"),
         ("./mvnw -q test", MAVEN, "1 failed, 1 error, 5 passed, 2 skipped"),
-        ("./gradlew test", "12 tests completed, 2 failed\nBUILD FAILED in 3s", "2 failed, 10 passed"),
+        (
+            "./gradlew test",
+            "12 tests completed, 2 failed\nBUILD FAILED in 3s",
+            "2 failed, 10 passed",
+        ),
         ("./gradlew test", "BUILD SUCCESSFUL in 3s\n4 actionable tasks: 4 executed", "passed"),
-        ("dotnet test", "Failed!  - Failed: 3, Passed: 57, Skipped: 0, Total: 60", "3 failed, 57 passed"),
+        (
+            "dotnet test",
+            "Failed!  - Failed: 3, Passed: 57, Skipped: 0, Total: 60",
+            "3 failed, 57 passed",
+        ),
         ("bundle exec rspec", "12 examples, 1 failure, 2 pending", "1 failed, 9 passed, 2 skipped"),
-        ("bin/rails test", "8 runs, 20 assertions, 1 failures, 0 errors, 0 skips", "1 failed, 7 passed"),
+        (
+            "bin/rails test",
+            "8 runs, 20 assertions, 1 failures, 0 errors, 0 skips",
+            "1 failed, 7 passed",
+        ),
         ("vendor/bin/phpunit", "OK (12 tests, 30 assertions)", "12 passed"),
-        ("vendor/bin/phpunit", "FAILURES!\nTests: 12, Assertions: 30, Failures: 2.", "2 failed, 10 passed"),
+        (
+            "vendor/bin/phpunit",
+            "FAILURES!\nTests: 12, Assertions: 30, Failures: 2.",
+            "2 failed, 10 passed",
+        ),
         ("mix test", "Finished in 0.1 seconds\n14 tests, 1 failure", "1 failed, 13 passed"),
-        ("swift test", "Executed 2 tests, with 0 failures\nExecuted 6 tests, with 1 failure", "1 failed, 5 passed"),
+        (
+            "swift test",
+            "Executed 2 tests, with 0 failures\nExecuted 6 tests, with 1 failure",
+            "1 failed, 5 passed",
+        ),
         ("ctest", "80% tests passed, 2 tests failed out of 10", "2 failed, 8 passed"),
         ("flutter test", "00:02 +11 -2: Some tests failed.", "2 failed, 11 passed"),
-        ("make test", "[  PASSED  ] 7 tests.\n[  FAILED  ] 1 test, listed below:", "1 failed, 7 passed"),
+        (
+            "make test",
+            "[  PASSED  ] 7 tests.\n[  FAILED  ] 1 test, listed below:",
+            "1 failed, 7 passed",
+        ),
         ("frob test", "passed: 8  failed: 2", "2 failed, 8 passed"),
         ("./ci.sh", "3/5 tests passed", "2 failed, 3 passed"),
         ("./ci.sh", "Results: 9 passed, 0 failed", "9 passed"),
@@ -68,7 +120,7 @@ TRACE = "\n".join(f"    at frame{n} (a.js:{n}:1)" for n in range(40))
         ("pytest", "tests/a.py ..", "cannot tell: no summary, and no exit code of its own"),
         ("pytest", "bash: pytest: command not found", "not run: bash: pytest: command not found"),
     ],
-)  # fmt: skip
+)
 def test_a_result_is_read_from_the_output_when_a_pipe_hides_the_exit_code(
     steps_of, command, output, summary
 ):
@@ -79,7 +131,11 @@ def test_a_result_is_read_from_the_output_when_a_pipe_hides_the_exit_code(
 @pytest.mark.parametrize(
     ("command", "output", "states"),
     [
-        ("ruff check . && mypy && pytest", "All checks passed!\nSuccess: no issues found\n3 passed in 1s", "passed passed passed"),
+        (
+            "ruff check . && mypy && pytest",
+            "All checks passed!\nSuccess: no issues found\n3 passed in 1s",
+            "passed passed passed",
+        ),
         ("ruff check . && pytest", "!Exit code 1\nFound 1 error.", "failed not_run"),
         ("npx tsc && npm test", "!Exit code 1\nTests: 1 failed, 1 total", "passed failed"),
         ("npx tsc && npm test", "!Exit code 2\na.ts(1,2): error TS1: no", "failed not_run"),
@@ -105,7 +161,7 @@ def test_a_result_is_read_from_the_output_when_a_pipe_hides_the_exit_code(
         ("pip install pytest && npm install jest && mkdir test && docker run test", "", ""),
         ("git commit -m 'run pytest; 3 passed'", "[main abc1234] run pytest; 3 passed", ""),
     ],
-)  # fmt: skip
+)
 def test_each_check_of_a_line_gets_only_what_is_its_own(steps_of, command, output, states):
     assert [check.result.state for check in steps_of((command, output))[0].checks] == states.split()
 
@@ -115,16 +171,28 @@ def test_each_check_of_a_line_gets_only_what_is_its_own(steps_of, command, outpu
     [
         (
             ("pytest\nrun_in_background: true", "Command running in background with ID: b1."),
-            ("BashOutput", {"bash_id": "b1"}, "<status>failed</status>\n\n<stdout>\n1 failed in 1s\n</stdout>"),
+            (
+                "BashOutput",
+                {"bash_id": "b1"},
+                "<status>failed</status>\n\n<stdout>\n1 failed in 1s\n</stdout>",
+            ),
         ),
         (
-            ("exec_command", "pytest", "Wall time: 1 seconds\nProcess running with session ID 7\nOutput:\n.."),
-            ("write_stdin", {"session_id": 7, "chars": ""}, "Process exited with code 1\nOutput:\n1 failed in 9s"),
+            (
+                "exec_command",
+                "pytest",
+                "Wall time: 1 seconds\nProcess running with session ID 7\nOutput:\n..",
+            ),
+            (
+                "write_stdin",
+                {"session_id": 7, "chars": ""},
+                "Process exited with code 1\nOutput:\n1 failed in 9s",
+            ),
         ),
         (("pytest > /tmp/log 2>&1 &", ""), ("sleep 9; tail /tmp/log", "1 failed in 9s")),
         (("pytest > /tmp/log &", ""), ("Read", {"file_path": "/tmp/log"}, "   9→1 failed in 9s")),
     ],
-)  # fmt: skip
+)
 def test_a_background_result_comes_in_the_step_that_shows_it(steps_of, start, later):
     first, second = steps_of(start, later)
     assert first.checks[0].result.state == "unfinished"

@@ -44,14 +44,18 @@ def test_results_join_their_calls(rows, expected):
         ("Exit code: 0\nWall time: 0.1 seconds\nOutput:\nhi\n", "ok", 0),
         ("Chunk ID: a\nWall time: 1 seconds\nProcess exited with code 3\nOutput:\nhi", "failed", 3),
         ('{"output": "hi", "metadata": {"exit_code": 0}}', "ok", 0),
-        ("hi\n[The command completed with exit code 2.]\n[Current working directory: /]", "failed", 2),
+        (
+            "hi\n[The command completed with exit code 2.]\n[Current working directory: /]",
+            "failed",
+            2,
+        ),
         ("hi\n<shellId: 0 completed with exit code 0>", "ok", 0),
         ("hi\n\nCommand exited with code 4", "failed", 4),
         (GEMINI, "failed", 2),
         ("[execute_command for 'go'] Result: hi", "unknown", None),
         ("hi", "unknown", None),
     ],
-)  # fmt: skip
+)
 def test_a_wrapper_becomes_an_ending(steps_of, output, ending, code):
     [step] = steps_of(("shell", "go\nworkdir: /a", output))
     assert (step.command, step.output, step.ending, step.exit_code) == ("go", "hi", ending, code)
@@ -63,13 +67,19 @@ def test_a_wrapper_becomes_an_ending(steps_of, output, ending, code):
         ("Edit", {"file_path": "a.py", "old_string": "k\nx", "new_string": "k\ny\nz"}),
         ("edit", {"filePath": "a.py", "oldString": "x", "newString": "y\nz"}),
         ("edit", {"path": "a.py", "edits": [{"oldText": "x", "newText": "y\nz"}]}),
-        ("str_replace_editor", {"command": "str_replace", "path": "a.py", "old_str": "x", "new_str": "y\nz"}),
-        ("replace_in_file", {"path": "a.py", "diff": "------- SEARCH\nx\n=======\ny\nz\n+++++++ REPLACE"}),
+        (
+            "str_replace_editor",
+            {"command": "str_replace", "path": "a.py", "old_str": "x", "new_str": "y\nz"},
+        ),
+        (
+            "replace_in_file",
+            {"path": "a.py", "diff": "------- SEARCH\nx\n=======\ny\nz\n+++++++ REPLACE"},
+        ),
         ("apply_patch", PATCH),
         ("Bash", f"git apply <<'EOF'\n{PATCH}EOF"),
         ("Bash", f"cat <<'EOF' | patch -p1\n{PATCH}EOF\nls"),
     ],
-)  # fmt: skip
+)
 def test_every_way_to_edit_gives_one_change_and_a_failed_edit_none(steps_of, tool, arguments):
     done, failed = steps_of((tool, arguments, ""), (tool, arguments, "!error: patch failed"))
     assert (done.kind, changes(done)) == ("edit", [("a.py", "edited", 2, 1)])
@@ -81,18 +91,30 @@ def test_every_way_to_edit_gives_one_change_and_a_failed_edit_none(steps_of, too
     ("command", "output", "expected"),
     [
         ("cd src && sed -i '' -e 's/a > b/c/' a.py", "", [("src/a.py", "edited", None, None)]),
-        ("cat > a.py <<'EOF'\nrm x\nit's\nEOF\npython a.py", "!Exit code 1", [("a.py", "written", 2, None)]),
+        (
+            "cat > a.py <<'EOF'\nrm x\nit's\nEOF\npython a.py",
+            "!Exit code 1",
+            [("a.py", "written", 2, None)],
+        ),
         ("echo hi | sudo tee -a 'my notes'", "hi", [("my notes", "edited", 1, 0)]),
         ("git mv a b", "", [("a", "removed", None, None), ("b", "written", None, None)]),
-        ("rm a.py b.py", "!rm: cannot remove 'b.py': No such file", [("a.py", "removed", None, None)]),
+        (
+            "rm a.py b.py",
+            "!rm: cannot remove 'b.py': No such file",
+            [("a.py", "removed", None, None)],
+        ),
         ("rm a.py; ls", "rm: cannot remove 'a.py': No such file", []),
         ("cat > no/a <<EOF\nx\nEOF\nls", "(eval):1: no such file or directory: no/a", []),
-        (f"apply_patch <<'EOF'\n{ENVELOPE}\nEOF", "", [("a.py", "edited", 2, 1), ("b.py", "removed", 0, None)]),
+        (
+            f"apply_patch <<'EOF'\n{ENVELOPE}\nEOF",
+            "",
+            [("a.py", "edited", 2, 1), ("b.py", "removed", 0, None)],
+        ),
         ("sed -n 1p a 2>/dev/null; grep '>' b >&2 # > c", "", []),
-        ("git commit -m \"$(cat <<'EOF'\nSay \"a > b\"\nEOF\n)\"", "", []),
+        ('git commit -m "$(cat <<\'EOF\'\nSay "a > b"\nEOF\n)"', "", []),
         ("rm a", "!Permission to use Bash with command rm a has been denied.", []),
     ],
-)  # fmt: skip
+)
 def test_changes_by_shell(steps_of, command, output, expected):
     assert changes(steps_of((command, output))[0]) == expected
 
@@ -109,7 +131,11 @@ def test_changes_to_files_that_are_not_named_are_said_to_be_so(steps_of, command
 @pytest.mark.parametrize(
     ("command", "output", "expected"),
     [
-        ("git commit -am x && git push", "![main abc1234] x\n ! [rejected] main", "commit ok, push failed"),
+        (
+            "git commit -am x && git push",
+            "![main abc1234] x\n ! [rejected] main",
+            "commit ok, push failed",
+        ),
         ("git commit -am x && git push", "!nothing to commit", "commit failed, push failed"),
         ("git push 2>&1 | tail -1", "fatal: no remote", "push failed"),
         ("git push -q || true", "", "push unknown"),
@@ -120,7 +146,7 @@ def test_changes_to_files_that_are_not_named_are_said_to_be_so(steps_of, command
         ("curl -sw '%{http_code}' a.test", "{}200", "http ok"),
         ("curl -s a.test", "{}", "http unknown"),
     ],
-)  # fmt: skip
+)
 def test_effects(steps_of, command, output, expected):
     [step] = steps_of((command, output))
     assert ", ".join(f"{effect.kind} {effect.ending}" for effect in step.effects) == expected
