@@ -86,6 +86,8 @@ class Run:
     model: str = ""
     harness: str = ""
     finish: str = ""
+    # When it began, in ISO 8601. Left empty, it is the first time that the run's JSON records.
+    date: str = ""
     # What graders gave, by the grader's name.
     scores: dict[str, Any] = field(default_factory=dict)
     steps: list[Part] = field(default_factory=list)

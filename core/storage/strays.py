@@ -15,7 +15,8 @@ from blindpane.core.study.copies import CONFLICT, DUPLICATE
 Subject = Literal["case", "session", "study"]
 
 _SNIFF_BYTES = 2**16
-_CASE = re.compile(rb"^(?:\xef\xbb\xbf)?(?:task *=|\[\[evidence\]\])", re.MULTILINE)
+# A case's task is text. In the register of imports, `task` is a number.
+_CASE = re.compile(rb"^(?:\xef\xbb\xbf)?(?:task *= *[\"']|\[\[evidence\]\])", re.MULTILINE)
 _LOG = re.compile(rb"^(?:\xef\xbb\xbf)?\[session\]", re.MULTILINE)
 _TOML = re.compile(r"\.(?:toml|tml|tmol|tom)\b", re.IGNORECASE)
 _BACKUP = re.compile(r"(.+\.toml)\.(?:bak|orig|old|save)\d*", re.IGNORECASE)

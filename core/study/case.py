@@ -106,6 +106,8 @@ class Case(Model):
     cluster: Label = ""
     twin: Label = ""
     tags: dict[str, Tag] = {}
+    # When the run began, in ISO 8601. Like the tags, it is in no view.
+    date: Tag = ""
     origin: Origin | None = None
     claims: tuple[Claim, ...] = ()
     evidence: Annotated[tuple[Record, ...], Field(max_length=MAX_RECORDS)] = ()
