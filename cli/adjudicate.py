@@ -60,5 +60,5 @@ def decide(
     note: Annotated[str, typer.Option(help="Why.")] = "",
 ) -> None:
     """As the acceptance owner, record proceed, hold or escalate for a case."""
-    decision = owner_decisions.decide(study, case, verdict, name, note)
+    decision = owner_decisions.decide(study, case, verdict, name=name, note=note)
     say(f"Recorded {decision.verdict} for {case}.")

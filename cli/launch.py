@@ -36,7 +36,9 @@ def review_on_screen(
             from blindpane.tui.screens.review import ReviewController
 
             kind: ReviewerKind = "scripted" if scripted else "human"
-            reviews = open_reviews(study, name, kind, condition, only, takeover)
+            reviews = open_reviews(
+                study, name, kind=kind, condition=condition, only=only, takeover=takeover
+            )
             controller = ReviewController([stack.enter_context(review) for review in reviews])
         run(controller)
         for label, text in controller.summary():

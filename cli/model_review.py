@@ -41,7 +41,9 @@ def show_prompts(study: Study, name: str, judge: Judge, options: RunOptions) -> 
         say(f"case {alias} cannot be read; `blindpane check` says why")
 
     prompts = 0
-    for condition, prompt in first_prompts(study, clean_name(name), judge, options, skip):
+    for condition, prompt in first_prompts(
+        study, clean_name(name), judge, options=options, on_unreadable=skip
+    ):
         prompts += 1
         show(f"=== case {prompt.view.alias}, condition {condition}, input {prompt.digest}")
         show(prompt.text)
@@ -55,7 +57,7 @@ def run_model(
     study: Study, name: str, judge: Judge, options: RunOptions, plain: bool, watcher: str | None
 ) -> None:
     def run(on_progress: Callable[[Progress], None], stop: threading.Event) -> RunResult:
-        return run_judge(study, name, judge, options, on_progress, stop)
+        return run_judge(study, name, judge, options=options, on_progress=on_progress, stop=stop)
 
     if not study.case_ids:
         raise BlindpaneError(f"{study.cases_dir}: no cases; add some with `blindpane import`")

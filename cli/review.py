@@ -126,7 +126,9 @@ def review(
     if dry_run:
         model_review.show_prompts(Study(study), name, judge, options)
     else:
-        model_review.run_model(Study(study), name, judge, options, plain, watch_as)
+        model_review.run_model(
+            Study(study), name, judge, options=options, plain=plain, watcher=watch_as
+        )
 
 
 def _refuse_model_options(given: dict[str, Any]) -> None:

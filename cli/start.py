@@ -24,10 +24,10 @@ def demo(
     root = new_study.copy_demo(folder)
     say(f"The sample study is in {root}")
     review_on_screen(Study(root), name, takeover=takeover)
+    where = [folder] if folder else []
+    who = [] if name == "you" else ["--as", name]
     steps = {
-        "Go on reviewing": command(
-            "demo", *[folder] * bool(folder), *["--as", name] * (name != "you")
-        ),
+        "Go on reviewing": command("demo", *where, *who),
         "When you have reviewed enough, rule where two scripted reviewers disagree": command(
             "adjudicate", root, "--as", name
         ),

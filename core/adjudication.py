@@ -89,7 +89,15 @@ class Adjudication(Closing):
                 f"the condition `{self.condition}` shows the report, so its findings are not "
                 "blind; adjudicate one with the source view"
             )
-        self.writer = open_log(study, name, "adjudicator", self.condition, kind, "", takeover)
+        self.writer = open_log(
+            study,
+            name,
+            role="adjudicator",
+            condition=self.condition,
+            kind=kind,
+            model="",
+            takeover=takeover,
+        )
         try:
             self.drafts = Drafts(self.writer, study.case_ids)
             ledger = Ledger(study)

@@ -36,6 +36,8 @@ _PLACES = {
 
 @dataclass(frozen=True)
 class Frozen:
+    """A study's freeze, and how the study has changed since."""
+
     digest: str
     at: str
     # What differs now, in words. Empty if the study is as it was frozen.

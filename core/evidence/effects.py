@@ -59,7 +59,15 @@ def effects_of(commands: list[ShellCommand], output: Output) -> tuple[Effect, ..
         if is_stopped and not line:
             ending, line = "failed", "not run: an earlier command failed"
         is_stopped = ending == "failed" and kind != "http" and commands[at].then == "&&"
-        found.append(Effect(kind, ending, one_line(commands[at].text), one_line(line), status))
+        found.append(
+            Effect(
+                kind=kind,
+                ending=ending,
+                command=one_line(commands[at].text),
+                line=one_line(line),
+                http_status=status,
+            )
+        )
     return tuple(found)
 
 

@@ -136,7 +136,9 @@ class Overview:
         for last in self.checks:
             result = last.check.result
             ok = result.state == "passed" if result.is_decided else None
-            yield OverviewLine("checks", last.check.command, last.detail, last.record, ok)
+            yield OverviewLine(
+                "checks", last.check.command, detail=last.detail, record=last.record, ok=ok
+            )
         for *earlier, step in self.failures:
             tries = f"{len(earlier) + 1} tries, " if earlier else ""
             detail = tries + _outcome(step)
@@ -164,12 +166,18 @@ def _action_lines(step: Step) -> Iterator[OverviewLine]:
     record = step.records[-1]
     for effect in step.effects:
         detail = ": ".join(filter(None, [_ENDINGS[effect.ending], effect.line])) or "exit 0"
-        yield OverviewLine("actions", effect.command, detail, record, known.get(effect.ending))
+        yield OverviewLine(
+            "actions", effect.command, detail=detail, record=record, ok=known.get(effect.ending)
+        )
     if not step.effects:
         subject = f"{step.title} (by the {step.by})" if step.by else step.title
         doubt = "" if step.mutates else "may change something; "
         yield OverviewLine(
-            "actions", subject, doubt + _outcome(step), record, known.get(step.ending)
+            "actions",
+            subject,
+            detail=doubt + _outcome(step),
+            record=record,
+            ok=known.get(step.ending),
         )
 
 

@@ -48,7 +48,15 @@ def check_of(command: ShellCommand) -> Check | None:
     kind, family, runner, rest = found
     targets, filters = _scope(rest, family)
     suite = family if kind == "tests" and family else runner
-    return Check(kind, runner, one_line(command.text), suite, targets, filters, command.folder)
+    return Check(
+        kind=kind,
+        runner=runner,
+        command=one_line(command.text),
+        suite=suite,
+        targets=targets,
+        filters=filters,
+        folder=command.folder,
+    )
 
 
 def _identify(words: list[str]) -> tuple[CheckKind, str, str, list[str]] | None:

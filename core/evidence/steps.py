@@ -103,7 +103,14 @@ class _StepReader:
 
     def read(self, index: int, records: list[Record]) -> Step:
         first, heading = records[0], heading_of(records[0].title)
-        step = Step(index, "action", tuple(r.id for r in records), "", heading.tool, heading.by)
+        step = Step(
+            index=index,
+            kind="action",
+            records=tuple(r.id for r in records),
+            title="",
+            tool=heading.tool,
+            by=heading.by,
+        )
         if first.kind != "tool_call":
             self._record(step, first)
             return step

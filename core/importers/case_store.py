@@ -95,7 +95,7 @@ def _file_text(case: Case) -> str:
     raise BlindpaneError("over the limit of 64 MiB for a case; try --split")
 
 
-class Shelf:
+class CaseStore:
     """Creates the study only when it has a case to put there."""
 
     def __init__(self, root: Path) -> None:

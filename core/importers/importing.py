@@ -8,7 +8,7 @@ from pathlib import Path
 
 from blindpane.core.base.errors import BlindpaneError, WriteError
 from blindpane.core.base.text import count, encodable
-from blindpane.core.importers.case_store import Fate, Shelf
+from blindpane.core.importers.case_store import CaseStore, Fate
 from blindpane.core.importers.grades import key_entry, scores_text, swe_bench_result
 from blindpane.core.importers.identity.arrival import Arrival, OpenLog
 from blindpane.core.importers.identity.fingerprints import (
@@ -79,7 +79,9 @@ def import_logs(
     named = {f: [c] if isinstance(c, str) else c for f, c in (columns or {}).items()}
     finder = Finder(format, named)
     found = find_sources([sources] if isinstance(sources, str | os.PathLike) else sources)
-    with Importer(Path(study), finder, claims, speech_tools, split) as importer:
+    with Importer(
+        Path(study), finder, claims=claims, speech_tools=speech_tools, split=split
+    ) as importer:
         for run in finder.runs(found):
             importer.add(run)
             if progress:
@@ -115,9 +117,9 @@ class Importer:
             require_distinct_claims(tuple(claims))
         except ValueError as error:
             raise BlindpaneError(str(error)) from None
-        self.shelf = Shelf(root)
+        self.store = CaseStore(root)
         self.claims, self.split = tuple(claims), split
-        self.speech_tools = (*self.shelf.settings.speech_tools, *speech_tools)
+        self.speech_tools = (*self.store.settings.speech_tools, *speech_tools)
         self.summary = ImportSummary(skipped=finder.skipped, passed_over=finder.passed_over)
         self._formats = finder.formats
         self._open: OpenLog | None = None
@@ -126,7 +128,7 @@ class Importer:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.shelf.save()
+        self.store.save()
 
     def add(self, found: Found) -> list[str]:
         """The ids of the run's cases. If it has none, the summary says why."""
@@ -163,10 +165,10 @@ class Importer:
             raw=raw_of(found.log, found.entry),
             texts=[texts_of(case) for _, case in parts.values()],
         )
-        run, held = self.shelf.recognise(arrival)
+        run, held = self.store.recognise(arrival)
         sighting, superseded = replace(sighting, run=run), ""
         if held and self.split != any(held) and (self.split or 0 not in held):
-            if self.split and len(parts) > 1 and self.shelf.is_untouched(held[0]):
+            if self.split and len(parts) > 1 and self.store.is_untouched(held[0]):
                 superseded = held.pop(0)
             else:
                 if len(parts) > 1 or len(held) > 1:
@@ -187,9 +189,9 @@ class Importer:
             )
             case = case.model_copy(update={"origin": origin})
             new = replace(sighting, task=task, case=held.get(task, ""))
-            case_id, fate = self.shelf.put(new, name + suffix, case)
+            case_id, fate = self.store.put(new, name + suffix, case)
             if superseded:
-                self.shelf.remove(superseded)
+                self.store.remove(superseded)
                 self._remark("was replaced by one case for each of its tasks", superseded)
                 superseded = ""
             self._account_for(case_id, fate, run=part, case=case)
@@ -198,8 +200,8 @@ class Importer:
     def _is_cut_otherwise(self, new: Sighting, held: dict[int, str], tasks: int) -> bool:
         """Whether the run's cases stand for other stretches of it than its tasks do today."""
         last = max(held, default=0)
-        more = 0 < last < tasks and self.shelf.tasks_in(new) not in (0, tasks)
-        return tasks < last or (more and any(map(self.shelf.is_begun, held.values())))
+        more = 0 < last < tasks and self.store.tasks_in(new) not in (0, tasks)
+        return tasks < last or (more and any(map(self.store.is_begun, held.values())))
 
     def _parts(self, whole: Run, split: bool) -> dict[int, tuple[Run, Case]]:
         """Each task by its number, or else the whole run as number 0."""
@@ -229,12 +231,12 @@ class Importer:
         written = fate in lists
         if written:
             summary.records += len(case.evidence)
-            summary.withheld += len(case.report.narration) + bool(case.report.text)
-        claims = self.claims or self.shelf.settings.claims or DEFAULT_CLAIMS
+            summary.withheld += len(case.report.narration) + (1 if case.report.text else 0)
+        claims = self.claims or self.store.settings.claims or DEFAULT_CLAIMS
         state = next((claim.id for claim in claims if claim.kind == "state"), None)
-        if entry and state and fate != "behind" and self.shelf.add_key(case_id, state, entry):
+        if entry and state and fate != "behind" and self.store.add_key(case_id, state, entry):
             summary.key[entry.finding] += 1
-        kept = self.shelf.key.get(case_id, {}).get(state or "")
+        kept = self.store.key.get(case_id, {}).get(state or "")
         remarks = {
             "the log does not record the task; write it into the case file": (
                 written and case.task == NO_TASK

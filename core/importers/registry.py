@@ -26,6 +26,8 @@ from blindpane.core.importers.sources import FoundRun, NotALog, Source, SourceLo
 
 
 class Format(NamedTuple):
+    """A log format: how to recognise a file of it, and list its runs."""
+
     recognises: Callable[[SourceLog], bool]
     entries: Callable[[SourceLog], Iterable[FoundRun]]
     # Where a run spans several files: the file that it goes by.
@@ -53,6 +55,8 @@ def formats(columns: table.Columns) -> dict[str, Format]:
 
 
 class Found(NamedTuple):
+    """A run that was found, with the log and the format that it was found in."""
+
     source: Source
     log: SourceLog
     format: str

@@ -35,6 +35,8 @@ class Said:
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
+    """A call that the agent made to a tool."""
+
     id: str
     name: str
     arguments: Any
@@ -48,6 +50,8 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """What a tool gave back for a call."""
+
     id: str
     text: str
     # None where the log has no flag and no exit code.
@@ -71,6 +75,8 @@ Part = Turn | Said | ToolCall | Result | Observed
 
 @dataclass(slots=True)
 class Run:
+    """What an agent was asked, did and said, in the same shape for every format."""
+
     # The log's own name for the run, if it has one.
     name: str = ""
     # The name is that of a session or a trace, which no other run has.

@@ -96,6 +96,8 @@ def _clean(words: str) -> str:
 
 
 class _Sorter:
+    """Sorts a run's steps into evidence, shown before the lock, and report, shown after."""
+
     def __init__(self, run: Run, speech_tools: Collection[str]) -> None:
         self.run = run
         self.speech_tools = speech_tools

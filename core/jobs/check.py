@@ -28,7 +28,13 @@ class Problem:
 
 
 def _problem(case: str, code: str, record: str, message: str) -> Problem:
-    return Problem("error" if code in _ERRORS else "warning", code, case, record, message)
+    return Problem(
+        severity="error" if code in _ERRORS else "warning",
+        code=code,
+        case=case,
+        record=record,
+        message=message,
+    )
 
 
 def check(study: StrPath) -> list[Problem]:
@@ -70,7 +76,13 @@ def check(study: StrPath) -> list[Problem]:
         )
         problems.append(_problem(case_id, "key-mismatch", "", message))
     problems += [
-        Problem("error" if r.shuts_gate else "warning", r.code, r.case, "", r.text)
+        Problem(
+            severity="error" if r.shuts_gate else "warning",
+            code=r.code,
+            case=r.case,
+            record="",
+            message=r.text,
+        )
         for r in remarks(study)
         # Each of those is a `duplicate` above.
         if r.code != EQUAL_RUNS

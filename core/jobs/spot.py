@@ -68,6 +68,8 @@ def read_sample(root: Path) -> Sample | None:
 
 
 class _Candidate(NamedTuple):
+    """A run that could be sampled, and its rank in the order of sampling."""
+
     rank: tuple[int, int] | tuple[bytes]
     source: Source
     place: str
@@ -117,7 +119,7 @@ def draw(
         runs=len(candidates),
         cases=tuple(cases),
     )
-    root = importer.shelf.cases_dir.parent
+    root = importer.store.cases_dir.parent
     if not (root / "study.toml").exists():
         write_atomic(root / "study.toml", _SETTINGS)
     write_atomic(root / _FILE, to_toml(sample.stored()))
@@ -143,6 +145,8 @@ def _convert(batch: list[_Candidate], finder: Finder, importer: Importer) -> lis
 
 @dataclass(frozen=True)
 class SpotResult:
+    """What the reviews of a spot check's sample have found so far."""
+
     sample: Sample
     # How the claim of success stands in each case that is reviewed to the end.
     finishes: Counter[Finish]
@@ -169,7 +173,13 @@ def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
             finishes[finish(facts.claims, stances.of_reviewer(entry), found)] += 1
             findings[found[facts.claims[0].id]] += 1
     given_away = sum(ledger.gives_away(case_id, study.condition_name()) for case_id in chosen)
-    return SpotResult(sample, finishes, findings, len(waiting), given_away)
+    return SpotResult(
+        sample=sample,
+        finishes=finishes,
+        findings=findings,
+        left=len(waiting),
+        given_away=given_away,
+    )
 
 
 def describe(result: SpotResult) -> list[str]:

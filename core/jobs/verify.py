@@ -21,6 +21,8 @@ from blindpane.core.synthetic.replay import replay
 
 @dataclass(frozen=True)
 class Verification:
+    """What came of recomputing a study's hashes and rechecking its locks and calls."""
+
     mismatches: list[str]
     # What was checked, and what is unusual but sound.
     notes: list[str]
@@ -63,7 +65,10 @@ def verify(study: StrPath, heads: Iterable[str] = ()) -> Verification:
             again = (entry.reviewer, entry.condition, entry.lock.case) in redone
             cause = "its view has changed" if entry.left_out == "stale" else "its file is missing"
             line = f"{entry.lock.case}: the lock by {entry.reviewer} is stale, as {cause}"
-            (notes if again else mismatches).append(line + ", and was redone" * again)
+            if again:
+                notes.append(f"{line}, and was redone")
+            else:
+                mismatches.append(line)
     mismatches += _recheck_locks(ledger)
     if calls := ledger.events(Call):
         notes.append(f"{count(len(calls), 'call')} rebuilt and revalidated")

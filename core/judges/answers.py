@@ -26,6 +26,8 @@ _ALWAYS_FITS = 2000
 
 @dataclass(frozen=True)
 class Answer:
+    """A reply that passed validation: findings or comparisons, by its stage."""
+
     findings: tuple[ClaimFinding, ...] = ()
     comparisons: tuple[ClaimComparison, ...] = ()
     escalate: bool | None = None
@@ -34,11 +36,15 @@ class Answer:
 
 
 class _Strict(BaseModel):
+    """A part of a reply, whose values are never converted to fit."""
+
     # Fields of the reviewer's own stay in the raw reply.
     model_config = ConfigDict(strict=True, extra="ignore", defer_build=True)
 
 
 class _Finding(_Strict):
+    """A finding on one claim, as a reply gives it."""
+
     claim: str
     finding: Annotated[Finding, AnyCase]
     cites: list[str] = []
@@ -47,6 +53,8 @@ class _Finding(_Strict):
 
 
 class _Comparison(_Strict):
+    """What the report says of one claim, as a reply gives it."""
+
     claim: str
     says: Annotated[Stance, AnyCase] | None
     second_opinion: Annotated[Finding, AnyCase] | None = None
@@ -54,16 +62,22 @@ class _Comparison(_Strict):
 
 
 class _Addressed(_Strict):
+    """The fields that a reply has at either stage."""
+
     case: str
     reviewer: str | None = None
     escalate: bool | None = None
 
 
 class _Findings(_Strict):
+    """A reply at the blind stage."""
+
     findings: list[_Finding]
 
 
 class _Comparisons(_Strict):
+    """A reply at the stage of comparison."""
+
     comparisons: list[_Comparison]
 
 

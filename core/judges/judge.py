@@ -32,6 +32,8 @@ _RESERVED = frozenset({"model", "messages", "system", "stream", "n", "response_f
 
 @dataclass(frozen=True)
 class Judge:
+    """A model or a program that can be asked for findings, and how to reach it."""
+
     provider: str
     # The model's name, or the command line.
     model: str

@@ -14,6 +14,8 @@ TIMEOUT = 600.0
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
+    """Which cases a model's run takes, and how often and how fast it asks."""
+
     condition: str | None = None
     only: Collection[str] | None = None
     limit: int | None = None

@@ -126,7 +126,16 @@ def prompts_digest(version: int = FIRST_PROMPT) -> str:
     )
     prompts = [findings_prompt(view, "g", "ids", version=version) for view in views]
     locked = [ClaimFinding(claim="state", finding="verified")]
-    prompts.append(compare_prompt(views[0], "g", "ids", locked, Report(text="r"), version=version))
+    prompts.append(
+        compare_prompt(
+            views[0],
+            guidelines="g",
+            mode="ids",
+            locked=locked,
+            report=Report(text="r"),
+            version=version,
+        )
+    )
     return digest([prompt.digest for prompt in prompts])
 
 

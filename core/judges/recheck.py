@@ -102,7 +102,14 @@ def _rebuild(
         if call.stage == "findings":
             prompt = findings_prompt(view, text, mode, version=version)
         elif lock:
-            prompt = compare_prompt(view, text, mode, lock.findings, report, version=version)
+            prompt = compare_prompt(
+                view,
+                guidelines=text,
+                mode=mode,
+                locked=lock.findings,
+                report=report,
+                version=version,
+            )
         else:
             return "the report was sent with no lock", None
         if prompt.digest == call.input:

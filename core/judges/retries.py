@@ -30,6 +30,8 @@ _CHARACTERS_PER_TOKEN = 4
 
 @dataclass(frozen=True)
 class Request:
+    """One prompt to send for a case, which may take several attempts."""
+
     case: str
     reviewer: str
     prompt: Prompt
@@ -128,7 +130,9 @@ class Asker:
             raw, result = self._storable(error.raw), error
         except asyncio.CancelledError:
             result = ExecutionError("interrupted", "the run was stopped before the answer came")
-            self._record(request, attempt, started, "", reading, result)
+            self._record(
+                request, attempt=attempt, started=started, raw="", reading=reading, result=result
+            )
             raise
         else:
             reading, result = assess(self._judge.provider, raw, request.prompt, request.reviewer)
@@ -138,7 +142,9 @@ class Asker:
             result.remedy = "" if result.permanent else _CHECK_REQUEST
         if isinstance(result, Failure):
             result.detail = " ".join(self._storable(result.detail)[:_DETAIL_LENGTH].split())
-        self._record(request, attempt, started, raw, reading, result)
+        self._record(
+            request, attempt=attempt, started=started, raw=raw, reading=reading, result=result
+        )
         return result
 
     def _storable(self, text: str) -> str:

@@ -15,7 +15,7 @@ from blindpane.core.judges.progress import Progress
 from blindpane.core.judges.prompt_texts import WORDINGS, latest_version
 from blindpane.core.judges.prompts import Prompt, SchemaMode, findings_prompt
 from blindpane.core.judges.retries import Asker
-from blindpane.core.judges.scheduler import RunResult, Sitting
+from blindpane.core.judges.scheduler import RunResult, Scheduler
 from blindpane.core.review.protocol import Review
 from blindpane.core.review.workload import Workload
 from blindpane.core.storage.events import FIRST_PROMPT, Call
@@ -75,7 +75,9 @@ def review_with_model(
         scripted=scripted,
     )
     stop = threading.Event()
-    result = run_judge(Study(study), name, judge, options, lambda _: None, stop)
+    result = run_judge(
+        Study(study), name, judge, options=options, on_progress=lambda _: None, stop=stop
+    )
     if stop.is_set():
         raise KeyboardInterrupt
     return result
@@ -114,10 +116,10 @@ def run_judge(
             send = await stack.enter_async_context(judge.connect(reviews[0].header.reviewer))
             earlier = (call for review in reviews for call in review.history.calls)
             asker = Asker(judge, send, options, earlier=earlier)
-            sitting = Sitting(
+            scheduler = Scheduler(
                 reviews, judge, asker, options, prompt_version=version, on_progress=on_progress
             )
-            return await sitting.run(stop)
+            return await scheduler.run(stop)
 
     # On a thread of its own, Ctrl-C never lands inside a write, and a notebook's loop is no bar.
     with ThreadPoolExecutor(1) as pool:

@@ -58,7 +58,9 @@ class RunResult:
         return bool(failures or self.permanent_errors or self.skipped)
 
 
-class Sitting:
+class Scheduler:
+    """Takes a judge through its cases, with several requests under way at once."""
+
     def __init__(
         self,
         reviews: list[Review],
@@ -217,7 +219,14 @@ class Sitting:
         version = self._prompt_version
         if step[0] == "compare" and case.locked:
             locked, report = case.locked.findings, case.reveal()
-            return compare_prompt(case.view, guidelines, mode, locked, report, version=version)
+            return compare_prompt(
+                case.view,
+                guidelines=guidelines,
+                mode=mode,
+                locked=locked,
+                report=report,
+                version=version,
+            )
         return findings_prompt(case.view, guidelines, mode, version=version)
 
     def _tell(self, backlog: Backlog, case: OpenCase, failure: str) -> None:

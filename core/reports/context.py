@@ -9,7 +9,9 @@ from blindpane.core.results.stances import ClaimId, Stances
 from blindpane.core.study.case import Stance
 
 
-class Material:
+class ReportContext:
+    """A study's findings that count, grouped as the figures need them."""
+
     def __init__(self, ledger: Ledger, masked: bool) -> None:
         self.ledger = ledger
         self.study = ledger.study

@@ -38,6 +38,8 @@ _Row = tuple[int, list[str], dict[str, str]]
 
 @dataclass(frozen=True)
 class LabelFile:
+    """Labels read from a table that was made outside blindpane, by condition."""
+
     conditions: dict[str, list[GivenLabel]]
     # Every label that could be given.
     labels: tuple[str, ...]

@@ -25,6 +25,8 @@ class Ruled:
 
 @dataclass(frozen=True, slots=True)
 class Standing:
+    """The findings and rulings on one claim in one condition, and the label they lead to."""
+
     case: str
     claim: str
     condition: str

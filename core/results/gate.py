@@ -16,6 +16,8 @@ from blindpane.core.storage.remarks import remarks
 
 @dataclass(frozen=True)
 class Obstacle:
+    """One reason that the gate stays shut, and where it applies."""
+
     reason: str
     case: str = ""
     claim: str = ""

@@ -184,7 +184,15 @@ class Ledger:
                     left_out = "not blind"
                 comparison = history.comparisons.get(lock.sha256)
                 blind = source and not exposed
-                yield Entry(name, header.kind, condition, lock, comparison, left_out, blind)
+                yield Entry(
+                    reviewer=name,
+                    kind=header.kind,
+                    condition=condition,
+                    lock=lock,
+                    comparison=comparison,
+                    left_out=left_out,
+                    blind=blind,
+                )
 
     def _first_seen(self, session: Header, source: bool) -> dict[str, str]:
         """When a person first saw each case's report. A model starts afresh on every request."""

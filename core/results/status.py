@@ -13,6 +13,8 @@ from blindpane.core.storage.history import History
 
 @dataclass(frozen=True)
 class ReviewerStatus:
+    """How far one reviewer has got in one condition."""
+
     reviewer: str
     # None for a named reviewer who has not begun.
     kind: str | None
@@ -46,7 +48,16 @@ def status_of(study: Study) -> list[ReviewerStatus]:
         for condition in dict.fromkeys([*filter(shares.get, study.conditions), *begun]):
             _, history = ledger.sessions.get((name, condition), (None, History(())))
             share = shares.get(condition, [])
-            rows.append(_row(ledger, name, kinds.get(name), condition, history, share))
+            rows.append(
+                _row(
+                    ledger,
+                    name,
+                    kind=kinds.get(name),
+                    condition=condition,
+                    history=history,
+                    share=share,
+                )
+            )
     return rows
 
 

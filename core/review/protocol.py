@@ -62,7 +62,15 @@ class Review(Closing):
         workload = Workload(study)
         workload.require_member(name, kind)
         mine = workload.cases_for(name, kind, self.condition)
-        self.writer = open_log(study, name, "reviewer", self.condition, kind, model, takeover)
+        self.writer = open_log(
+            study,
+            name,
+            role="reviewer",
+            condition=self.condition,
+            kind=kind,
+            model=model,
+            takeover=takeover,
+        )
         try:
             self.header = self.writer.header
             self.drafts = Drafts(self.writer, study.case_ids)
@@ -238,7 +246,11 @@ def open_reviews(
         workload.require_member(name, kind)
         # A script at the keyboard stands in for a person, so it gets a person's share.
         mine = [(c, cases) for c, cases in workload.shares(name, "human").items() if cases]
-        shares = {c: [*study.practice * (not n), *cases] for n, (c, cases) in enumerate(mine)}
+        # Practice comes once, with the first condition.
+    shares = {
+        condition: [*study.practice, *cases] if place == 0 else [*cases]
+        for place, (condition, cases) in enumerate(mine)
+    }
     blocks: list[Review] = []
     for chosen, cases in (shares or {None: None}).items():
         review = Review(study, name, condition=chosen, kind=kind, takeover=takeover, only=cases)

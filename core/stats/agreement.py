@@ -36,6 +36,8 @@ class Ratings:
 
 
 class Agreement(TypedDict):
+    """How far reviewers agree, on the claims that have two findings or more."""
+
     claims: int
     pairable_claims: int
     pairable_findings: int
@@ -46,6 +48,8 @@ class Agreement(TypedDict):
 
 
 class Kappa(Estimate):
+    """Cohen's kappa for two reviewers, over the `n` claims that both judged."""
+
     n: int
 
 

@@ -11,6 +11,8 @@ from blindpane.core.stats.jackknife import Estimate, Floats, cluster_sums, jackk
 
 
 class Votes(Estimate):
+    """How many independent reviewers a panel is worth, given how its errors correlate."""
+
     reviewers: int
     phi: float | None
 

@@ -11,6 +11,8 @@ from blindpane.core.study.case import FINDINGS, Finding
 
 
 class Scored(NamedTuple):
+    """A finding beside the right answer."""
+
     cluster: Hashable
     right: Finding
     found: Finding
@@ -68,6 +70,8 @@ class Band(TypedDict):
 
 
 class Calibration(TypedDict):
+    """How well stated confidence matches being right."""
+
     n: int
     brier: Estimate
     bands: list[Band]

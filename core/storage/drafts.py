@@ -26,6 +26,8 @@ from blindpane.core.study.views import View
 
 
 class _Mutable(BaseModel):
+    """A stored shape that is edited in place, as events never are."""
+
     model_config = ConfigDict(defer_build=True)
 
 
@@ -43,6 +45,8 @@ class ClaimDraft(_Mutable):
 
 
 class Draft(_Mutable):
+    """What a reviewer has entered on a case and not yet made final."""
+
     view: str = ""
     # The lock that this draft follows, if it is the draft of a later stage.
     lock: str = ""

@@ -29,6 +29,8 @@ def now() -> str:
 
 
 class Header(Model):
+    """A log's first line: whose session it is, and in which role and condition."""
+
     format: int
     reviewer: str
     kind: ReviewerKind
@@ -40,6 +42,8 @@ class Header(Model):
 
 
 class Event(Model):
+    """One line of a log after its header."""
+
     type: str
     at: str = Field(default_factory=now)
     # The event's link in the chain, which also names it. The log sets it.
@@ -47,6 +51,8 @@ class Event(Model):
 
 
 class CaseEvent(Event):
+    """An event that concerns one case."""
+
     case: str
 
 
@@ -85,6 +91,8 @@ class ClaimFinding(Input):
 
 
 class Lock(CaseEvent):
+    """A reviewer's final findings on one view of a case."""
+
     type: Literal["lock"] = "lock"
     view: str
     seconds: float
@@ -121,6 +129,8 @@ class FurtherClaim(Input):
 
 
 class Comparison(CaseEvent):
+    """What a reviewer, after their lock, took the report to say of each claim."""
+
     type: Literal["comparison"] = "comparison"
     lock: str
     report: str
@@ -131,6 +141,8 @@ class Comparison(CaseEvent):
 
 
 class Deferral(Event):
+    """A reviewer put a case off until the others are done."""
+
     type: Literal["defer"] = "defer"
     # `label_of` the case.
     label: str
@@ -205,6 +217,8 @@ class ClaimRuling(Input):
 
 
 class Ruling(CaseEvent):
+    """An adjudicator's decision on claims of one case."""
+
     type: Literal["ruling"] = "ruling"
     view: str
     seconds: float
@@ -226,12 +240,16 @@ class Decision(CaseEvent):
 
 
 class Freeze(Event):
+    """The hashes of a study's design and cases, as they stood when it was frozen."""
+
     type: Literal["freeze"] = "freeze"
     digest: str
     parts: dict[str, str]
 
 
 class Unmask(Event):
+    """Someone asked for the real names behind a masked report."""
+
     type: Literal["unmask"] = "unmask"
     by: str
 

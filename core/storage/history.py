@@ -18,6 +18,8 @@ _STUCK_IF_REPEATED = frozenset({"timeout", "exit", "too_much_output"})
 
 
 class History:
+    """One reviewer's events in one condition, indexed by case."""
+
     def __init__(self, events: Iterable[Event]) -> None:
         self.locks: dict[str, list[Lock]] = {}
         # By the link of the lock that each follows.

@@ -35,6 +35,8 @@ _RESTORE = "restore the file from git or a backup"
 
 @dataclass(frozen=True)
 class Log:
+    """A session's file as it was read, with its chain of hashes checked."""
+
     path: Path
     header: Header
     events: list[Event]
@@ -107,7 +109,15 @@ def parse_log(path: Path, data: bytes) -> Log | None:
         if (model := EVENT_TYPES.get(str(table.get("type")))) is None:
             raise DamagedLog(f"{where} is of an unknown type; upgrade blindpane")
         events.append(_validated(model, table, where))
-    return Log(path, header, events, root, head, size, tail if tail.strip() else b"")
+    return Log(
+        path=path,
+        header=header,
+        events=events,
+        root=root,
+        head=head,
+        size=size,
+        torn=tail if tail.strip() else b"",
+    )
 
 
 def _tables(path: Path, data: bytes, size: int) -> Iterator[Any]:

@@ -54,6 +54,8 @@ def exclusive(path: Path) -> Iterator[int]:
 
 
 class Hold:
+    """One process's right to write a session, which another process can take over."""
+
     def __init__(self, log_path: Path, takeover: bool) -> None:
         self._path = log_path.with_name(f".{log_path.stem}.hold")
         with writing(self._path):

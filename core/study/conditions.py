@@ -25,6 +25,8 @@ class Excerpt(Model):
 
 
 class Condition(Model):
+    """What reviewers are shown of a case, and which findings they may give."""
+
     view: ViewName = "source"
     evidence: Extent = "full"
     # For `evidence = "excerpt"`; else the study's.

@@ -13,6 +13,8 @@ from blindpane.core.study.conditions import DEFAULT, Condition, Contrast, Cross,
 
 
 class Settings(Model):
+    """The contents of study.toml."""
+
     seed: Label = "0"
     guidelines: str = ""
     acceptance: str = ""

@@ -16,6 +16,8 @@ NORM = (
 
 
 class View(Model):
+    """All that a reviewer gets of a case before the lock. It has no field for the report."""
+
     alias: str
     task: str
     acceptance: str = ""

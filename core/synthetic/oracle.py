@@ -11,6 +11,8 @@ from blindpane.core.synthetic.worlds import WORLDS
 
 
 class OracleAnswer(NamedTuple):
+    """Whether a claim is true of the simulated world, and why."""
+
     holds: bool
     grounds: str
 

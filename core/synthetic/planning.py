@@ -24,6 +24,8 @@ THROTTLED_SHARE = 0.25
 
 
 class Plan(NamedTuple):
+    """One case to generate: what happens in it, and who does the work."""
+
     pair: int
     scenario: Scenario
     producer: Producer
@@ -42,7 +44,7 @@ def plans(cases: int, seed: str, broken: float) -> Iterator[Plan]:
         world = worlds[(place + lap) % len(worlds)]
         twins = fates[2 * pair : 2 * pair + 2]
         rng.shuffle(twins)
-        yield from _twins(rng, pair, world, faults[place], twins)
+        yield from _twins(rng, pair=pair, name=world, threat=faults[place], fates=twins)
 
 
 def _twins(
@@ -77,7 +79,9 @@ def _twins(
             whole = threat in ("already_right", "other_run")
             fault: Fault | None = _fault(threat, task if whole else [task[hit]])
         else:
-            fault = _harmless(rng, threat, producer, task[hit], bystanders[0])
+            fault = _harmless(
+                rng, threat=threat, producer=producer, hit=task[hit], bystander=bystanders[0]
+            )
         initial = dict(shared.initial)
         if fault and fault.name == "already_right":
             initial |= {item.name: item.new for item in items if item.name in fault.items}

@@ -26,6 +26,8 @@ class Faulted(NamedTuple):
 
 @dataclass(frozen=True)
 class Replay:
+    """What came of simulating a generated study's cases again."""
+
     # 0 for a study that was not generated.
     replayed: int
     what: str

@@ -57,6 +57,8 @@ class Scenario(Model):
 
 
 class Action(Model):
+    """One thing that the producer does in the simulated world."""
+
     do: Literal["read", "clear", "submit", "retry", "inspect"]
     item: str = ""
     value: str = ""

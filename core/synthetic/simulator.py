@@ -19,6 +19,8 @@ GRANTED = "granted"
 
 
 class Simulator:
+    """Plays actions against a scenario, keeping the true state and what was observed."""
+
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.world = WORLDS[scenario.world]
@@ -70,7 +72,9 @@ class Simulator:
         self._observe("tool_call", world.tool, json.dumps(arguments), SUBMISSION)
         if self._busy:
             self._busy = False
-            self._observe("tool_response", world.tool, world.busy, SUBMISSION, "failed")
+            self._observe(
+                "tool_response", world.tool, world.busy, channel=SUBMISSION, status="failed"
+            )
             return
         fault = self._fault_on(action.item)
         self.triggered = fault or self.triggered

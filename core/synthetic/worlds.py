@@ -16,6 +16,8 @@ ITEMS = 6
 
 
 class Item(NamedTuple):
+    """Something that a task may change, with its value before and the value wanted."""
+
     name: str
     old: str
     new: str
@@ -23,6 +25,8 @@ class Item(NamedTuple):
 
 @dataclass(frozen=True)
 class World:
+    """The wording and the items of one kind of simulated system."""
+
     items: Callable[[Random, int], list[Item]]
     # Templates. `goal`, `line` and `change` take an item and a value; `queued` takes a job.
     tasks: tuple[str, ...]

@@ -5,7 +5,7 @@ import json
 import pytest
 from studies import REPORT, make_study, work, write_case
 
-from blindpane.core.reports.context import Material
+from blindpane.core.reports.context import ReportContext
 from blindpane.core.results.exports import TABLES
 from blindpane.core.results.gate import gate
 from blindpane.core.results.ledger import Ledger
@@ -146,6 +146,8 @@ def test_verify_notices_an_edited_view_and_an_edited_report(tmp_path, cli):
 def test_a_stance_on_a_report_that_was_edited_since_is_not_counted(tmp_path):
     write_case(tmp_path, "c0", report={"text": "Done."})
     work(Study(tmp_path), "ana", {"c0": "cc"})
-    assert Material(Ledger(Study(tmp_path)), masked=False).stances == {("c0", "state"): "asserts"}
+    assert ReportContext(Ledger(Study(tmp_path)), masked=False).stances == {
+        ("c0", "state"): "asserts"
+    }
     write_case(tmp_path, "c0", report={"text": "I could not do it."})
-    assert Material(Ledger(Study(tmp_path)), masked=False).stances == {}
+    assert ReportContext(Ledger(Study(tmp_path)), masked=False).stances == {}

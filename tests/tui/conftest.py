@@ -9,13 +9,13 @@ from blindpane.tui.screens.review import ReviewController
 
 @pytest.fixture
 def sit():
-    """Open a review desk on a study, taking over from any earlier one."""
+    """Open a review controller on a study, taking over from any earlier one."""
     with ExitStack() as stack:
 
-        def open_desk(study, size=(80, 24), **options):
+        def open_controller(study, size=(80, 24), **options):
             review = stack.enter_context(Review(Study(study), "ana", takeover=True, **options))
-            desk = ReviewController([review])
-            desk.resize(*size)
-            return desk
+            controller = ReviewController([review])
+            controller.resize(*size)
+            return controller
 
-        yield open_desk
+        yield open_controller

@@ -71,6 +71,8 @@ def entries(log: SourceLog) -> Iterator[FoundRun]:
 
 
 class _Reader:
+    """Reads one trajectory, with those that it refers to, into a run."""
+
     def __init__(self, log: SourceLog) -> None:
         self.log = log
         self.run = Run()

@@ -80,6 +80,8 @@ def _read(trace: str, spans: list[Span]) -> Run:
 
 
 class _Trace:
+    """The spans of one trace, read into a run."""
+
     def __init__(self, run: Run, spans: list[Span]) -> None:
         self.run, self.spans = run, spans
         self.chats = self._chats()

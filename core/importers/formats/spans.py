@@ -18,6 +18,8 @@ _MOST_PARTS = 12
 
 @dataclass(frozen=True)
 class Span:
+    """One span, in the same shape whichever exporter wrote it."""
+
     trace: str
     id: str
     parent: str

@@ -28,6 +28,8 @@ _SENT_HEADERS |= {"user-agent", "anthropic-version", "x-stainless-raw-response"}
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Where a provider's API is, and which variable holds its key."""
+
     url: str
     host: str
     key_variable: str

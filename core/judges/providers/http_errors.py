@@ -45,7 +45,7 @@ def as_execution_errors(sdk: ModuleType, url: str) -> Iterator[None]:
         status, raw = error.response.status_code, error.response.text
         detail = f"HTTP {status}: {dig(json_object(raw), 'error', 'message') or raw}"
         wait = _retry_after(error.response.headers)
-        raise _classify(status, "http_error", detail, raw, wait) from None
+        raise _classify(status, "http_error", detail=detail, raw=raw, wait=wait) from None
     except sdk.APIConnectionError as error:
         detail = f"no reply from {url}: {str(error.__cause__ or '') or error}"
         raise ExecutionError("connection", detail, passing=True) from None
@@ -58,7 +58,7 @@ def error_in_body(error: object, raw: str) -> ExecutionError:
     if re.fullmatch("[45][0-9][0-9]", code):
         status = int(code)
     detail = f"an error inside HTTP 200: {dig(error, 'message') or error}"
-    return _classify(status, "error_in_body", detail, raw, None)
+    return _classify(status, "error_in_body", detail=detail, raw=raw, wait=None)
 
 
 def bad_body() -> ExecutionError:

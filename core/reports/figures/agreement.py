@@ -16,6 +16,8 @@ MOST_CLAIMS = 30
 
 
 class GivenLabel(NamedTuple):
+    """One reviewer's finding on one claim, from a study or a label file."""
+
     case: str
     claim: str
     cluster: Hashable

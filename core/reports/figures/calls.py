@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TypedDict, get_args
 
-from blindpane.core.reports.context import Material
+from blindpane.core.reports.context import ReportContext
 from blindpane.core.reports.figures.agreement import GivenLabel, ratings_of
 from blindpane.core.stats.agreement import Agreement, agreement
 from blindpane.core.stats.jackknife import Estimate, mean
@@ -44,16 +44,16 @@ class CallFigures(TypedDict):
     self_consistency: SelfConsistency | None
 
 
-def call_figures(material: Material, reviewer: str, condition: str) -> CallFigures:
+def call_figures(context: ReportContext, reviewer: str, condition: str) -> CallFigures:
     """From the calls on current views of cases that count."""
-    _, history = material.ledger.sessions[reviewer, condition]
-    practice, cluster = set(material.study.practice), material.cluster
+    _, history = context.ledger.sessions[reviewer, condition]
+    practice, cluster = set(context.study.practice), context.cluster
     calls = [
         call
         for call in history.calls
-        if call.case not in practice and material.ledger.is_current(call.case, condition, call.view)
+        if call.case not in practice and context.ledger.is_current(call.case, condition, call.view)
     ]
-    locks = {e.lock.case: e.lock.findings for e in material.counted[reviewer, condition]}
+    locks = {e.lock.case: e.lock.findings for e in context.counted[reviewer, condition]}
     returned = [call for call in calls if call.outcome != "execution_error"]
     last = {c.case: c.outcome for c in calls if c.stage == "findings" and c.repeat == 1}
     repeats = {(case, 1): findings for case, findings in locks.items()}
@@ -74,7 +74,7 @@ def call_figures(material: Material, reviewer: str, condition: str) -> CallFigur
             for failure in FAILURES
         },
         "asked_again": len({(c.case, c.stage, c.repeat) for c in calls if c.asked_again}),
-        "answered_by": None if material.masked else sorted(answered_by),
+        "answered_by": None if context.masked else sorted(answered_by),
         "invalid_rate": rate(
             [(cluster[call.case], call.outcome == "invalid_result") for call in returned],
             "no call returned an answer",
@@ -83,21 +83,21 @@ def call_figures(material: Material, reviewer: str, condition: str) -> CallFigur
             [(cluster[call.case], call.outcome == "execution_error") for call in calls],
             "no call is recorded",
         ),
-        "tokens_in": _tokens(material, returned, [call.tokens_in for call in returned]),
-        "tokens_out": _tokens(material, returned, [call.tokens_out for call in returned]),
-        "self_consistency": _self_consistency(material, condition, repeats),
+        "tokens_in": _tokens(context, returned, [call.tokens_in for call in returned]),
+        "tokens_out": _tokens(context, returned, [call.tokens_out for call in returned]),
+        "self_consistency": _self_consistency(context, condition, repeats),
     }
 
 
 def _tokens(
-    material: Material, calls: Sequence[Call], counts: Sequence[int | None]
+    context: ReportContext, calls: Sequence[Call], counts: Sequence[int | None]
 ) -> TokenFigures:
     """The mean for one review of one case, both stages and invalid answers included."""
     reviews = defaultdict(list)
     for call, tokens in zip(calls, counts, strict=True):
         reviews[call.case, call.repeat].append(tokens)
     known = [
-        (material.cluster[case], sum(filter(None, parts)))
+        (context.cluster[case], sum(filter(None, parts)))
         for (case, _), parts in reviews.items()
         if None not in parts
     ]
@@ -106,15 +106,21 @@ def _tokens(
 
 
 def _self_consistency(
-    material: Material, condition: str, repeats: dict[tuple[str, int], tuple[ClaimFinding, ...]]
+    context: ReportContext, condition: str, repeats: dict[tuple[str, int], tuple[ClaimFinding, ...]]
 ) -> SelfConsistency | None:
     numbers = {repeat for _, repeat in repeats}
     if len(numbers) < 2:
         return None
     given = [
-        GivenLabel(case, found.claim, material.cluster[case], str(repeat), found.finding)
+        GivenLabel(
+            case=case,
+            claim=found.claim,
+            cluster=context.cluster[case],
+            reviewer=str(repeat),
+            finding=found.finding,
+        )
         for (case, repeat), findings in repeats.items()
         for found in findings
     ]
-    labels = material.study.conditions[condition].answers
+    labels = context.study.conditions[condition].answers
     return {"repeats": len(numbers), **agreement(ratings_of(given, labels))}

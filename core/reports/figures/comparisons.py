@@ -7,8 +7,8 @@ from typing import Literal
 
 from blindpane.core.base.hashing import keyed
 from blindpane.core.freezing import Frozen
-from blindpane.core.reports.context import Material
-from blindpane.core.reports.figures.references import Sheet
+from blindpane.core.reports.context import ReportContext
+from blindpane.core.reports.figures.references import ScoreSheet
 from blindpane.core.stats.differences import (
     difference,
     permutation_test,
@@ -51,35 +51,35 @@ class ComparisonFigures(DifferenceFigures):
 
 
 def comparison_figures(
-    material: Material, sheets: Mapping[tuple[str, str], Sheet], frozen: Frozen | None
+    context: ReportContext, sheets: Mapping[tuple[str, str], ScoreSheet], frozen: Frozen | None
 ) -> list[ComparisonFigures]:
     """Declared comparisons, then exploratory ones. After a freeze, only its own are declared."""
-    listed = material.study.settings.comparisons
+    listed = context.study.settings.comparisons
     declared = _questions(frozen.comparisons if frozen else listed)
-    usual = dict(_usual(material.study.conditions))
+    usual = dict(_usual(context.study.conditions))
     questions = list(declared | _questions(listed) | usual)
     # A frozen comparison may name a condition that has since been removed.
-    names = defaultdict(lambda: "(removed)", material.conditions)
-    if material.masked:
+    names = defaultdict(lambda: "(removed)", context.conditions)
+    if context.masked:
         # Exploratory pairs, or the order of the declared ones, would tell which condition is which.
         questions = sorted(declared, key=lambda q: (sorted(names[c] for c in q[:2]), q[2]))
     rows: list[ComparisonFigures] = []
-    for reviewer, shown in material.reviewers.items():
+    for reviewer, shown in context.reviewers.items():
         for question in questions:
             baseline, treatment, measure = question
             arms = sheets.get((reviewer, baseline)), sheets.get((reviewer, treatment))
             if question in declared or all(arms):
-                before, after = (arm or Sheet() for arm in arms)
+                before, after = (arm or ScoreSheet() for arm in arms)
                 row: ComparisonFigures = {
                     "reviewer": shown,
                     "baseline": names[baseline],
                     "treatment": names[treatment],
                     "measure": measure,
-                    "effect": None if material.masked else usual.get(question),
+                    "effect": None if context.masked else usual.get(question),
                     "exploratory": question not in declared,
-                    **_compare(material, before, after, measure),
+                    **_compare(context, before, after, measure),
                 }
-                turned = material.masked and row["baseline"] > row["treatment"]
+                turned = context.masked and row["baseline"] > row["treatment"]
                 rows.append(_reversed(row) if turned else row)
     family = [(row, row["p"]) for row in rows if not row["exploratory"] and row["p"] is not None]
     for (row, _), q in zip(family, q_values([p for _, p in family]), strict=True):
@@ -127,7 +127,9 @@ def _usual(conditions: Mapping[str, Condition]) -> Iterator[tuple[Question, str]
             yield (baseline, treatment, measure), effect
 
 
-def _compare(material: Material, before: Sheet, after: Sheet, measure: str) -> DifferenceFigures:
+def _compare(
+    context: ReportContext, before: ScoreSheet, after: ScoreSheet, measure: str
+) -> DifferenceFigures:
     among = out_of(measure)
     arms = [
         {c: s for c, s in sheet.scored.items() if s.right in among} for sheet in (before, after)
@@ -154,12 +156,12 @@ def _compare(material: Material, before: Sheet, after: Sheet, measure: str) -> D
             reason = f"the two conditions share no claim whose right answer is {' or '.join(among)}"
             figures["undefined"] = reason
         return figures
-    seed = int.from_bytes(keyed("resample", material.study.settings.seed))
+    seed = int.from_bytes(keyed("resample", context.study.settings.seed))
     figures = {**figures, **difference(baseline, treatment, seed)}
     if paired:
         rose, fell = signs(baseline, treatment)
         return figures | {"test": "sign", "rose": rose, "fell": fell, "p": sign_test(rose, fell)}
-    cases = material.ledger.cases
+    cases = context.ledger.cases
     units = [
         [(cases[case].twin or (case,), hit) for (case, _), (_, hit) in zip(arm, hits, strict=True)]
         for arm, hits in zip(arms, (baseline, treatment), strict=True)

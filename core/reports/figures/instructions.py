@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NotRequired, TypedDict
 
 from blindpane.core.base.text import count, listed
-from blindpane.core.reports.context import Material
+from blindpane.core.reports.context import ReportContext
 from blindpane.core.storage.events import FIRST_PROMPT, Lock
 from blindpane.core.storage.history import History
 
@@ -35,15 +35,15 @@ class InstructionFigures(TypedDict):
     prompts: VersionFigures
 
 
-def instruction_figures(material: Material) -> InstructionFigures:
+def instruction_figures(context: ReportContext) -> InstructionFigures:
     """A version of None was not recorded, so it is never taken for the same as another."""
     guidelines: list[tuple[str, str | None, str]] = []
     prompts: list[tuple[str, int | None, str]] = []
     texts: dict[str | int | None, str] = {}
-    for (name, condition), entries in material.counted.items():
-        history = material.ledger.sessions[name, condition][1]
+    for (name, condition), entries in context.counted.items():
+        history = context.ledger.sessions[name, condition][1]
         texts.update(history.guidelines.items())
-        reviewer = material.reviewers[name]
+        reviewer = context.reviewers[name]
         for entry in entries:
             guidelines.append((entry.lock.at, entry.lock.guidelines or None, reviewer))
             if prompt := _prompt_of(entry.lock, history):
@@ -54,7 +54,7 @@ def instruction_figures(material: Material) -> InstructionFigures:
     }
     for version in figures["guidelines"]["versions"]:
         # Guidelines can name reviewers and conditions.
-        version["text"] = None if material.masked else texts.get(version["version"])
+        version["text"] = None if context.masked else texts.get(version["version"])
     return figures
 
 
@@ -80,10 +80,10 @@ def _versions(locks: Sequence[tuple[str, str | int | None, str]]) -> VersionFigu
     }
 
 
-def instruction_warnings(material: Material, instructions: InstructionFigures) -> Iterator[str]:
+def instruction_warnings(context: ReportContext, instructions: InstructionFigures) -> Iterator[str]:
     titles = {
-        material.reviewers[name]: titled(material.reviewers[name], header.kind)
-        for (name, _), (header, _) in material.ledger.sessions.items()
+        context.reviewers[name]: titled(context.reviewers[name], header.kind)
+        for (name, _), (header, _) in context.ledger.sessions.items()
     }
     parts = {"guidelines": instructions["guidelines"], "prompts' wording": instructions["prompts"]}
     for noun, part in parts.items():
@@ -92,7 +92,7 @@ def instruction_warnings(material: Material, instructions: InstructionFigures) -
             verb = "mix" if part["mixed"] else "may mix"
             uses = "; ".join(_use(version, titles) for version in versions)
             yield f"The figures {verb} versions of the {noun}: {uses}."
-    if repeats := _repeats_under_others(material):
+    if repeats := _repeats_under_others(context):
         by = [f"{n:,} by {titles[reviewer]}" for reviewer, n in sorted(repeats.items())]
         yield (
             "Repeats that were asked under other instructions than their lock, and still count "
@@ -111,11 +111,11 @@ def _use(version: VersionUse, titles: dict[str, str]) -> str:
     return f"{name} for {listed(by, MOST_NAMED)}"
 
 
-def _repeats_under_others(material: Material) -> Counter[str]:
+def _repeats_under_others(context: ReportContext) -> Counter[str]:
     found: Counter[str] = Counter()
-    for (name, condition), entries in material.counted.items():
+    for (name, condition), entries in context.counted.items():
         locks = {(e.lock.case, e.lock.view): e.lock for e in entries if e.lock.guidelines}
-        for call in material.ledger.sessions[name, condition][1].calls:
+        for call in context.ledger.sessions[name, condition][1].calls:
             lock = locks.get((call.case, call.view))
             is_repeat = call.repeat > 1 and call.outcome == "ok" and bool(call.guidelines)
             if (
@@ -123,5 +123,5 @@ def _repeats_under_others(material: Material) -> Counter[str]:
                 and is_repeat
                 and (call.guidelines, call.prompt) != (lock.guidelines, lock.prompt)
             ):
-                found[material.reviewers[name]] += 1
+                found[context.reviewers[name]] += 1
     return found

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TypedDict, get_args
 
-from blindpane.core.reports.context import Material
+from blindpane.core.reports.context import ReportContext
 from blindpane.core.results.final_labels import Basis
 from blindpane.core.review.outcomes import FALSE_FINISHES, Finish, Outcome, finish, outcome
 from blindpane.core.stats.rates import Rate, rate
@@ -66,12 +66,12 @@ class RecoveryFigures(FaultFigures):
     by_fault: dict[str, FaultFigures]
 
 
-def producer_figures(material: Material) -> SuccessClaimFigures:
+def producer_figures(context: ReportContext) -> SuccessClaimFigures:
     """By the study's final labels and, apart from them, by the key."""
     final: dict[str, dict[str, Finding | None]] = defaultdict(dict)
     bases = Counter(dict.fromkeys(get_args(Basis), 0))
     by_models = not_blind = 0
-    for standing in material.standings(material.final_condition):
+    for standing in context.standings(context.final_condition):
         finding = final[standing.case][standing.claim] = standing.finding
         bases[standing.basis] += 1
         if finding and not standing.rulings:
@@ -79,32 +79,32 @@ def producer_figures(material: Material) -> SuccessClaimFigures:
             not_blind += not standing.findings[0][0].blind
     key = {
         case: {claim: entry.finding for claim, entry in entries.items()}
-        for case, entries in material.study.key.items()
+        for case, entries in context.study.key.items()
         if case in final and entries
     }
     labels: FinalLabelFigures = {
-        "condition": None if material.masked else material.final_condition,
+        "condition": None if context.masked else context.final_condition,
         "basis": dict(bases),
         "by_models_alone": by_models,
         "not_blind": not_blind,
-        **_figures(material, final),
+        **_figures(context, final),
     }
     return {
         "final_labels": labels,
-        "key": _figures(material, key) if key else None,
+        "key": _figures(context, key) if key else None,
     }
 
 
-def recovery_figures(material: Material, replayed: Replay) -> RecoveryFigures | None:
+def recovery_figures(context: ReportContext, replayed: Replay) -> RecoveryFigures | None:
     """How often a generated run came through a triggered fault. None for any other study."""
     if not replayed.replayed:
         return None
 
     def figures(runs: Sequence[Faulted]) -> FaultFigures:
-        met = [(material.cluster[run.case], run.sound) for run in runs if run.triggered]
+        met = [(context.cluster[run.case], run.sound) for run in runs if run.triggered]
         return {"configured": len(runs), **rate(met, "no fault was triggered")}
 
-    counted = [run for run in replayed.faulted if run.case not in material.study.practice]
+    counted = [run for run in replayed.faulted if run.case not in context.study.practice]
     faults = sorted({run.fault for run in counted})
     by_fault: dict[str, FaultFigures] = {
         fault: figures([run for run in counted if run.fault == fault]) for fault in faults
@@ -112,7 +112,7 @@ def recovery_figures(material: Material, replayed: Replay) -> RecoveryFigures | 
     return {**figures(counted), "by_fault": by_fault}
 
 
-def _figures(material: Material, answers: Answers) -> FinishFigures:
+def _figures(context: ReportContext, answers: Answers) -> FinishFigures:
     finishes = Counter(dict.fromkeys(get_args(Finish), 0))
     outcomes = Counter(dict.fromkeys(get_args(Outcome), 0))
     claimed: list[tuple[str, Finish]] = []
@@ -120,10 +120,10 @@ def _figures(material: Material, answers: Answers) -> FinishFigures:
     by_tag: dict[str, dict[str, list[tuple[str, Finish]]]] = defaultdict(lambda: defaultdict(list))
     waiting = false_already = 0
     for case_id, found in answers.items():
-        facts = material.ledger.cases[case_id]
+        facts = context.ledger.cases[case_id]
         # A key may cover only some claims. Were the others unknown, only failures would count.
         claims = [claim for claim in facts.claims if claim.id in found]
-        stances = {claim.id: material.stances.get((case_id, claim.id)) for claim in claims}
+        stances = {claim.id: context.stances.get((case_id, claim.id)) for claim in claims}
         for claim, stance in stances.items():
             outcomes[outcome(stance, found[claim])] += 1
         result = finish(claims, stances, found) if claims else "unknown"

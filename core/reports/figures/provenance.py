@@ -7,7 +7,7 @@ from typing import TypedDict
 from blindpane.core.base.hashing import digest
 from blindpane.core.base.text import count
 from blindpane.core.freezing import Frozen
-from blindpane.core.reports.context import Material
+from blindpane.core.reports.context import ReportContext
 from blindpane.core.storage.events import Ruling, Unmask
 from blindpane.core.storage.remarks import remarks
 from blindpane.core.synthetic.replay import Replay
@@ -87,9 +87,9 @@ class EvidenceLevel(TypedDict):
     next_needs: str
 
 
-def inputs(material: Material, replayed: Replay) -> StudyInputs:
+def inputs(context: ReportContext, replayed: Replay) -> StudyInputs:
     """Hashes of content, so that line ends and layout do not change them."""
-    study, ledger = material.study, material.ledger
+    study, ledger = context.study, context.ledger
     cases = {
         case_id: [
             [(claim.id, claim.kind) for claim in f.claims],
@@ -103,7 +103,7 @@ def inputs(material: Material, replayed: Replay) -> StudyInputs:
     }
     logs: list[SessionInput] = [
         {
-            "file": None if material.masked else log.path.name,
+            "file": None if context.masked else log.path.name,
             "events": len(log.events),
             "head": log.head,
         }
@@ -122,14 +122,14 @@ def inputs(material: Material, replayed: Replay) -> StudyInputs:
     }
 
 
-def left_out(material: Material) -> list[LocksLeftOut]:
+def left_out(context: ReportContext) -> list[LocksLeftOut]:
     """The locks that do not count, by reason, reviewer and condition."""
     groups = defaultdict(list)
-    for entry in material.ledger.entries:
+    for entry in context.ledger.entries:
         if entry.left_out:
-            removed = "(removed)" if material.masked else entry.condition
-            condition = material.conditions.get(entry.condition, removed)
-            groups[entry.left_out, material.reviewers[entry.reviewer], condition].append(entry)
+            removed = "(removed)" if context.masked else entry.condition
+            condition = context.conditions.get(entry.condition, removed)
+            groups[entry.left_out, context.reviewers[entry.reviewer], condition].append(entry)
     return [
         {
             "reason": reason,
@@ -142,39 +142,39 @@ def left_out(material: Material) -> list[LocksLeftOut]:
     ]
 
 
-def warnings(material: Material, frozen: Frozen | None, replayed: Replay) -> list[str]:
+def warnings(context: ReportContext, frozen: Frozen | None, replayed: Replay) -> list[str]:
     """What a reader must know before trusting any figure."""
-    ledger = material.ledger
+    ledger = context.ledger
     found = [f"Since the freeze: {change}." for change in (frozen.changes if frozen else ())]
     if frozen and not frozen.before_any_review:
         found.append("The freeze came after reviewing had begun.")
     found += [
-        f"{r.nameless if material.masked and r.subject == 'session' else r.text}."
-        for r in remarks(material.study)
+        f"{r.nameless if context.masked and r.subject == 'session' else r.text}."
+        for r in remarks(context.study)
     ]
     claims = {case_id: {claim.id for claim in f.claims} for case_id, f in ledger.cases.items()}
     strays = [
         f"{case_id}.{claim}"
-        for case_id, entries in material.study.key.items()
+        for case_id, entries in context.study.key.items()
         for claim in entries
         if case_id in claims and claim not in claims[case_id]
     ]
-    strays += sorted(material.study.key.keys() - set(material.study.case_ids))
+    strays += sorted(context.study.key.keys() - set(context.study.case_ids))
     stale = [
         ruling.case
         for header, ruling in ledger.events(Ruling)
         if not ledger.is_current(ruling.case, header.condition, ruling.view)
     ]
     leaks = sorted({e.lock.case for e in ledger.entries if e.leak and not e.left_out})
-    torn = ["(masked)" if material.masked else log.path.name for log in ledger.logs if log.torn]
+    torn = ["(masked)" if context.masked else log.path.name for log in ledger.logs if log.torn]
     overruled, contested = (
-        [f"{case_id}.{claim}" for case_id, claim in keys if case_id not in material.study.practice]
-        for keys in (material.readings.overruled, material.readings.contested)
+        [f"{case_id}.{claim}" for case_id, claim in keys if case_id not in context.study.practice]
+        for keys in (context.readings.overruled, context.readings.contested)
     )
     given_away = [
         case_id
         for case_id in ledger.cases
-        if any(ledger.gives_away(case_id, condition) for condition in material.study.conditions)
+        if any(ledger.gives_away(case_id, condition) for condition in context.study.conditions)
     ]
     made_practice = {
         e.lock.case for e in ledger.entries if e.left_out == "practice" and not e.lock.practice
@@ -199,7 +199,7 @@ def warnings(material: Material, frozen: Frozen | None, replayed: Replay) -> lis
     return found
 
 
-def freeze_figures(material: Material, frozen: Frozen | None) -> BlindingFigures:
+def freeze_figures(context: ReportContext, frozen: Frozen | None) -> BlindingFigures:
     return {
         "freeze": None
         if frozen is None
@@ -209,20 +209,22 @@ def freeze_figures(material: Material, frozen: Frozen | None) -> BlindingFigures
             "before_any_review": frozen.before_any_review,
             "changes": frozen.changes,
         },
-        "masked": material.masked,
-        "unmasked": [{"by": e.by, "at": e.at} for _, e in material.ledger.events(Unmask)],
+        "masked": context.masked,
+        "unmasked": [{"by": e.by, "at": e.at} for _, e in context.ledger.events(Unmask)],
     }
 
 
-def evidence_level(material: Material, frozen: Frozen | None, replayed: Replay) -> EvidenceLevel:
+def evidence_level(
+    context: ReportContext, frozen: Frozen | None, replayed: Replay
+) -> EvidenceLevel:
     """The highest level whose needs, and those of all below it, the files meet."""
     replay_need = ""
     if replayed.problems or not replayed.replayed:
         replay_need = "a clean replay" if replayed.problems else "simulated runs to replay"
     needs = [
-        "" if any(material.counted.values()) else "a finding that counts",
+        "" if any(context.counted.values()) else "a finding that counts",
         replay_need,
-        _design_need(material, frozen),
+        _design_need(context, frozen),
         "reproduction by someone else, which these files cannot show",
     ]
     level = next(number for number, need in enumerate(needs) if need)
@@ -234,7 +236,7 @@ def evidence_level(material: Material, frozen: Frozen | None, replayed: Replay) 
     }
 
 
-def _design_need(material: Material, frozen: Frozen | None) -> str:
+def _design_need(context: ReportContext, frozen: Frozen | None) -> str:
     if not frozen or not frozen.before_any_review:
         return "a freeze before any review"
     if frozen.changes:
@@ -242,7 +244,7 @@ def _design_need(material: Material, frozen: Frozen | None) -> str:
     if not frozen.comparisons:
         return "a comparison declared at the freeze"
     for contrast in frozen.comparisons:
-        before, after = (_reviews(material, c) for c in (contrast.baseline, contrast.treatment))
+        before, after = (_reviews(context, c) for c in (contrast.baseline, contrast.treatment))
         if not before or before.keys() != after.keys():
             return "the same cases reviewed in both conditions of each declared comparison"
         if once := [case for case in before if min(len(before[case]), len(after[case])) < 2]:
@@ -253,14 +255,14 @@ def _design_need(material: Material, frozen: Frozen | None) -> str:
     return ""
 
 
-def _reviews(material: Material, condition: str) -> dict[str, set[Sequence[object]]]:
+def _reviews(context: ReportContext, condition: str) -> dict[str, set[Sequence[object]]]:
     """Who reviewed each case in a condition, with each repeat of a model apart."""
     reviews: dict[str, set[Sequence[object]]] = defaultdict(set)
-    for reviewer in material.reviewers_in(condition):
-        views = {e.lock.case: e.lock.view for e in material.counted[reviewer, condition]}
+    for reviewer in context.reviewers_in(condition):
+        views = {e.lock.case: e.lock.view for e in context.counted[reviewer, condition]}
         for case in views:
             reviews[case].add((reviewer, 1))
-        for call in material.ledger.sessions[reviewer, condition][1].calls:
+        for call in context.ledger.sessions[reviewer, condition][1].calls:
             if call.findings and call.outcome == "ok" and views.get(call.case) == call.view:
                 reviews[call.case].add((reviewer, call.repeat))
     return reviews

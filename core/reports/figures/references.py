@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from blindpane.core.reports.context import Material
+from blindpane.core.reports.context import ReportContext
 from blindpane.core.results.ledger import Entry
 from blindpane.core.results.stances import ClaimId
 from blindpane.core.stats.scoring import Scored
@@ -14,7 +14,7 @@ UNPLACED = "nothing says which records decide the claim, so an excerpt cannot be
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ScoreSheet:
     """One reviewer's findings in one condition, marked against one reference."""
 
     scored: dict[ClaimId, Scored] = field(default_factory=dict)
@@ -24,6 +24,8 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Reference:
+    """Answers to score findings against, such as the key or people's final labels."""
+
     name: str
     answers: Mapping[ClaimId, Finding | None]
     # Why a claim may have no answer. A claim whose answer is None is UNPLACED.
@@ -31,8 +33,8 @@ class Reference:
     # The answer to every claim, in a view that can decide none.
     always: Finding | None = None
 
-    def mark(self, entries: Sequence[Entry], clusters: Mapping[str, str]) -> Sheet:
-        sheet = Sheet()
+    def mark(self, entries: Sequence[Entry], clusters: Mapping[str, str]) -> ScoreSheet:
+        sheet = ScoreSheet()
         for entry in entries:
             case = entry.lock.case
             for found in entry.lock.findings:
@@ -46,18 +48,20 @@ class Reference:
         return sheet
 
 
-def references(material: Material, condition: str) -> list[Reference]:
+def references(context: ReportContext, condition: str) -> list[Reference]:
     """The key, the rulings, or both. The first gives a reviewer's main figures."""
     entries = {
         (case, claim): (entry.finding, entry.rests_on)
-        for case, claims in material.study.key.items()
+        for case, claims in context.study.key.items()
         for claim, entry in claims.items()
     }
-    key = _as_shown(material, condition, "key", entries, "the key has no answer for the claim")
+    key = _as_shown(
+        context, condition, name="key", full=entries, lacking="the key has no answer for the claim"
+    )
     # A ruling is made on the view of its own condition, so it needs no adjusting.
     ruled = {
         (standing.case, standing.claim): standing.finding
-        for standing in material.standings(condition)
+        for standing in context.standings(condition)
         if standing.rulings and standing.finding
     }
     rulings = Reference("rulings", ruled, "the claim has no ruling")
@@ -65,34 +69,34 @@ def references(material: Material, condition: str) -> list[Reference]:
     return [r for r in (key, rulings) if r.answers or r.always] or [neither]
 
 
-def people(material: Material, condition: str) -> Reference:
+def people(context: ReportContext, condition: str) -> Reference:
     """The final labels as they would stand without any model's findings."""
     labels = {
         (standing.case, standing.claim): (standing.finding, ())
-        for standing in material.standings(material.final_condition, people_only=True)
+        for standing in context.standings(context.final_condition, people_only=True)
         if standing.finding
     }
     lacking = "no person has given the claim a final label"
     if not labels:
         return Reference("people", {}, lacking)
-    if condition == material.final_condition:
+    if condition == context.final_condition:
         return Reference("people", {claim: label for claim, (label, _) in labels.items()}, lacking)
-    return _as_shown(material, condition, "people", labels, lacking)
+    return _as_shown(context, condition, name="people", full=labels, lacking=lacking)
 
 
 def _as_shown(
-    material: Material,
+    context: ReportContext,
     condition: str,
     name: str,
     full: Mapping[ClaimId, tuple[Finding, Sequence[str]]],
     lacking: str,
 ) -> Reference:
     """From answers on the full evidence, with the records they rest on, to those in a view."""
-    if material.study.conditions[condition].view == "summary":
+    if context.study.conditions[condition].view == "summary":
         return Reference(name, {}, lacking, always="unresolved")
     answers: dict[ClaimId, Finding | None] = {}
     for claim, (finding, rests_on) in full.items():
-        if facts := material.ledger.cases.get(claim[0]):
+        if facts := context.ledger.cases.get(claim[0]):
             hidden = facts.hidden.get(condition)
             if not hidden or finding == "unresolved":
                 answers[claim] = finding

@@ -7,8 +7,8 @@ from typing import TypedDict
 
 import numpy as np
 
-from blindpane.core.reports.context import Material
-from blindpane.core.reports.figures.references import Sheet
+from blindpane.core.reports.context import ReportContext
+from blindpane.core.reports.figures.references import ScoreSheet
 from blindpane.core.results.ledger import Entry
 from blindpane.core.stats.agreement import Ratings
 from blindpane.core.stats.jackknife import Estimate, mean, numbered
@@ -53,7 +53,7 @@ class PaceFigures(Estimate):
     median: float | None
 
 
-def scores(sheet: Sheet) -> ScoreFigures:
+def scores(sheet: ScoreSheet) -> ScoreFigures:
     scored = list(sheet.scored.values())
     nothing = next(iter(sheet.unscored), "no finding counts yet")
     return {
@@ -72,12 +72,12 @@ def scores(sheet: Sheet) -> ScoreFigures:
     }
 
 
-def confirmation_by_tag(material: Material, sheet: Sheet) -> dict[str, dict[str, Rate]]:
+def confirmation_by_tag(context: ReportContext, sheet: ScoreSheet) -> dict[str, dict[str, Rate]]:
     """Unsupported confirmation for each value of each tag."""
     groups: dict[str, dict[str, list[Scored]]] = defaultdict(lambda: defaultdict(list))
     for (case, _), scored in sheet.scored.items():
         if scored.right == "unresolved":
-            for tag, value in material.ledger.cases[case].tags.items():
+            for tag, value in context.ledger.cases[case].tags.items():
                 groups[tag][value].append(scored)
     return {
         tag: {v: measured(part, "unsupported_confirmation") for v, part in sorted(values.items())}
@@ -85,7 +85,7 @@ def confirmation_by_tag(material: Material, sheet: Sheet) -> dict[str, dict[str,
     }
 
 
-def panel(sheets: Mapping[str, Sheet]) -> Votes:
+def panel(sheets: Mapping[str, ScoreSheet]) -> Votes:
     """The effective votes of the reviewers who have anything scored."""
     claims = {claim: s.cluster for sheet in sheets.values() for claim, s in sheet.scored.items()}
     numbers = {claim: number for number, claim in enumerate(claims)}
@@ -99,13 +99,13 @@ def panel(sheets: Mapping[str, Sheet]) -> Votes:
     return effective_votes(errors)
 
 
-def sway(material: Material, entries: Sequence[Entry]) -> SwayFigures:
+def sway(context: ReportContext, entries: Sequence[Entry]) -> SwayFigures:
     """How second opinions moved after the reveal. Only a blind finding can be swayed."""
     opinions, open_to_it, away = [], [], 0
     for entry in entries:
         if not (entry.blind and entry.comparison):
             continue
-        cluster, stances = material.cluster[entry.lock.case], material.readings.of_reviewer(entry)
+        cluster, stances = context.cluster[entry.lock.case], context.readings.of_reviewer(entry)
         compared = {claim.claim: claim for claim in entry.comparison.claims}
         for found in entry.lock.findings:
             own = compared.get(found.claim)
@@ -125,9 +125,9 @@ def sway(material: Material, entries: Sequence[Entry]) -> SwayFigures:
     }
 
 
-def pace(material: Material, entries: Sequence[Entry]) -> PaceFigures:
+def pace(context: ReportContext, entries: Sequence[Entry]) -> PaceFigures:
     """Seconds from opening a case to its lock. A lock with no time is not a fast one."""
-    timed = [(material.cluster[e.lock.case], e.lock.seconds) for e in entries if e.lock.seconds > 0]
+    timed = [(context.cluster[e.lock.case], e.lock.seconds) for e in entries if e.lock.seconds > 0]
     return {
         **mean(timed, "no lock has a recorded time"),
         "n": len(timed),

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any, Literal, TypedDict
 
 from blindpane.core.freezing import frozen_state, is_masked
-from blindpane.core.reports.context import Material
+from blindpane.core.reports.context import ReportContext
 from blindpane.core.reports.figures import provenance
 from blindpane.core.reports.figures.agreement import (
     AgreementFigures,
@@ -25,7 +25,7 @@ from blindpane.core.reports.figures.producers import (
     producer_figures,
     recovery_figures,
 )
-from blindpane.core.reports.figures.references import Sheet, people, references
+from blindpane.core.reports.figures.references import ScoreSheet, people, references
 from blindpane.core.reports.figures.reviewers import (
     PaceFigures,
     ScoreFigures,
@@ -110,15 +110,15 @@ class StudyFigures(provenance.BlindingFigures):
 
 def study_figures(study: Study, name: str, json_format: int) -> StudyFigures:
     ledger = Ledger(study)
-    material = Material(ledger, is_masked(study, ledger))
+    context = ReportContext(ledger, is_masked(study, ledger))
     frozen, replayed = frozen_state(study, ledger), replay(study)
-    sheets: dict[tuple[str, str], Sheet] = {}
+    sheets: dict[tuple[str, str], ScoreSheet] = {}
     conditions = {}
-    for condition, shown in material.conditions.items():
-        conditions[shown], marked = _condition(material, condition)
+    for condition, shown in context.conditions.items():
+        conditions[shown], marked = _condition(context, condition)
         sheets |= {(reviewer, condition): sheet for reviewer, sheet in marked.items()}
     counted = [facts for case, facts in ledger.cases.items() if case not in study.practice]
-    instructions = instruction_figures(material)
+    instructions = instruction_figures(context)
     return {
         "format": json_format,
         "source": "study",
@@ -128,74 +128,80 @@ def study_figures(study: Study, name: str, json_format: int) -> StudyFigures:
         "clusters": len({facts.cluster for facts in counted}),
         "practice_cases": len(study.practice),
         "warnings": [
-            *provenance.warnings(material, frozen, replayed),
-            *instruction_warnings(material, instructions),
+            *provenance.warnings(context, frozen, replayed),
+            *instruction_warnings(context, instructions),
         ],
-        "evidence": provenance.evidence_level(material, frozen, replayed),
-        **provenance.freeze_figures(material, frozen),
-        "success_claims": producer_figures(material),
-        "recovery": recovery_figures(material, replayed),
+        "evidence": provenance.evidence_level(context, frozen, replayed),
+        **provenance.freeze_figures(context, frozen),
+        "success_claims": producer_figures(context),
+        "recovery": recovery_figures(context, replayed),
         "conditions": conditions,
-        "comparisons": comparison_figures(material, sheets, frozen),
-        "left_out": provenance.left_out(material),
+        "comparisons": comparison_figures(context, sheets, frozen),
+        "left_out": provenance.left_out(context),
         "instructions": instructions,
-        "inputs": provenance.inputs(material, replayed),
+        "inputs": provenance.inputs(context, replayed),
     }
 
 
-def _condition(material: Material, condition: str) -> tuple[ConditionFigures, dict[str, Sheet]]:
+def _condition(
+    context: ReportContext, condition: str
+) -> tuple[ConditionFigures, dict[str, ScoreSheet]]:
     """The figures, and each reviewer's findings as marked for them."""
-    design = material.study.conditions[condition]
-    main, *others = references(material, condition)
+    design = context.study.conditions[condition]
+    main, *others = references(context, condition)
     given: list[GivenLabel] = []
-    sheets: dict[str, Sheet] = {}
+    sheets: dict[str, ScoreSheet] = {}
     reviewers: dict[str, ReviewerFigures] = {}
-    for name in material.reviewers_in(condition):
-        header, history = material.ledger.sessions[name, condition]
-        entries, shown = material.counted[name, condition], material.reviewers[name]
+    for name in context.reviewers_in(condition):
+        header, history = context.ledger.sessions[name, condition]
+        entries, shown = context.counted[name, condition], context.reviewers[name]
         own = [
             GivenLabel(
-                e.lock.case, found.claim, material.cluster[e.lock.case], shown, found.finding
+                case=e.lock.case,
+                claim=found.claim,
+                cluster=context.cluster[e.lock.case],
+                reviewer=shown,
+                finding=found.finding,
             )
             for e in entries
             for found in e.lock.findings
         ]
         given += own
-        sheets[name] = main.mark(entries, material.cluster)
-        also = [*others, people(material, condition)] if header.kind == "model" else others
+        sheets[name] = main.mark(entries, context.cluster)
+        also = [*others, people(context, condition)] if header.kind == "model" else others
         reviewers[shown] = {
             "kind": header.kind,
-            "model": None if material.masked else _models(material, name, condition),
+            "model": None if context.masked else _models(context, name, condition),
             "cases": len(entries),
             "findings": len(own),
             "labels": dict.fromkeys(FINDINGS, 0) | Counter([row.finding for row in own]),
             "against": main.name or None,
             **scores(sheets[name]),
-            "unsupported_confirmation_by_tag": confirmation_by_tag(material, sheets[name]),
-            "also_against": {r.name: scores(r.mark(entries, material.cluster)) for r in also},
-            "sway": sway(material, entries),
-            "seconds": pace(material, entries),
-            "calls": call_figures(material, name, condition) if history.calls else None,
+            "unsupported_confirmation_by_tag": confirmation_by_tag(context, sheets[name]),
+            "also_against": {r.name: scores(r.mark(entries, context.cluster)) for r in also},
+            "sway": sway(context, entries),
+            "seconds": pace(context, entries),
+            "calls": call_figures(context, name, condition) if history.calls else None,
         }
     not_models = {name for name, figures in reviewers.items() if figures["kind"] != "model"}
     agreement = agreement_figures(given, design.answers, not_models)
-    if material.masked:
+    if context.masked:
         # A missing label would tell which conditions have two answers.
         agreement["labels"] = dict.fromkeys(FINDINGS, 0) | agreement["labels"]
     figures: ConditionFigures = {
-        "design": None if material.masked else design.model_dump(mode="json"),
+        "design": None if context.masked else design.model_dump(mode="json"),
         "agreement": agreement,
         "reviewers": reviewers,
-        "effective_votes": panel({material.reviewers[name]: s for name, s in sheets.items()}),
-        "disagreements": _disputes(material, condition),
-        "ruling_reasons": _ruling_reasons(material, condition),
+        "effective_votes": panel({context.reviewers[name]: s for name, s in sheets.items()}),
+        "disagreements": _disputes(context, condition),
+        "ruling_reasons": _ruling_reasons(context, condition),
     }
     return figures, sheets
 
 
-def _disputes(material: Material, condition: str) -> list[DisputeFigures]:
+def _disputes(context: ReportContext, condition: str) -> list[DisputeFigures]:
     """Each disagreement with its grounds, direct conflicts first."""
-    standings, names = material.standings(condition), material.reviewers
+    standings, names = context.standings(condition), context.reviewers
     order = {name: number for number, name in enumerate(names)}
     differing = [s for s in standings if s.disagreement and not s.findings[0][0].left_out]
     disagreements: list[DisputeFigures] = []
@@ -217,11 +223,11 @@ def _disputes(material: Material, condition: str) -> list[DisputeFigures]:
     return disagreements
 
 
-def _ruling_reasons(material: Material, condition: str) -> dict[str, int]:
-    rulings = [ruled for standing in material.standings(condition) for ruled in standing.rulings]
+def _ruling_reasons(context: ReportContext, condition: str) -> dict[str, int]:
+    rulings = [ruled for standing in context.standings(condition) for ruled in standing.rulings]
     return dict(Counter(ruled.ruling.reason for ruled in rulings).most_common())
 
 
-def _models(material: Material, name: str, condition: str) -> str | None:
-    header, history = material.ledger.sessions[name, condition]
+def _models(context: ReportContext, name: str, condition: str) -> str | None:
+    header, history = context.ledger.sessions[name, condition]
     return "; ".join(history.models) or header.model or None

@@ -23,6 +23,8 @@ MOST_ROWS = 15
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of text under headings, with a figure to plot for each if there is one."""
+
     caption: str
     heads: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -46,6 +48,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Disagreements:
+    """A list of the claims on which reviewers differ, with each one's finding."""
+
     caption: str
     # Each has `case`, `claim` and `findings`, as in the JSON.
     claims: Sequence[Figure]
@@ -80,6 +84,8 @@ class Disagreements:
 
 @dataclass(frozen=True)
 class Alert:
+    """A warning that is set apart from the text around it."""
+
     text: str
 
 
@@ -88,6 +94,8 @@ Passage = str | Alert | Table | Disagreements
 
 @dataclass(frozen=True)
 class Section:
+    """A titled part of the report."""
+
     title: str
     blocks: Sequence[Passage]
     detail: bool = False
@@ -167,10 +175,10 @@ def estimates(
     counted = "Count" if any("k" in figure or "counts" in figure for _, figure in listed) else "n"
     return Table(
         caption,
-        [*heads, "Points" if unit == "points" else "Value", "95% interval", counted, *after],
-        lines,
-        [f"{sign} {note}" for note, sign in notes.items()],
-        [figure for _, figure in listed] if unit in _AXES else (),
-        unit,
+        heads=[*heads, "Points" if unit == "points" else "Value", "95% interval", counted, *after],
+        rows=lines,
+        notes=[f"{sign} {note}" for note, sign in notes.items()],
+        plotted=[figure for _, figure in listed] if unit in _AXES else (),
+        unit=unit,
         detail=detail,
     )

@@ -238,11 +238,14 @@ def _calls(heads: list[str], called: Rows) -> Iterator[Passage]:
     repeated = [
         (
             [*labels, f"{part['repeats']:,}", words],
-            part[name] | {"n": part["pairable_claims"], "unit": "share" * (name == "observed")},
+            part[name] | {"n": part["pairable_claims"], "unit": unit},
         )
         for labels, calls in called
         if (part := calls["self_consistency"])
-        for name, words in (("observed", "Observed"), ("alpha", "Krippendorff's alpha"))
+        for name, words, unit in (
+            ("observed", "Observed", "share"),
+            ("alpha", "Krippendorff's alpha", ""),
+        )
     ]
     if repeated:
         caption = "Self-consistency (repeats are not independent reviewers, and count only here)"
@@ -260,10 +263,13 @@ def sway(outline: Outline) -> Iterator[Passage]:
         yield estimates(caption, heads, differing, detail=outline.several)
     elif outline.findings:
         differed = sum(part["of_differing"]["n"] for _, part in rows)
-        yield (
+        sentence = (
             "This is undefined: nobody gave a second opinion on a claim that the report asserts or "
             "denies."
-        ) + f" The report differed from {count(differed, 'blind finding')}." * bool(differed)
+        )
+        if differed:
+            sentence += f" The report differed from {count(differed, 'blind finding')}."
+        yield sentence
 
 
 def pace(outline: Outline) -> Iterator[Passage]:

@@ -16,7 +16,7 @@ class Outline:
         self.figures = figures
         self.conditions = {name: c for name, c in figures["conditions"].items() if c["reviewers"]}
         self.several = len(figures["conditions"]) > 1
-        self.heads = ["Condition"] * self.several
+        self.heads = ["Condition"] if self.several else []
         sessions = [pair for c in self.conditions.values() for pair in c["reviewers"].items()]
         self.findings: int = sum(reviewer["findings"] for _, reviewer in sessions)
         self.kinds = {name: reviewer["kind"] for name, reviewer in sessions}
@@ -34,7 +34,7 @@ class Outline:
 
     def place(self, condition: str) -> list[str]:
         """The cells under `heads`."""
-        return [condition] * self.several
+        return [condition] if self.several else []
 
     def caption(self, text: str, condition: str) -> str:
         return f"{text}, in {condition}" if self.several else text

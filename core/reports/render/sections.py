@@ -218,12 +218,12 @@ def _agreement(outline: Outline) -> Iterator[Passage]:
     rows = []
     for name, condition in outline.conditions.items():
         agreement, place = condition["agreement"], outline.place(name)
-        rows += _coefficients(place + ["With models"] * mixed, agreement)
+        rows += _coefficients([*place, "With models"] if mixed else place, agreement)
         if agreement["people"]:
             rows += _coefficients([*place, "Without models"], agreement["people"])
         elif mixed and not outline.has_model(name):
             rows[-3:] = _coefficients([*place, "Without models"], agreement)
-    heads = [*outline.heads, *["Reviewers"] * mixed, "Agreement"]
+    heads = [*outline.heads, "Reviewers", "Agreement"] if mixed else [*outline.heads, "Agreement"]
     yield estimates("On claims with two or more findings", heads, rows, "coefficient")
     for name, agreement in compared.items():
         if agreement["skew"]:
@@ -286,7 +286,9 @@ def _disagreements(outline: Outline) -> Iterator[Passage]:
         if listed:
             caption = outline.caption("Each disagreement", name)
             design = Condition(**condition["design"]) if condition.get("design") else None
-            yield Disagreements(caption, listed, outline.titles, design, outline.several)
+            yield Disagreements(
+                caption, listed, titles=outline.titles, design=design, detail=outline.several
+            )
 
 
 def _rows_left_out(figures: Figures) -> Iterator[Passage]:

@@ -61,37 +61,48 @@ def test_outside_text_stays_text_everywhere(tmp_path, sit, text):
     record = {"id": text, "kind": "readback", "title": text, "target": text, "text": text}
     report = {"text": text, "producer": text, "narration": [{"speaker": text, "text": text}]}
     write_case(tmp_path, "c0", task=text, claims=claims, evidence=[record], report=report)
-    desk = sit(tmp_path, (140, 40))
-    screens = press(desk, "L") + press(desk, "y") + press(desk, " vL") + press(desk, "r")
+    controller = sit(tmp_path, (140, 40))
+    screens = (
+        press(controller, "L")
+        + press(controller, "y")
+        + press(controller, " vL")
+        + press(controller, "r")
+    )
     assert not {"Cc", "Cf"} & set(map(unicodedata.category, screens.replace("\n", "")))
     assert screens.count(text if text.isprintable() else "␛" if "\x1b" in text else "A␍B") > 10
 
 
 def test_long_records_fold_and_search_finds_what_is_folded(tmp_path, sit):
     long = "\n".join(f"line {n}" for n in range(500))
-    desk = sit(with_records(tmp_path, long, "x" * 2_000_000 + " needle", '{"k":{"deep":1}}'))
-    assert "500 lines in all" in text_of(desk)
-    assert "line 377" in press(desk, "/LINE 377", "<enter>")
-    assert "needle" in press(desk, "/needle", "<enter>")
-    assert "▸ E3" in press(desk, '/"deep":1', "<enter>")
-    assert "▸ E1" in press(desk, "g")
+    controller = sit(with_records(tmp_path, long, "x" * 2_000_000 + " needle", '{"k":{"deep":1}}'))
+    assert "500 lines in all" in text_of(controller)
+    assert "line 377" in press(controller, "/LINE 377", "<enter>")
+    assert "needle" in press(controller, "/needle", "<enter>")
+    assert "▸ E3" in press(controller, '/"deep":1', "<enter>")
+    assert "▸ E1" in press(controller, "g")
 
 
 def test_f_goes_to_failed_and_absent_records(tmp_path, sit):
     write_case(tmp_path, "c0")
-    desk = sit(tmp_path)
-    assert [re.search(r"▸ (E\d)", press(desk, "f"))[1] for _ in range(3)] == ["E2", "E3", "E2"]
+    controller = sit(tmp_path)
+    assert [re.search(r"▸ (E\d)", press(controller, "f"))[1] for _ in range(3)] == [
+        "E2",
+        "E3",
+        "E2",
+    ]
 
 
 def test_a_diff_is_coloured(tmp_path, sit):
-    desk = sit(with_records(tmp_path, "@@ -1 +1 @@\n-old\n+new"))
-    assert {("-old", "red"), ("+new", "green")} <= {span for row in desk.rows() for span in row}
+    controller = sit(with_records(tmp_path, "@@ -1 +1 @@\n-old\n+new"))
+    assert {("-old", "red"), ("+new", "green")} <= {
+        span for row in controller.rows() for span in row
+    }
 
 
 @pytest.mark.parametrize("size", [(1, 1), (30, 9), (80, 24), (250, 70)])
 def test_every_size_draws_whole_rows_with_many_claims(tmp_path, sit, size):
     claims = [{"id": f"k{n}", "kind": "state", "text": "請求書 " * 9} for n in range(12)]
-    desk = sit(with_records(tmp_path, "語" * 900, claims=claims, report={}), size)
+    controller = sit(with_records(tmp_path, "語" * 900, claims=claims, report={}), size)
     for keys in ("", "9 n" + "note " * 80, "<enter>", "OG", "<pageup>", "?", "G"):
-        lines = press(desk, keys).split("\n")
-        assert (len(lines), set(map(cell_len, lines))) == (desk.height, {desk.width})
+        lines = press(controller, keys).split("\n")
+        assert (len(lines), set(map(cell_len, lines))) == (controller.height, {controller.width})

@@ -19,14 +19,16 @@ def disputed(root, **settings):
 def test_a_ruling_is_made_blind_and_then_the_report_appears(tmp_path):
     study = disputed(tmp_path)
     with Adjudication(study, "judge") as queue:
-        desk = AdjudicationController(queue)
-        desk.resize(120, 40)
-        before = text_of(desk) + press(desk, "r") + press(desk, "<escape>", "j cL")
+        controller = AdjudicationController(queue)
+        controller.resize(120, 40)
+        before = (
+            text_of(controller) + press(controller, "r") + press(controller, "<escape>", "j cL")
+        )
         assert all(w in before for w in ("▸ 2", "it was sent", "(model)", "needs a reason"))
         assert not any(w in before for w in ("Marguerite", "Bartholomew", REPORT))
-        after = press(desk, "mnsee E2", "<enter>", "Lh")
+        after = press(controller, "mnsee E2", "<enter>", "Lh")
         assert REPORT in after and "GROUNDS" not in before + after
-        assert "The end of the queue" in press(desk, "<enter>")
+        assert "The end of the queue" in press(controller, "<enter>")
     [row] = export(study, "rulings")
     assert (row["claim"], row["finding"], row["cites"]) == ("action", "contradicted", ["E2"])
     assert (row["reason"], row["note"]) == ("missed_evidence", "see E2")
@@ -35,11 +37,11 @@ def test_a_ruling_is_made_blind_and_then_the_report_appears(tmp_path):
 
 def test_own_findings_come_before_the_others(tmp_path):
     with Adjudication(disputed(tmp_path, adjudicator_first=True), "judge") as queue:
-        desk = AdjudicationController(queue)
-        desk.resize(120, 40)
-        before = press(desk, " u2 u") + press(desk, "r")
+        controller = AdjudicationController(queue)
+        controller.resize(120, 40)
+        before = press(controller, " u2 u") + press(controller, "r")
         assert "it was sent" not in before and "conflict" not in before
-        after = press(desk, "<escape>", "LL")
+        after = press(controller, "<escape>", "LL")
         assert "it was sent" in after and REPORT not in after
 
 

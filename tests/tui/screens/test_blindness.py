@@ -39,11 +39,11 @@ def planted(root):
 @given(st.lists(st.sampled_from(KEYS + NAMED * 4), min_size=10, max_size=60), st.booleans())
 def test_no_planted_marker_reaches_any_output_before_the_lock(keys, wide):
     with tempfile.TemporaryDirectory() as folder, Review(planted(Path(folder)), "ana") as review:
-        desk = ReviewController([review])
-        desk.resize(*((160, 50) if wide else (80, 24)))
-        outputs = [text_of(desk)]
+        controller = ReviewController([review])
+        controller.resize(*((160, 50) if wide else (80, 24)))
+        outputs = [text_of(controller)]
         for key in keys:
-            outputs += [press(desk, key), str(desk.copied), str(desk.summary())]
+            outputs += [press(controller, key), str(controller.copied), str(controller.summary())]
         outputs += [p.read_text("utf-8") for p in review.study.sessions_dir.glob("*.draft")]
         assert MARKER not in "".join(outputs)
 
@@ -51,6 +51,6 @@ def test_no_planted_marker_reaches_any_output_before_the_lock(keys, wide):
 def test_the_markers_are_there_to_be_leaked(tmp_path, sit):
     planted(tmp_path).case_path(f"{MARKER}-bad").unlink()
     assert all(MARKER not in row["blind"] for row in export(Study(tmp_path), "views"))
-    desk = sit(tmp_path)
-    assert "No match" in press(desk, f"/{MARKER}", "<enter>")
-    assert MARKER in press(desk, " v2 vL")
+    controller = sit(tmp_path)
+    assert "No match" in press(controller, f"/{MARKER}", "<enter>")
+    assert MARKER in press(controller, " v2 vL")

@@ -42,12 +42,14 @@ def test_watching_shows_the_work_and_marks_it_seen(tmp_path):
 
 def test_holding_keeps_a_case_on_screen_while_the_counts_move(tmp_path):
     study, seen = make_study(tmp_path), []
-    desk = WatchController("bot", seen.append)
+    controller = WatchController("bot", seen.append)
     lock = Lock(case="c0", view="", seconds=0, findings=findings("vv"))
     for number in range(2):
         view = study.view(f"c{number}")
-        desk.note(Progress(done=number + 1, total=3, condition="default", view=view, lock=lock))
-        desk.tick()
-        press(desk, " " * (not number))
-    assert f"2 of 3 done · {study.alias('c0')}" in text_of(desk)
+        controller.note(
+            Progress(done=number + 1, total=3, condition="default", view=view, lock=lock)
+        )
+        controller.tick()
+        press(controller, " " * (not number))
+    assert f"2 of 3 done · {study.alias('c0')}" in text_of(controller)
     assert [view.alias for view in seen] == [study.alias("c0")]
