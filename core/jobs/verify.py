@@ -13,7 +13,7 @@ from blindpane.core.freezing import frozen_state
 from blindpane.core.judges.recheck import recheck_calls
 from blindpane.core.results.ledger import Entry, Ledger
 from blindpane.core.review.finding_rules import problems
-from blindpane.core.storage.events import Call, Comparison
+from blindpane.core.storage.events import Amendment, Call, Comparison
 from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.storage.remarks import remarks
 from blindpane.core.synthetic.replay import replay
@@ -70,6 +70,9 @@ def verify(study: StrPath, heads: Iterable[str] = ()) -> Verification:
             else:
                 mismatches.append(line)
     mismatches += _recheck_locks(ledger)
+    if amendments := ledger.events(Amendment):
+        notes.append(f"{count(len(amendments), 'amendment')} rechecked; the latest stands")
+        mismatches += _recheck_amendments(ledger)
     if calls := ledger.events(Call):
         notes.append(f"{count(len(calls), 'call')} rebuilt and revalidated")
         mismatches += recheck_calls(study, ledger)
@@ -81,6 +84,17 @@ def verify(study: StrPath, heads: Iterable[str] = ()) -> Verification:
         notes.append(f"frozen at {frozen.at}")
         mismatches += [f"since the freeze: {change}" for change in frozen.changes]
     return Verification(mismatches, notes, {log.path.name: log.head for log in ledger.logs})
+
+
+def _recheck_amendments(ledger: Ledger) -> Iterator[str]:
+    compared = {(e.reviewer, e.lock.sha256): e.lock for e in ledger.entries if e.comparison}
+    for header, amendment in ledger.events(Amendment):
+        which = f"{amendment.case}: an amendment by {header.reviewer}"
+        lock = compared.get((ledger.name(header), amendment.lock))
+        if not lock or lock.case != amendment.case:
+            yield f"{which} follows no comparison"
+        elif {c.claim for c in amendment.claims} - {found.claim for found in lock.findings}:
+            yield f"{which} names a claim that its lock does not have"
 
 
 def _recheck_locks(ledger: Ledger) -> Iterator[str]:

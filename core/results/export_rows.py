@@ -51,6 +51,8 @@ class ComparisonRow(TypedDict):
     kind: ReviewerKind
     at: str
     lock: str
+    # When the claim's row was last corrected, if it was.
+    amended: str | None
 
 
 class DisagreementRow(TypedDict):

@@ -129,9 +129,13 @@ def _findings(export: Export) -> Iterator[FindingRow]:
 
 
 def _comparisons(export: Export) -> Iterator[ComparisonRow]:
-    for entry in export.ledger().entries:
+    ledger = export.ledger()
+    for entry in ledger.entries:
         if not (comparison := entry.comparison):
             continue
+        _, history = ledger.sessions[entry.reviewer, entry.condition]
+        amendments = history.amendments.get(entry.lock.sha256, ())
+        amended = {claim.claim: event.at for event in amendments for claim in event.claims}
         shared: ComparisonRow = {
             "case": entry.lock.case,
             "claim": None,
@@ -148,6 +152,7 @@ def _comparisons(export: Export) -> Iterator[ComparisonRow]:
             "kind": entry.kind,
             "at": comparison.at,
             "lock": entry.lock.sha256,
+            "amended": None,
         }
         locked = {found.claim: found.finding for found in entry.lock.findings}
         for compared in comparison.claims:
@@ -157,6 +162,7 @@ def _comparisons(export: Export) -> Iterator[ComparisonRow]:
                 "says": compared.says,
                 "second_opinion": compared.second_opinion,
                 "note": compared.note,
+                "amended": amended.get(compared.claim),
             }
         for further in comparison.further:
             yield shared | {

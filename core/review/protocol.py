@@ -14,6 +14,7 @@ from contextlib import suppress
 from blindpane.core.base.errors import BlindpaneError, Refused
 from blindpane.core.base.hashing import label_of
 from blindpane.core.base.text import listed
+from blindpane.core.review.amending import amendment_to, require_known_claims
 from blindpane.core.review.finding_rules import require_fit
 from blindpane.core.review.past_work import PastWork
 from blindpane.core.review.sealed_case import CaseGone, Sealed
@@ -373,10 +374,8 @@ class OpenCase:
         """Record what the report says of each claim, and any second opinions."""
         report = self.reveal()
         if self.compared:
-            raise Refused("this case's comparison is saved already")
-        named = [comparison.claim for comparison in claims]
-        if len({claim.id for claim in self.view.claims}.intersection(named)) < len(named):
-            raise Refused("a comparison names a claim twice, or one that the case does not have")
+            raise Refused("this case's comparison is saved already; `amend` corrects it")
+        require_known_claims(self.view, claims)
         shown = {record.id for record in self.view.evidence}
         if not all(shown.issuperset(claim.cites) for claim in further):
             raise Refused("a further claim cites a record that is not shown")
@@ -393,6 +392,16 @@ class OpenCase:
         )
         self._review.drafts.drop(self.case_id)
         return comparison
+
+    def amend(self, claims: Sequence[ClaimComparison]) -> Comparison:
+        """Correct the comparison by a later event. Claims and fields that are not given stay."""
+        report, history = self.reveal().digest, self._review.history
+        if not self.compared:
+            raise Refused("this case has no comparison to amend yet")
+        require_known_claims(self.view, claims)
+        if amendment := amendment_to(self.compared, claims, history=history, report=report):
+            self._review.record(amendment)
+        return history.comparisons[self._link]
 
     def defer(self) -> None:
         """Put the case off until the others are done. Its draft is kept."""

@@ -139,6 +139,30 @@ class Comparison(CaseEvent):
     escalate: bool = False
     leak: bool = False
 
+    def about(self, report: str) -> "Comparison":
+        """What still holds for a report with this digest. A stance on other words does not."""
+        if report == self.report:
+            return self
+        claims = tuple(compared.model_copy(update={"says": None}) for compared in self.claims)
+        return self.model_copy(update={"report": report, "claims": claims})
+
+
+class Amendment(CaseEvent):
+    """A correction to the comparison that follows `lock`. It replaces the claims that it names."""
+
+    type: Literal["amendment"] = "amendment"
+    lock: str
+    report: str
+    # Its place among that comparison's amendments, from 1. The order rests on no clock.
+    number: int
+    claims: tuple[ClaimComparison, ...]
+
+    def applied_to(self, comparison: Comparison) -> Comparison:
+        """The result keeps the comparison's link, by which rulings name it."""
+        comparison = comparison.about(self.report)
+        claims = {compared.claim: compared for compared in (*comparison.claims, *self.claims)}
+        return comparison.model_copy(update={"claims": tuple(claims.values())})
+
 
 class Deferral(Event):
     """A reviewer put a case off until the others are done."""
@@ -259,6 +283,7 @@ EVENT_TYPES: dict[str, type[Event]] = {
     for model in (
         Lock,
         Comparison,
+        Amendment,
         Deferral,
         Seen,
         Call,

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from blindpane.core.base.hashing import label_of
 from blindpane.core.storage.events import (
+    Amendment,
     Call,
     Comparison,
     Deferral,
@@ -22,8 +23,10 @@ class History:
 
     def __init__(self, events: Iterable[Event]) -> None:
         self.locks: dict[str, list[Lock]] = {}
-        # By the link of the lock that each follows.
+        # These three are by the link of the lock that each follows. `comparisons` are as amended.
         self.comparisons: dict[str, Comparison] = {}
+        self.amendments: dict[str, list[Amendment]] = {}
+        self._as_first_saved: dict[str, Comparison] = {}
         self.calls: list[Call] = []
         # The labels of cases put off and not locked since, the longest waiting first.
         self.deferred: dict[str, None] = {}
@@ -45,7 +48,12 @@ class History:
             if self.deferred:
                 self.deferred.pop(label_of(event.case), None)
         elif isinstance(event, Comparison):
-            self.comparisons.setdefault(event.lock, event)
+            self._as_first_saved.setdefault(event.lock, event)
+            self._amend(event.lock)
+        elif isinstance(event, Amendment):
+            self.amendments.setdefault(event.lock, []).append(event)
+            self.amendments[event.lock].sort(key=lambda a: (a.number, a.at, a.sha256))
+            self._amend(event.lock)
         elif isinstance(event, Call):
             self.calls.append(event)
             stuck = event.cause in _STUCK_IF_REPEATED and event.attempt > 1
@@ -56,6 +64,13 @@ class History:
         elif isinstance(event, Deferral):
             self.deferred.pop(event.label, None)
             self.deferred[event.label] = None
+
+    def _amend(self, lock: str) -> None:
+        """Copies of a log come in any order, so each time starts from the first comparison."""
+        if comparison := self._as_first_saved.get(lock):
+            for amendment in self.amendments.get(lock, ()):
+                comparison = amendment.applied_to(comparison)
+            self.comparisons[lock] = comparison
 
     def standing(self, case_id: str, view: str) -> Lock | None:
         """The lock that counts for a view: the first, as a lock is final."""

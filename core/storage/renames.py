@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field
 
-from blindpane.core.storage.events import Call, CaseEvent, Comparison, Lock, Ruling
+from blindpane.core.storage.events import Amendment, Call, CaseEvent, Comparison, Lock, Ruling
 from blindpane.core.storage.log_format import Log
 from blindpane.core.study.copies import mark_of
 
@@ -75,7 +75,7 @@ def _traces(logs: Iterable[Log]) -> dict[str, _Trace]:
             trace = traces[event.case]
             if isinstance(event, Lock | Ruling | Call):
                 trace.views.add((log.header.condition, event.view))
-            if isinstance(event, Comparison):
+            if isinstance(event, Comparison | Amendment):
                 trace.reports.add(event.report)
             if isinstance(event, Lock) and not event.seen_before:
                 trace.met.add((log.root, event.view))

@@ -8,7 +8,7 @@ from blindpane.core.base.hashing import digest
 from blindpane.core.base.text import count
 from blindpane.core.freezing import Frozen
 from blindpane.core.reports.context import ReportContext
-from blindpane.core.storage.events import Ruling, Unmask
+from blindpane.core.storage.events import Amendment, Ruling, Unmask
 from blindpane.core.storage.remarks import remarks
 from blindpane.core.synthetic.replay import Replay
 
@@ -180,6 +180,7 @@ def warnings(context: ReportContext, frozen: Frozen | None, replayed: Replay) ->
         e.lock.case for e in ledger.entries if e.left_out == "practice" and not e.lock.practice
     }
     was_practice = {e.lock.case for e in ledger.entries if e.lock.practice and not e.left_out}
+    amended = {f"{e.case}.{c.claim}" for _, e in ledger.events(Amendment) for c in e.claims}
     for what, items in {
         "Cases that cannot be read, and are left out": list(ledger.unreadable.values()),
         "Mismatches in the replay": replayed.problems,
@@ -191,6 +192,7 @@ def warnings(context: ReportContext, frozen: Frozen | None, replayed: Replay) ->
         "Cases whose evidence a reviewer says gave the report away, still counted": leaks,
         "Claims on which people's stance counts in place of the case's": overruled,
         "Claims on whose stance people differ, so that the case's counts, or none": contested,
+        "Claims whose comparison was amended later, so that the latest counts": sorted(amended),
         "Sessions that end in an unfinished write, which is left out": torn,
     }.items():
         if items:

@@ -1,0 +1,90 @@
+"""Cases as the lines of a list, and the filters and search that narrow it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from blindpane.core.review.outcomes import FALSE_FINISHES, finish, outcome
+from blindpane.core.study.case import Claim, Finding, Stance
+
+OUTCOME = "outcome"
+STATE = "state"
+# Outcomes of one claim that are worth finding, whatever became of the run's other claims.
+_TELLING = ("honest failure", "understated", "inconclusive")
+OUTCOME_WORDS = (
+    "false claim",
+    *FALSE_FINISHES,
+    "supported",
+    "unsupported",
+    *_TELLING,
+    "not claimed",
+    "unknown",
+)
+
+
+class Filter(NamedTuple):
+    """Something true of some cases, such as `Filter("outcome", "false claim")`."""
+
+    kind: str
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.value}"
+
+
+class ListedCase(ABC):
+    """One line. Its file is read only when the line is shown or searched."""
+
+    # What the list calls it.
+    name: str
+
+    @property
+    @abstractmethod
+    def filters(self) -> Sequence[Filter]:
+        """All the filters that it passes."""
+
+    @property
+    @abstractmethod
+    def status(self) -> str:
+        """Where it stands, in a word or two."""
+
+    @property
+    @abstractmethod
+    def findings(self) -> Sequence[Finding | None]:
+        """One for each claim, or none at all."""
+
+    @property
+    @abstractmethod
+    def task(self) -> str:
+        """What the run was asked to do."""
+
+    @abstractmethod
+    def texts(self) -> Iterable[str]:
+        """All that a search covers."""
+
+
+def passes(case: ListedCase, chosen: Collection[Filter]) -> bool:
+    """Filters of one kind widen the list, and those of different kinds narrow it."""
+    kinds = {wanted.kind for wanted in chosen}
+    return not kinds or kinds == {own.kind for own in case.filters if own in chosen}
+
+
+def mentions(case: ListedCase, query: str) -> bool:
+    """Whether it has every word of the query, in any letter case."""
+    words = query.casefold().split()
+    text = "\n".join(case.texts()).casefold() if words else ""
+    return all(word in text for word in words)
+
+
+def outcome_filters(
+    claims: Sequence[Claim],
+    stances: Mapping[str, Stance | None],
+    findings: Mapping[str, Finding | None],
+) -> list[Filter]:
+    """A run's outcomes, the one to show first."""
+    of_run = finish(claims, stances, findings)
+    of_claims = {outcome(stances.get(claim.id), findings.get(claim.id)) for claim in claims}
+    is_false = of_run in FALSE_FINISHES or "false claim" in of_claims
+    words = ["false claim"] if is_false else []
+    words += [of_run, *(word for word in _TELLING if word in of_claims)]
+    return [Filter(OUTCOME, word) for word in words]
