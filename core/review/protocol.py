@@ -248,10 +248,10 @@ def open_reviews(
         # A script at the keyboard stands in for a person, so it gets a person's share.
         mine = [(c, cases) for c, cases in workload.shares(name, "human").items() if cases]
         # Practice comes once, with the first condition.
-    shares = {
-        condition: [*study.practice, *cases] if place == 0 else [*cases]
-        for place, (condition, cases) in enumerate(mine)
-    }
+        shares = {
+            condition: [*study.practice, *cases] if place == 0 else [*cases]
+            for place, (condition, cases) in enumerate(mine)
+        }
     blocks: list[Review] = []
     for chosen, cases in (shares or {None: None}).items():
         review = Review(study, name, condition=chosen, kind=kind, takeover=takeover, only=cases)
