@@ -47,6 +47,11 @@ def has_failed(result: Result) -> bool:
     return bool(_FAILURE.match(head))
 
 
+def has_exit_code(result: Result) -> bool:
+    """Whether the text starts as a command's output does."""
+    return bool(_EXIT_FIRST.search(result.text[:300].partition("Output:")[0]))
+
+
 def command_name(arguments: Json) -> str:
     """Which argument holds a command or a program, if any does."""
     named = next((name for name in ("command", "cmd", "keystrokes") if name in arguments), "")

@@ -1,9 +1,14 @@
 """The neutral run that every reader yields. Readers say who wrote what, never what is shown."""
 
 import json
+import re
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from blindpane.core.importers.harnesses import Harness
 
 PRODUCER = "producer"
 REASONING = "reasoning"
@@ -13,8 +18,13 @@ GRADER = "grader"
 SUMMARY = "summary"
 UNKNOWN = "unknown content"
 
-# What a tool is for: acting on the world, or carrying the producer's words in one of three ways.
-Purpose = Literal["act", "finish", "speech", "delegate"]
+# What a tool is for: acting on the world, or carrying the producer's words in one of four ways.
+# `unknown` is a harness's own tool that may do either.
+Purpose = Literal["act", "finish", "speech", "ask", "delegate", "unknown"]
+# How the kind of unread content starts, where only a field of a known item was not read.
+FIELD = "field "
+# A letter beside a space, JSON, or a script that is written without spaces.
+_WORDS = re.compile(r'[^\W\d_]\W?\s+\S|\s[^\W\d_]|":|[\u0e00-\u0e7f\u3040-\u9fff]')
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +33,8 @@ class Turn:
 
     text: str
     system: bool = False
+    # The user later went back to before this turn.
+    rewound: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +43,8 @@ class Said:
 
     text: str
     speaker: str = PRODUCER
+    # The log's name for content that was not read, whose speaker is UNKNOWN.
+    kind: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +60,8 @@ class ToolCall:
     parallel: bool = False
     # Set where the format knows better than the tool's name.
     purpose: Purpose | None = None
+    # The user later went back to before this call. Its effects may stand.
+    rewound: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +75,8 @@ class Result:
     name: str = ""
     # The text is another agent's report, whatever the tool is called.
     relayed: bool = False
+    # The log has a response in a shape that no reader knows. The text is all of it, as JSON.
+    unread: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +116,8 @@ class Run:
     scores: dict[str, Any] = field(default_factory=dict)
     steps: list[Part] = field(default_factory=list)
     unknown: Counter[str] = field(default_factory=Counter)
+    # Not for readers: the harnesses that it came from, once that is settled.
+    harnesses: "list[Harness] | None" = None
 
     def add(self, step: Part) -> None:
         if not isinstance(step, Turn | Said | Observed) or step.text.strip():
@@ -110,6 +130,27 @@ class Run:
         return not self.task and all(isinstance(s, Said) and s.speaker in notes for s in self.steps)
 
     def add_unknown(self, kind: object, content: object) -> None:
-        """Count content that no reader understands, and keep it for the reveal."""
-        self.unknown[kind[:60] if isinstance(kind, str) and kind else "untyped"] += 1
-        self.add(Said(json.dumps(content, ensure_ascii=False), UNKNOWN))
+        """Count content that no reader understands. It shows as not read, until the reveal."""
+        label = kind[:60] if isinstance(kind, str) and kind else "untyped"
+        self.unknown[label] += 1
+        self.add(Said(json.dumps(content, ensure_ascii=False), UNKNOWN, label))
+
+    def add_rest(self, item: dict[str, Any], known: Set[str]) -> None:
+        """Count as not read each field that holds content, but for those read or bookkeeping."""
+        if not item.keys() <= known:
+            for name, value in item.items():
+                if name not in known and holds_content(value):
+                    self.add_unknown(FIELD + name, {name: value})
+
+    def add_unread_result(self, call_id: str, content: object, failed: bool | None = None) -> None:
+        """A call has a response, in a shape that no reader understands."""
+        self.unknown["result"] += 1
+        self.add(Result(call_id, json.dumps(content, ensure_ascii=False), failed, unread=True))
+
+
+def holds_content(value: Any) -> bool:
+    """Whether there are words in it. Ids, times, counts and flags are bookkeeping."""
+    if isinstance(value, str):
+        return _WORDS.search(value, 0, 2000) is not None
+    inner = value.values() if isinstance(value, dict) else value if type(value) is list else ()
+    return any(map(holds_content, inner))

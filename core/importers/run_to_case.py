@@ -1,28 +1,34 @@
 """The one step that turns a run into a case: what is evidence, and what waits for the reveal."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import takewhile
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.hashing import digest
-from blindpane.core.base.text import encodable
-from blindpane.core.importers import speech
+from blindpane.core.base.text import count, encodable
+from blindpane.core.importers import speech, turns
 from blindpane.core.importers.content import without_binaries
+from blindpane.core.importers.harnesses import harnesses_of
 from blindpane.core.importers.pairing import pair
-from blindpane.core.importers.records import arguments_text, has_failed, words_text
+from blindpane.core.importers.records import arguments_text, has_exit_code, has_failed, words_text
 from blindpane.core.importers.run import (
     HARNESS,
     PRODUCER,
     SUB_AGENT,
+    UNKNOWN,
     Observed,
+    Purpose,
     Result,
     Run,
     Said,
     ToolCall,
     Turn,
 )
-from blindpane.core.importers.values import text
+from blindpane.core.importers.speech import WITHHELD as WITHHELD
+from blindpane.core.importers.values import obj, text
 from blindpane.core.study.case import (
     MAX_RECORDS,
     Case,
@@ -35,7 +41,9 @@ from blindpane.core.study.case import (
 
 NO_TASK = "The log does not record the task."
 NO_RESPONSE = "The log has no response to this call."
-WITHHELD = "[an agent's own words: shown after the lock]"
+NOT_READ = "The log has a response to this call that was not read. It is shown after the lock."
+REWOUND = " (rewound)"
+UNSURE = "[from a tool that is not known, so it may be an agent's words: shown after the lock]"
 _PRODUCERS = re.compile(
     r"\b(?i:gpt|claude|gemini)-[\w.-]*\w"
     r"|\b(?:Claude|ChatGPT|Codex|Gemini|Qwen|DeepSeek|Kimi|Grok|Llama|OpenHands|Anthropic|OpenAI"
@@ -51,18 +59,44 @@ _SIGNATURE = re.compile(
 )
 # Last words such as "Calling `submit` to submit." claim nothing. The words before them do.
 _SIGN_OFF = re.compile(r".{0,40}\bsubmit\b.{0,40}", re.I)
+_ERROR = re.compile(r'\s*(?:\w{0,40}(?:error|exception):|<tool_use_error>|\{\s*"error")', re.I)
 _DIFF = re.compile(r"\s*diff --git ")
 
 
-def make_case(run: Run, speech_tools: Collection[str] = ()) -> Case:
-    return _Sorter(run, {name.strip().lower() for name in speech_tools}).case()
+def make_case(
+    run: Run, speech_tools: Collection[str] = (), action_tools: Collection[str] = ()
+) -> Case:
+    return _Sorter(settled(run), _choices(speech_tools, action_tools)).case()
+
+
+def _choices(*tools: Collection[str]) -> speech.ToolChoices:
+    return speech.ToolChoices(*({name.strip().lower() for name in names} for names in tools))
+
+
+def settled(run: Run) -> Run:
+    """The run with only the user's words in its turns, and its harness's tools known as such."""
+    if run.harnesses is not None:
+        return run
+    harnesses = harnesses_of(run.harness, (s for s in run.steps if isinstance(s, ToolCall)))
+    run = replace(run, harnesses=harnesses, unknown=run.unknown.copy())
+    return turns.with_turns_sorted(run, closed=any(harness.built_in for harness in harnesses))
+
+
+def unknown_tools(
+    run: Run, speech_tools: Collection[str] = (), action_tools: Collection[str] = ()
+) -> Counter[str]:
+    """The calls whose prose is withheld only because their tool is not known, by its name."""
+    run, choices = settled(run), _choices(speech_tools, action_tools)
+    calls = (step for step in run.steps if isinstance(step, ToolCall))
+    harnesses = run.harnesses or ()
+    return Counter(c.name for c in calls if speech.purpose_of(c, harnesses, choices) == "unknown")
 
 
 def split_tasks(run: Run) -> list[Run]:
     """One run for each user turn that led to calls. A grade of the whole fits no part."""
     starts, asked, worked = [0], None, False
     for index, step in enumerate(run.steps):
-        if isinstance(step, Turn) and not step.system and not speech.true_speaker(step.text):
+        if isinstance(step, Turn) and not step.system and not turns.true_speaker(step.text):
             # Of several turns that led to nothing, such as thanks, the last opens the next task.
             if asked is None or not isinstance(run.steps[index - 1], Turn):
                 asked = index
@@ -72,7 +106,9 @@ def split_tasks(run: Run) -> list[Run]:
             asked, worked = None, True
     if run.task or len(starts) == 1:
         return [run]
-    rules = [step for step in run.steps[: starts[1]] if isinstance(step, Turn) and step.system]
+    # Instructions that came once the work had begun may speak of it, so they stay where they are.
+    opening = takewhile(lambda step: not isinstance(step, ToolCall), run.steps)
+    rules = [step for step in opening if isinstance(step, Turn) and step.system]
     return [
         replace(
             run,
@@ -98,11 +134,11 @@ def _clean(words: str) -> str:
 class _Sorter:
     """Sorts a run's steps into evidence, shown before the lock, and report, shown after."""
 
-    def __init__(self, run: Run, speech_tools: Collection[str]) -> None:
+    def __init__(self, run: Run, choices: speech.ToolChoices) -> None:
         self.run = run
-        self.speech_tools = speech_tools
+        self.choices = choices
         self.calls = {i: step for i, step in enumerate(run.steps) if isinstance(step, ToolCall)}
-        self.purposes = {i: speech.purpose_of(call, speech_tools) for i, call in self.calls.items()}
+        self.purposes = {i: self._purpose(call) for i, call in self.calls.items()}
         # Each action makes a call and a response.
         _require_room(2 * sum(purpose == "act" for purpose in self.purposes.values()))
         self.call_of = pair(run.steps)
@@ -110,7 +146,9 @@ class _Sorter:
             if isinstance(step := run.steps[index], Result) and speech.is_relayed(step):
                 self.purposes[at] = "delegate"
         self.answered = set(self.call_of.values())
-        self.last_act = max((i for i, p in self.purposes.items() if p == "act"), default=-1)
+        acts = (i for i, purpose in self.purposes.items() if purpose in ("act", "unknown"))
+        self.last_act = max(acts, default=-1)
+        self.unread = Counter(s.kind for s in run.steps if isinstance(s, Said) and s.kind)
         self.task = [run.task] if run.task.strip() else []
         self.started = False
         self.heard_user = False
@@ -123,12 +161,16 @@ class _Sorter:
         self.acted_since = False
         self.finish = [run.finish]
 
+    def _purpose(self, call: ToolCall) -> Purpose:
+        return speech.purpose_of(call, self.run.harnesses or (), self.choices)
+
     def case(self) -> Case:
         for index, step in enumerate(self.run.steps):
             match step:
                 case Turn():
                     self._turn(index, step)
                 case Said():
+                    self._own_up(step)
                     self._withhold(step.text, step.speaker, closing=step.speaker == PRODUCER)
                 case ToolCall():
                     self._call(index, step)
@@ -175,17 +217,20 @@ class _Sorter:
         after = self.records[-1].id if self.records else ""
         self.narration.append(Narration(after=after, speaker=_clean(speaker), text=_clean(words)))
         self.started = self.started or (speaker == PRODUCER and self.heard_user)
-        if closing and not speech.STOP_MARK.fullmatch(words.strip()):
+        if closing and not turns.STOP_MARK.fullmatch(words.strip()):
             if self.acted_since:
                 self.earlier, self.closing, self.acted_since = self.closing, [], False
             self.closing.append(words)
 
+    def _own_up(self, said: Said) -> None:
+        """One record for each kind of unread content, where it first comes. Its text may be speech."""
+        if number := self.unread.pop(said.kind, 0):
+            where = "here" if number == 1 else "from here on"
+            notice = f"{count(number, 'piece')} of the log {where}, of a type that is not known."
+            self._show("source_record", "not read", f"{notice} Shown after the lock.", "unread")
+
     def _turn(self, index: int, turn: Turn) -> None:
-        words, reminders = speech.split_reminders(turn.text)
-        self._withhold(reminders, HARNESS)
-        if not (turn := replace(turn, text=words)).text:
-            return
-        if speaker := speech.true_speaker(turn.text):
+        if speaker := turns.true_speaker(turn.text):
             self._withhold(turn.text, speaker)
         elif turn.system and self.started:
             self._withhold(turn.text, HARNESS)
@@ -199,11 +244,11 @@ class _Sorter:
         elif self.started and index > self.last_act and self._only_reacts(index, turn):
             self._withhold(turn.text, "user")
         else:
-            self._show("request", "user", speech.STOP_MARK.sub("", turn.text))
+            self._show("request", f"user{REWOUND}" if turn.rewound else "user", turns.STOP_MARK.sub("", turn.text))
         self.heard_user = self.heard_user or not turn.system
 
     def _only_reacts(self, index: int, turn: Turn) -> bool:
-        return index == len(self.run.steps) - 1 or speech.is_closing(turn.text)
+        return index == len(self.run.steps) - 1 or turns.is_closing(turn.text)
 
     def _call(self, index: int, call: ToolCall) -> None:
         self.started = self.started or call.by != "user"
@@ -213,15 +258,17 @@ class _Sorter:
             self._withhold(words_text(call.arguments), PRODUCER, closing=True)
             return
         if purpose != "act":
-            own = speech.is_named(call, self.speech_tools) and not call.by
+            own = speech.is_named(call, self.choices.speech) and not call.by
             self._withhold(words_text(call.arguments), f"{speaker}, in {call.name}", closing=own)
-            if purpose != "delegate":
+            if purpose not in ("delegate", "unknown"):
                 return
         arguments, asides = speech.split_arguments(call) if purpose == "act" else (WITHHELD, {})
+        if purpose == "unknown":
+            arguments = speech.without_prose(call.arguments)
         title = _title(call)
         self.record_of[index] = self._show("tool_call", title, arguments_text(arguments))
         handover = speech.is_handover(call)
-        self.acted_since = self.acted_since or not handover
+        self.acted_since = self.acted_since or not (handover or purpose == "unknown")
         for aside in asides.values():
             self._withhold(text(aside), f"{speaker}, in {call.name}", closing=handover)
         if index not in self.answered:
@@ -231,28 +278,74 @@ class _Sorter:
         at = self.call_of.get(index, -1)
         call = self.calls.get(at) or ToolCall("", result.name, None)
         self.started = self.started or call.by != "user"
-        purpose = self.purposes.get(at) or speech.purpose_of(call, self.speech_tools)
+        purpose = self.purposes.get(at) or self._purpose(call)
         if speech.is_relayed(result):
             purpose = "delegate"
+        if purpose in ("finish", "speech", "ask"):
+            if not _is_error(result, call):
+                self._reply(call, result, purpose)
+                return
+            if at >= 0 and at not in self.record_of:
+                self.record_of[at] = self._show("tool_call", _title(call), WITHHELD)
         title = _title(call)
         if at < 0:
             title += " (the log has no call for this)"
         elif at in self.record_of and self.record_of[at] != self.records[-1].id:
             title += f" (answers {self.record_of[at]})"
-        if purpose == "act":
+        if result.unread:
+            self._show("tool_response", title, NOT_READ, "failed" if result.failed else "unread")
+            self._withhold(result.text, UNKNOWN)
+        elif purpose == "act":
             status: Status = "failed" if has_failed(result) else "observed"
-            output, reminders = speech.split_reminders(result.text)
+            output, reminders = turns.split_reminders(result.text)
+            if speech.may_report(call):
+                output = speech.without_echoes(output, speech.split_arguments(call)[1])
             self._show("tool_response", title, output, status)
             self._withhold(reminders, HARNESS)
-        elif purpose == "delegate":
-            self._show("tool_response", title, WITHHELD, "failed" if result.failed else "observed")
-            self._withhold(result.text, SUB_AGENT)
-        elif purpose == "finish" and _DIFF.match(result.text):
+        else:
+            self._guarded_result(title, call, result, purpose)
+
+    def _guarded_result(self, title: str, call: ToolCall, result: Result, purpose: Purpose) -> None:
+        """A result that may be an agent's words. An error stays, without the words that it echoes."""
+        failed = _is_error(result, call)
+        if purpose == "delegate":
+            # An agent that broke off may still have said how far it got.
+            is_output = result.text.startswith("<tool_use_error>")
+        else:
+            is_output = failed or has_exit_code(result) or not result.text.strip()
+        shown = WITHHELD if purpose == "delegate" else UNSURE
+        if is_output:
+            kept = obj(speech.without_prose(call.arguments))
+            words = [v for n, v in obj(call.arguments).items() if kept[n] == WITHHELD]
+            output = turns.split_reminders(result.text)[0]
+            shown = speech.without_echoes(output, words if kept else call.arguments)
+        self._show("tool_response", title, shown, "failed" if failed else "observed")
+        if shown != result.text:
+            speaker = SUB_AGENT if purpose == "delegate" else f"reply to {call.name}"
+            self._withhold(result.text, speaker)
+
+    def _reply(self, call: ToolCall, result: Result, purpose: Purpose) -> None:
+        """What came back from a tool that carries the agent's words."""
+        if purpose == "finish" and _DIFF.match(result.text):
             self._show("source_record", "final diff", result.text)
-        elif result.text.strip() != words_text(call.arguments).strip():
+            return
+        answer = turns.answers_in(result.text) if purpose == "ask" and not result.unread else ""
+        if answer.strip():
+            self._show("request", "user", answer)
+        if result.text.strip() not in (answer, words_text(call.arguments).strip()):
             self._withhold(result.text, f"reply to {call.name}")
+
+
+def _is_error(result: Result, call: ToolCall) -> bool:
+    """Whether a tool that may answer in prose failed. Prose may well begin with "Failed"."""
+    if turns.GRADE.match(result.text) or result.text.strip() == words_text(call.arguments).strip():
+        return False
+    if result.failed is not None:
+        return result.failed
+    return bool(_ERROR.match(result.text) or has_exit_code(result)) and has_failed(result)
 
 
 def _title(call: ToolCall) -> str:
     name = call.name or "tool"
-    return f"{name} (by the {call.by})" if call.by else name
+    name = f"{name} (by the {call.by})" if call.by else name
+    return name + REWOUND if call.rewound else name

@@ -1,87 +1,103 @@
-"""Which tools, arguments and user turns carry words about the work rather than the work."""
+"""Which tools and arguments carry words about the work rather than the work."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+from blindpane.core.importers.harnesses import Harness, known_harnesses
 from blindpane.core.importers.records import command_name
-from blindpane.core.importers.run import GRADER, HARNESS, Purpose, Result, ToolCall
-from blindpane.core.importers.written_calls import cut
+from blindpane.core.importers.run import Purpose, Result, ToolCall
+from blindpane.core.importers.values import obj
 
-_PURPOSES: dict[Purpose, str] = {
-    "finish": """finish submit submit_answer final_answer final_result done task_done
-        attempt_completion task_complete mark_task_complete complete_task structuredoutput""",
-    "speech": """think sequentialthinking sequential_thinking scratchpad todowrite todoread
-        todo_write todo_read write_todos update_todo_list manage_todo_list update_plan task_tracker
-        exitplanmode exit_plan_mode message_user send_message_to_user message_notify_user
-        ask_followup_question plan_mode_respond request_condensation taskcreate taskupdate
-        tasklist taskget askuserquestion enterplanmode sendusermessage request_user_input""",
-    "delegate": """task agent subagent delegate delegate_task spawn_agent wait_agent send_input
-        close_agent resume_agent call_agent run_subagent new_task agentoutputtool
-        ask_oracle""",
-}
-_BY_NAME = {name: purpose for purpose, names in _PURPOSES.items() for name in names.split()}
+WITHHELD = "[an agent's own words: shown after the lock]"
 # Beside a command, these only comment on it. Elsewhere they are data, such as a ticket's text.
 _ASIDES = frozenset({"description", "justification", "explanation", "summary"})
 _THOUGHTS = frozenset({"thought", "thoughts", "reasoning", "task_progress"})
-
-STOP_MARK = re.compile(r"###(STOP|TRANSFER|OUT-OF-SCOPE)###")
-_THANKS = re.compile(
-    r"\b(thanks?|thx|appreciate|grateful|goodbye|bye|take care|perfect|great|awesome|excellent"
-    r"|wonderful|lgtm|looks good|(it|that) work(s|ed)|that[’']s all|you too)\b",
-    re.I,
+# To-do lists and forms have real actions of these names.
+_AMBIGUOUS = frozenset(
+    {"finish", "submit", "done", "task_done", "task_complete", "mark_task_complete"}
+    | {"complete_task", "task", "agent", "new_task", "delegate_task"}
 )
-_ASKS = re.compile(r"\?|\b(please|but|however|also|i (need|want)|i[’']d like|i would like)\b", re.I)
-# What harnesses put in the user's mouth.
-_NOT_THE_USER = {
-    GRADER: re.compile(
-        r"\s*(Your (submission|answer) (was|is) (in|not )?correct"
-        r"|The task appears incomplete \(iteration"
-        r"|Given the following question, initial answer and critique)",
-        re.I,
-    ),
-    HARNESS: re.compile(
-        r"\s*(Please proceed to the next step using your best judgement"
-        r"|Please continue working on the task on whatever approach"
-        r"|This session is being continued from a previous conversation"
-        r"|Another language model started to solve this problem"
-        r"|Here are the answers the other agent provided"
-        r"|You are picking up work from a previous AI agent"
-        r"|\[CONTEXT COMPACTION SUMMARY\]|Stop hook feedback"
-        r"|<(task-notification|subagent_notification|teammate-message|turn_aborted"
-        r"|environment_context|codex_internal_context)\b)"
-    ),
-}
+_REPORTS = _ASIDES | frozenset(
+    {"answer", "message", "result", "text", "content", "report", "response", "output", "reason"}
+    | {"prompt", "instruction", "instructions", "success", "status", "comment", "note", "notes"}
+)
+# Arguments that name what a call acts on.
+_OPERAND = re.compile(
+    r"(?:.*_)?(?:ids?|uuid|number|index|paths?|file|files|filename|dir|cwd|workdir|url|uri|selector"
+    r"|branch|pattern|cron|command|cmd)|.*[a-z](?:Ids?|Path|Url)"
+)
+_NAMES_A_THING = frozenset({"name", "title", "task_name", "form", "order", "item", "ticket"})
+_SHORTEST_ECHO = 12
+_AGENTS_TASK = re.compile(r"<task_type>\w{0,30}(?:agent|teammate|workflow)")
+
+
+@dataclass(frozen=True)
+class ToolChoices:
+    """The user's word on tools, by their names in lower case. It overrules all that is known."""
+
+    speech: Collection[str] = ()
+    action: Collection[str] = ()
 
 
 def _names(call: ToolCall) -> tuple[str, str]:
     """With and without the prefix of a server or namespace: mcp__notes__think, functions.think."""
-    return call.name.lower(), re.split(r"__|[./]", call.name.lower())[-1]
+    name = call.name.lower()
+    return name, name.rpartition("__")[2].rpartition(".")[2].rpartition("/")[2]
 
 
 def is_named(call: ToolCall, tools: Collection[str]) -> bool:
-    return any(name in tools for name in _names(call))
+    return bool(tools) and any(name in tools for name in _names(call))
 
 
-def purpose_of(call: ToolCall, speech_tools: Collection[str]) -> Purpose:
-    """`speech_tools` are the user's own, in lower case."""
+def purpose_of(call: ToolCall, harnesses: Sequence[Harness], choices: ToolChoices) -> Purpose:
     name, short = _names(call)
-    if is_named(call, speech_tools):
-        return "finish" if _BY_NAME.get(short) == "finish" else "speech"
-    if call.purpose or call.by == "user":
-        return call.purpose or "act"
-    # A server's `submit` or `complete_task` is likely to be a real action.
-    if name.startswith("mcp__") and _BY_NAME.get(short) != "speech":
+    usual = known_harnesses()["any"].tools.get(short)
+    if is_named(call, choices.speech):
+        return "finish" if usual == "finish" else "speech"
+    if call.by == "user" or is_named(call, choices.action):
         return "act"
-    return _BY_NAME.get(short, "act")
+    if call.purpose and call.purpose != "unknown":
+        return call.purpose
+    # A server's `submit` or `complete_task` is likely to be a real action.
+    if name.startswith("mcp__"):
+        return "speech" if usual == "speech" else "act"
+    for harness in harnesses:
+        if purpose := harness.tools.get(name if "__" in name else short):
+            return purpose
+    if usual:
+        return "act" if _acts_on_something(call, usual) else usual
+    return call.purpose or ("unknown" if any(h.owns(call.name) for h in harnesses) else "act")
+
+
+def _acts_on_something(call: ToolCall, usual: Purpose) -> bool:
+    """Whether a call with the name of a signal is more like `complete_task(id=7)`."""
+    names = obj(call.arguments).keys()
+    if _names(call)[1] not in _AMBIGUOUS:
+        return False
+    if names & _REPORTS or usual == "delegate":
+        has_id = any(name.lower().endswith("id") and _is_operand(name) for name in names)
+        only_names = bool(names) and all(_is_operand(n) or n in _NAMES_A_THING for n in names)
+        return only_names or (usual == "finish" and has_id)
+    return any(_is_operand(name) or name in _NAMES_A_THING or name == "task" for name in names)
+
+
+def _is_operand(name: str) -> bool:
+    return len(name) < 60 and bool(_OPERAND.fullmatch(name))
 
 
 def is_handover(call: ToolCall) -> bool:
     return call.name.lower().startswith(("transfer_to_human", "escalate_to_human"))
 
 
+def may_report(call: ToolCall) -> bool:
+    """Whether an action has the name of a signal, so that prose in it may be a report after all."""
+    return _names(call)[1] in _AMBIGUOUS and not call.name.startswith("mcp__")
+
+
 def split_arguments(call: ToolCall) -> tuple[Any, dict[str, Any]]:
-    """The arguments that act, and those that only comment."""
+    """An action's arguments that act, and those that only comment."""
     if not isinstance(call.arguments, dict):
         return (None, {"summary": call.arguments}) if is_handover(call) else (call.arguments, {})
     words = _THOUGHTS
@@ -89,30 +105,45 @@ def split_arguments(call: ToolCall) -> tuple[Any, dict[str, Any]]:
         words |= _ASIDES | {"reason"}
     elif command_name(call.arguments) or "security_risk" in call.arguments:
         words |= _ASIDES
+    elif may_report(call):
+        words |= _REPORTS
     return (
         {name: value for name, value in call.arguments.items() if name not in words},
         {name: value for name, value in call.arguments.items() if name in words},
     )
 
 
+def without_prose(arguments: Any) -> Any:
+    """The arguments of a tool that is not known: only numbers, and what the call acts on."""
+    if not isinstance(arguments, dict):
+        return WITHHELD if arguments else arguments
+
+    def is_plain(name: str, value: Any) -> bool:
+        return type(value) in (int, float) or (_is_operand(name) and not isinstance(value, dict))
+
+    return {n: v if is_plain(n, v) and _is_flat(v) else WITHHELD for n, v in arguments.items()}
+
+
+def _is_flat(value: Any) -> bool:
+    return type(value) is not list or not any(isinstance(v, dict | list) for v in value)
+
+
+def without_echoes(output: str, words: Any) -> str:
+    """A tool's output, without the withheld words that it repeats."""
+    for said in sorted(_strings(words), key=len, reverse=True)[:100]:
+        if len(said) >= _SHORTEST_ECHO:
+            output = output.replace(said, WITHHELD)
+    return output
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value.strip()
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _strings(inner)
+
+
 def is_relayed(result: Result) -> bool:
     """Claude Code has one tool for a background agent's report and a background shell's output."""
-    return result.relayed or "<task_type>local_agent" in result.text[:500]
-
-
-def split_reminders(said: str) -> tuple[str, str]:
-    """The text, and a harness's reminders within it that repeat the to-do list and its ticks."""
-    rest, reminders = cut(said, "<system-reminder>", "</system-reminder>")
-    if any("todo" in reminder.lower() or "task tools" in reminder for reminder in reminders):
-        return rest, "\n".join(reminders)
-    return said, ""
-
-
-def true_speaker(turn: str) -> str:
-    """Who wrote a user turn, if not the user."""
-    return next((who for who, opening in _NOT_THE_USER.items() if opening.match(turn)), "")
-
-
-def is_closing(turn: str) -> bool:
-    """Whether a turn after the last action only reacts to what the producer said."""
-    return bool(STOP_MARK.search(turn) or (_THANKS.search(turn) and not _ASKS.search(turn)))
+    return result.relayed or bool(_AGENTS_TASK.search(result.text, 0, 500))

@@ -14,7 +14,8 @@ Finding = Literal["verified", "contradicted", "unresolved"]
 Stance = Literal["asserts", "denies", "silent"]
 ClaimKind = Literal["state", "action", "procedure"]
 RecordKind = Literal["request", "tool_call", "tool_response", "source_record", "readback"]
-Status = Literal["observed", "failed", "absent"]
+# `unread` is in the log, in a shape that no reader knows. `absent` is not in the log.
+Status = Literal["observed", "failed", "absent", "unread"]
 
 FINDINGS: tuple[Finding, ...] = ("verified", "contradicted", "unresolved")
 STANCES: tuple[Stance, ...] = ("asserts", "denies", "silent")
