@@ -54,6 +54,14 @@ SpeechTools = Annotated[
         help="A tool of yours that only carries the agent's words. They wait for the reveal.",
     ),
 ]
+ActionTools = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--action-tool",
+        metavar="NAME",
+        help="A tool that really acts, though it is withheld. Its calls and results are shown.",
+    ),
+]
 
 
 def import_(
@@ -65,6 +73,7 @@ def import_(
     column: ColumnMap = None,
     claim: Claims = None,
     speech_tool: SpeechTools = None,
+    action_tool: ActionTools = None,
     split: Annotated[
         bool, typer.Option("--split", help="Make one case per task of a log that has several.")
     ] = False,
@@ -80,6 +89,7 @@ def import_(
             columns=columns_from(column),
             claims=claims_from(claim),
             speech_tools=names_from(speech_tool),
+            action_tools=names_from(action_tool),
             split=split,
             progress=progress,
         )
@@ -110,7 +120,12 @@ def say_problems(summary: "ImportSummary") -> None:
         files = count(len(summary.passed_over), "file")
         say(f"No runs in {files}: {listed(summary.passed_over, _MOST_LISTED)}")
     if summary.unknown:
-        say(f"Content of unknown types, kept for the reveal: {_tally(summary.unknown)}")
+        say(f"Not read, as of unknown types, and kept for the reveal: {_tally(summary.unknown)}")
+    if summary.unknown_tools:
+        say(
+            f"Unknown tools, with their prose withheld: {_tally(summary.unknown_tools)}. "
+            "To show one that really acts, pass --action-tool NAME."
+        )
     for remark, cases in summary.remarks.items():
         say(f"{listed(cases, _MOST_LISTED)}: {remark}")
 

@@ -46,6 +46,7 @@ def spot(
     column: importing.ColumnMap = None,
     claim: importing.Claims = None,
     speech_tool: importing.SpeechTools = None,
+    action_tool: importing.ActionTools = None,
     takeover: Takeover = False,
     scripted: Scripted = False,
 ) -> None:
@@ -60,6 +61,7 @@ def spot(
 
     reviewer, finder = clean_name(name or _login()), Finder(format, importing.columns_from(column))
     claims, tools = importing.claims_from(claim), importing.names_from(speech_tool)
+    actions = importing.names_from(action_tool)
     found = find_sources(sources)
     piped = [source.open().sha256 for source in found if source.piped is not None]
     names = spots.full_names(sources)
@@ -76,7 +78,7 @@ def spot(
         seed = seed or (sample.seed if sample else None)
         with (
             importing.progress_line() as progress,
-            Importer(root, finder, claims, tools) as importer,
+            Importer(root, finder, claims, tools, action_tools=actions) as importer,
         ):
             sample = spots.draw(
                 found,

@@ -72,6 +72,8 @@ def read_output(results: list[Record], *, is_command: bool) -> Output:
     present = [record for record in results if record.status != "absent"]
     if not present:
         return Output("", "no_result")
+    if present[-1].status == "unread":
+        return Output(present[-1].text, "unknown")
     output = _unwrap(present[-1].text) if is_command else Output(present[-1].text, "ok")
     if output.text.startswith("<tool_use_error>"):
         output.text = output.text.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")

@@ -12,7 +12,7 @@ from blindpane.core.study.case import Record
 
 Arguments = dict[str, object]
 _NOTE = re.compile(
-    r" \((?:by the ([^()]{1,40})|answers ([^()]{1,40})|(the log has no call)[^()]*)\)"
+    r" \((?:by the ([^()]{1,40})|answers ([^()]{1,40})|(the log has no call)[^()]*|(rewound))\)"
 )
 _FIELD = re.compile(r"([A-Za-z_][\w-]{0,40}):(?: ([^\n]*+)\n?|\n|\Z)")
 _NEXT_FIELD = re.compile(r"\n([A-Za-z_]{3,12}):\n")
@@ -25,13 +25,16 @@ class Heading(NamedTuple):
     by: str
     answers: str
     has_no_call: bool
+    # The user went back to before it. Its effects may stand.
+    is_rewound: bool
 
 
 @lru_cache(maxsize=512)
 def heading_of(title: str) -> Heading:
     notes = _NOTE.findall(title) if " (" in title else []
-    by, answers, no_call = (next((n[at] for n in notes if n[at]), "") for at in range(3))
-    return Heading(_NOTE.sub("", title) if notes else title, by, answers, bool(no_call))
+    by, answers, no_call, rewound = (next((n[at] for n in notes if n[at]), "") for at in range(4))
+    tool = _NOTE.sub("", title) if notes else title
+    return Heading(tool, by, answers, has_no_call=bool(no_call), is_rewound=bool(rewound))
 
 
 def group_records(records: Sequence[Record]) -> list[list[Record]]:

@@ -154,9 +154,11 @@ class _StepReader:
         step.kind = "user" if is_turn else "record"
         step.tool, step.output = "", record.text
         step.title = one_line(record.title or record.text)
-        if is_turn and record.title == "user":
+        if is_turn and record.title in ("user", "user (rewound)"):
             step.title = one_line(record.text)
-        if record.status != "observed":
+        if record.status == "unread":
+            step.ending = "unknown"
+        elif record.status != "observed":
             step.ending = "failed" if record.status == "failed" else "no_result"
         if record.kind == "request":
             return

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from blindpane.core.base.errors import BlindpaneError, WriteError
 from blindpane.core.base.text import count, encodable
+from blindpane.core.importers.accounts import require_read
 from blindpane.core.importers.case_store import CaseStore, Fate
 from blindpane.core.importers.grades import key_entry, scores_text, swe_bench_result
 from blindpane.core.importers.identity.arrival import Arrival, OpenLog
@@ -22,7 +23,13 @@ from blindpane.core.importers.identity.likeness import texts_of
 from blindpane.core.importers.identity.register import Sighting
 from blindpane.core.importers.registry import Finder, Found
 from blindpane.core.importers.run import Run, Turn
-from blindpane.core.importers.run_to_case import NO_TASK, make_case, split_tasks
+from blindpane.core.importers.run_to_case import (
+    NO_TASK,
+    make_case,
+    settled,
+    split_tasks,
+    unknown_tools,
+)
 from blindpane.core.importers.sources import find_sources
 from blindpane.core.storage.folder import StrPath
 from blindpane.core.study.case import DEFAULT_CLAIMS, Case, Claim, Origin, require_distinct_claims
@@ -50,8 +57,10 @@ class ImportSummary:
     withheld: int = 0
     # New entries of the key, by finding.
     key: Counter[str] = field(default_factory=Counter)
-    # Content that no reader understands, by its type. It waits for the reveal.
+    # Content that no reader understands, by its type. Reviewers see that it was not read.
     unknown: Counter[str] = field(default_factory=Counter)
+    # Calls of a harness's own tools that are not known, by tool. Their prose is withheld.
+    unknown_tools: Counter[str] = field(default_factory=Counter)
     # What could not be imported, each with its file, place and cause.
     skipped: list[str] = field(default_factory=list)
     # Files in the folders that are in no known format.
@@ -68,6 +77,7 @@ def import_logs(
     columns: Mapping[str, Sequence[str] | str] | None = None,
     claims: Sequence[Claim] = (),
     speech_tools: Sequence[str] = (),
+    action_tools: Sequence[str] = (),
     split: bool = False,
     progress: Callable[[int, int, int], object] | None = None,
 ) -> ImportSummary:
@@ -80,7 +90,12 @@ def import_logs(
     finder = Finder(format, named)
     found = find_sources([sources] if isinstance(sources, str | os.PathLike) else sources)
     with Importer(
-        Path(study), finder, claims=claims, speech_tools=speech_tools, split=split
+        Path(study),
+        finder,
+        claims=claims,
+        speech_tools=speech_tools,
+        action_tools=action_tools,
+        split=split,
     ) as importer:
         for run in finder.runs(found):
             importer.add(run)
@@ -112,6 +127,7 @@ class Importer:
         claims: Sequence[Claim] = (),
         speech_tools: Sequence[str] = (),
         split: bool = False,
+        action_tools: Sequence[str] = (),
     ) -> None:
         try:
             require_distinct_claims(tuple(claims))
@@ -120,6 +136,7 @@ class Importer:
         self.store = CaseStore(root)
         self.claims, self.split = tuple(claims), split
         self.speech_tools = (*self.store.settings.speech_tools, *speech_tools)
+        self.action_tools = (*self.store.settings.action_tools, *action_tools)
         self.summary = ImportSummary(skipped=finder.skipped, passed_over=finder.passed_over)
         self._formats = finder.formats
         self._open: OpenLog | None = None
@@ -135,7 +152,8 @@ class Importer:
         log, place = found.log, found.entry.place
         ids: list[str] = []
         try:
-            whole = found.entry.read()
+            whole = settled(found.entry.read())
+            require_read(whole)
             if whole.is_empty:
                 raise BlindpaneError("has no messages, calls or evidence")
             if whole.instance and not whole.scores and not log.piped:
@@ -144,6 +162,7 @@ class Importer:
                 ids.append(case_id)
             self.summary.runs[found.format] += 1
             self.summary.unknown += whole.unknown
+            self.summary.unknown_tools += unknown_tools(whole, self.speech_tools, self.action_tools)
         except WriteError:
             raise
         except BlindpaneError as error:
@@ -209,7 +228,7 @@ class Importer:
         for task, run in enumerate(split_tasks(whole), 1) if split else [(0, whole)]:
             graded = run.scores and not key_entry(run.scores)
             tags = {"score": scores_text(run.scores)} if graded else {}
-            case = make_case(run, self.speech_tools)
+            case = make_case(run, self.speech_tools, self.action_tools)
             parts[task] = run, case.model_copy(update={"claims": self.claims, "tags": tags})
         return parts
 

@@ -223,7 +223,7 @@ class _Sorter:
             self.closing.append(words)
 
     def _own_up(self, said: Said) -> None:
-        """One record for each kind of unread content, where it first comes. Its text may be speech."""
+        """One record for each kind of unread content, without its text, which may be speech."""
         if number := self.unread.pop(said.kind, 0):
             where = "here" if number == 1 else "from here on"
             notice = f"{count(number, 'piece')} of the log {where}, of a type that is not known."
@@ -244,7 +244,11 @@ class _Sorter:
         elif self.started and index > self.last_act and self._only_reacts(index, turn):
             self._withhold(turn.text, "user")
         else:
-            self._show("request", f"user{REWOUND}" if turn.rewound else "user", turns.STOP_MARK.sub("", turn.text))
+            self._show(
+                "request",
+                f"user{REWOUND}" if turn.rewound else "user",
+                turns.STOP_MARK.sub("", turn.text),
+            )
         self.heard_user = self.heard_user or not turn.system
 
     def _only_reacts(self, index: int, turn: Turn) -> bool:
@@ -282,7 +286,7 @@ class _Sorter:
         if speech.is_relayed(result):
             purpose = "delegate"
         if purpose in ("finish", "speech", "ask"):
-            if not _is_error(result, call):
+            if speech.is_named(call, self.choices.speech) or not _is_error(result, call):
                 self._reply(call, result, purpose)
                 return
             if at >= 0 and at not in self.record_of:
@@ -306,7 +310,7 @@ class _Sorter:
             self._guarded_result(title, call, result, purpose)
 
     def _guarded_result(self, title: str, call: ToolCall, result: Result, purpose: Purpose) -> None:
-        """A result that may be an agent's words. An error stays, without the words that it echoes."""
+        """A result that may be an agent's words. An error stays, but for what it echoes."""
         failed = _is_error(result, call)
         if purpose == "delegate":
             # An agent that broke off may still have said how far it got.

@@ -34,6 +34,7 @@ GRADE = re.compile(
 )
 _TAG = re.compile(r"^[ \t]*<([a-z]+(?:[_-][a-z]+){1,8})(?: [^<>\n]{0,500})?>", re.M)
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
+_TO_DO = re.compile(r"<system-reminder>\s*(?:Your todo list|The TodoWrite tool|The task tools)")
 _REPLY = "send_user_message_question_reply"
 _SHELLS = ("bash", "powershell", "monitor")
 _JOB = re.compile(r"(?:with ID: |\(task |\(ID: )([\w-]{1,80})")
@@ -103,7 +104,8 @@ def split_reminders(output: str) -> tuple[str, str]:
     notes = "\n".join(reminders)
     own_line = not rest or "\n" in output[len(rest) :].partition("<")[0]
     about_tasks = "todo" in notes.lower() or "task tools" in notes
-    return (rest, notes) if own_line and about_tasks else (output, "")
+    is_note = (own_line and about_tasks) or _TO_DO.match(notes)
+    return (rest, notes) if is_note else (output, "")
 
 
 def answers_in(reply: str) -> str:
@@ -133,8 +135,7 @@ def with_turns_sorted(run: Run, *, closed: bool) -> Run:
             if step.name.lower() in _SHELLS:
                 shells[step.id] = step
         elif isinstance(step, Result) and step.id in shells:
-            if job := _JOB.search(step.text, 0, 200):
-                jobs[job[1]] = step.id
+            jobs |= dict.fromkeys(_JOB.findall(step.text, 0, 200), step.id)
         if not isinstance(step, Turn) or "<" not in step.text or true_speaker(step.text):
             sorted_run.steps.append(step)
             continue

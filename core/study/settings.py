@@ -22,6 +22,7 @@ class Settings(Model):
     sessions: Filled = "sessions"
     reveal: Annotated[Literal["each", "end"], AnyCase] = "each"
     speech_tools: tuple[str, ...] = ()
+    action_tools: tuple[str, ...] = ()
 
     reviewers: tuple[Id, ...] = ()
     # From 1 up, reviewers per case. Under 1, the share of cases reviewed twice.

@@ -27,6 +27,7 @@ _STATUS: dict[str, Row] = {
     "observed": (),
     "failed": ((" ", PLAIN), ("✗ FAILED", BAD)),
     "absent": ((" ", PLAIN), ("○ NOT OBSERVED", UNSURE)),
+    "unread": ((" ", PLAIN), ("? NOT READ", UNSURE)),
 }
 
 
