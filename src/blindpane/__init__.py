@@ -16,9 +16,9 @@ else:
         "base.errors": "BlindpaneError",
         "storage.events": "ClaimComparison ClaimFinding ClaimRuling",
         "results.export_rows": (
-"CallRow ComparisonRow DecisionRow DisagreementRow "
-"FinalRow FindingRow RulingRow ViewRow"
-),
+            "CallRow ComparisonRow DecisionRow DisagreementRow "
+            "FinalRow FindingRow RulingRow ViewRow"
+        ),
         "results.exports": "export",
         "freezing": "freeze unmask",
         "results.gate": "Obstacle gate",
