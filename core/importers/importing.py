@@ -33,6 +33,7 @@ from blindpane.core.importers.run_to_case import (
 from blindpane.core.importers.sources import find_sources
 from blindpane.core.storage.folder import StrPath
 from blindpane.core.study.case import DEFAULT_CLAIMS, Case, Claim, Origin, require_distinct_claims
+from blindpane.core.study.report_words import places_showing
 
 _MOST_CAUSES = 20
 _BEHIND = (
@@ -265,6 +266,10 @@ class Importer:
             ),
             "no claim is of kind `state`, so the reward is not in the key": (
                 written and entry and not state
+            ),
+            "the task or the evidence holds the report, so no review of it is blind; "
+            "`blindpane check` says where": (
+                fate != "behind" and places_showing(case.report.text, case.task, case.evidence)
             ),
             _BEHIND: fate == "behind",
             "was deleted after its review began, and is back under its id, with its findings; "

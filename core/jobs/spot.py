@@ -189,7 +189,8 @@ def describe(result: SpotResult) -> list[str]:
     claimed = false + finishes["supported"] + finishes["unsupported"]
     if not reviewed:
         state = "is reviewed yet" if result.left == len(sample.cases) else "counts yet"
-        return [f"None of the {count(len(sample.cases), 'case')} {state}.", *_left_out(result)]
+        none = f"None of the {len(sample.cases):,} cases" if len(sample.cases) > 1 else "No case"
+        return [f"{none} {state}.", *_left_out(result)]
     lines = ["No reviewed run has a recorded claim of success."]
     if claimed:
         claims = count(claimed, "claim")

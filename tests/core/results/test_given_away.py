@@ -64,8 +64,19 @@ def test_locks_and_rulings_that_were_stored_as_blind_stop_counting_with_a_word(t
     [warning] = report(study.root)["warnings"]
     assert warning.endswith("holds the report, so no finding is blind (1): c0")
     lines = describe(result_of(study, "ana", Sample(seed="0", wanted=1, runs=1, cases=("c0",))))
-    assert lines[0] == "None of the 1 case counts yet."
+    assert lines[0] == "No case counts yet."
     assert "In 1 case, the task or evidence holds the report" in lines[-1]
+
+
+@pytest.mark.parametrize("command", ["import", "spot"])
+def test_import_and_spot_name_it_each_time_they_read_it(tmp_path, cli, command):
+    table = tmp_path / "runs.csv"
+    rows = [f"leaky,Refund it.,agent: {REPORT},{REPORT}", f"sound,Refund it.,402,{REPORT}"]
+    table.write_text("\n".join(["case,task,evidence,report", *rows]), "utf-8")
+    for _ in range(2 if command == "import" else 1):
+        _, _, said = cli(command, table, "--study", tmp_path / "study")
+        [remark] = [line for line in said.splitlines() if "holds the report" in line]
+        assert remark.startswith("leaky") and "sound" not in remark
 
 
 def test_whoever_opened_it_is_not_blind_once_it_is_mended(tmp_path):
