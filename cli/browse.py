@@ -1,30 +1,91 @@
-"""`browse`: reading finished work."""
+"""`browse`: reading a study's cases, or one reviewer's finished work."""
 
-from typing import Annotated
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from blindpane.cli.launch import require_terminal
 from blindpane.cli.options import ConditionName, StudyPath
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.schema import suggest
+from blindpane.core.review.listing import OUTCOME, OUTCOME_WORDS, Filter, passes
 from blindpane.core.storage.folder import Study
+
+if TYPE_CHECKING:
+    from blindpane.core.results.study_cases import StudyCase
 
 
 def browse(
     study: StudyPath,
-    reviewer: Annotated[str, typer.Argument(metavar="REVIEWER", help="Whose session to read.")],
+    reviewer: Annotated[
+        str | None,
+        typer.Argument(metavar="[REVIEWER]", help="Whose session to read. By default, all cases."),
+    ] = None,
+    case: Annotated[
+        str | None, typer.Option("--case", metavar="CASE", help="Open this id or alias.")
+    ] = None,
+    outcome: Annotated[
+        list[str] | None,
+        typer.Option("--outcome", metavar="OUTCOME", help="List only these, such as false-claim."),
+    ] = None,
+    tag: Annotated[
+        list[str] | None,
+        typer.Option("--tag", metavar="NAME=VALUE", help="List only cases with this tag."),
+    ] = None,
+    disputed: Annotated[
+        bool, typer.Option("--disputed", help="List only disputes, open or ruled on.")
+    ] = False,
     name: Annotated[
         str | None,
         typer.Option("--as", metavar="NAME", help="Your name, if you review in this study too."),
     ] = None,
     condition: ConditionName = None,
 ) -> None:
-    """Read a session case by case. With --as, those cases are marked as seen by you."""
-    from blindpane.core.browsing import Viewer, finished_work
+    """List a study's cases and read them. With --as, those you open are marked as seen by you."""
+    from blindpane.core.browsing import Viewer, find_case
+    from blindpane.core.results.study_cases import DISPUTES
     from blindpane.tui.app import run
     from blindpane.tui.screens.browse import BrowseController
 
     opened = Study(study)
-    entries = finished_work(opened, reviewer, condition)
-    require_terminal()
+    chosen = [*map(_outcome, outcome or ()), *(DISPUTES if disputed else ())]
+    if name is not None:
+        # Before the viewer's log is made.
+        require_terminal()
     with Viewer(opened, name) as viewer:
-        run(BrowseController(viewer, entries))
+        cases = viewer.cases(reviewer, condition)
+        chosen += [_tag(option, cases) for option in tag or ()]
+        first = None if case is None else find_case(opened, cases, case)
+        if not first and not any(passes(listed, chosen) for listed in cases):
+            sealed = any(listed.is_sealed for listed in cases)
+            among = "; with --as, only cases that you have seen can match" if sealed else ""
+            raise BlindpaneError(f"no case has {', '.join(map(str, chosen))}{among}")
+        if reviewer is not None and not chosen:
+            first = first or cases[0]
+        require_terminal()
+        run(BrowseController(viewer, cases, chosen=chosen, first=first))
+
+
+def _outcome(typed: str) -> Filter:
+    def plain(words: str) -> str:
+        return " ".join(re.findall(r"[a-z]+", words.lower()))
+
+    known = {plain(word): word for word in OUTCOME_WORDS} | {"false": "false claim"}
+    if plain(typed) not in known:
+        remedy = suggest(typed, (word.replace(" ", "-") for word in OUTCOME_WORDS))
+        raise BlindpaneError(f"--outcome {typed}: no such outcome; {remedy}")
+    return Filter(OUTCOME, known[plain(typed)])
+
+
+def _tag(option: str, cases: Sequence["StudyCase"]) -> Filter:
+    from blindpane.core.results.study_cases import tag_filter
+
+    name, equals, value = (part.strip() for part in option.partition("="))
+    if not equals:
+        raise BlindpaneError(f"--tag {option}: write it as --tag NAME=VALUE")
+    tags = {f"{n}={v}" for case in cases if not case.is_sealed for n, v in case.facts.tags.items()}
+    if tags and f"{name}={value}" not in tags:
+        raise BlindpaneError(f"--tag {option}: no case has it; {suggest(option, sorted(tags))}")
+    return tag_filter(name, value)

@@ -1,9 +1,12 @@
 """Looking at someone else's work, which ends the viewer's blindness to those cases."""
 
+from collections.abc import Sequence
+
 from blindpane.core.base.errors import BlindpaneError, Refused
 from blindpane.core.base.names import identity
 from blindpane.core.base.schema import suggest
 from blindpane.core.results.ledger import Entry, Ledger
+from blindpane.core.results.study_cases import StudyCase, StudyCases
 from blindpane.core.storage.events import Seen
 from blindpane.core.storage.exposure import exposures
 from blindpane.core.storage.folder import Study
@@ -21,18 +24,34 @@ class Viewer(Closing):
         self._writer = None if name is None else open_log(study, name, "viewer")
         self._seen = {e.case for e in exposures(self._writer.events if self._writer else ())}
 
+    def cases(self, reviewer: str | None = None, condition: str | None = None) -> list[StudyCase]:
+        """A reviewer's finished cases, or else the study's. Those not seen yet stay sealed."""
+        ledger = Ledger(self.study)
+        if not self._writer:
+            among = StudyCases(ledger)
+        else:
+            me = identity(self.study.settings.person(self._writer.header.reviewer))
+            own = (log for log in ledger.logs if identity(log.header.reviewer) == me)
+            before = {event.case for log in own for event in exposures(log.events)}
+            among = StudyCases(ledger, lambda case: case not in before and case not in self._seen)
+        if reviewer is not None:
+            return among.locked_in(_finished_work(ledger, reviewer, condition))
+        if not ledger.cases:
+            raise BlindpaneError(f"{self.study.cases_dir}: no case that can be read")
+        return among.every_case(condition)
+
     def see(self, case_id: str) -> None:
         if self._writer and case_id not in self._seen:
             self._writer.append(Seen(case=case_id, what="report"))
             self._seen.add(case_id)
 
-    def open(self, entry: Entry) -> tuple[View, Report]:
+    def open(self, listed: StudyCase) -> tuple[View, Report]:
         try:
-            case = self.study.case(entry.lock.case)
+            case = self.study.case(listed.case_id)
         except BlindpaneError as error:
             raise Refused(str(error)) from None
-        view = self.study.view(entry.lock.case, entry.condition, case)
-        self.see(entry.lock.case)
+        view = self.study.view(listed.case_id, listed.condition, case)
+        self.see(listed.case_id)
         return view, case.report
 
     def close(self) -> None:
@@ -40,9 +59,27 @@ class Viewer(Closing):
             self._writer.close()
 
 
-def finished_work(study: Study, reviewer: str, condition: str | None = None) -> list[Entry]:
+def find_case(study: Study, cases: Sequence[StudyCase], name: str) -> StudyCase:
+    """The case with this id, file name or alias. Of a reviewer's locks on it, the latest."""
+    typed = name.strip()
+    stem = typed.rpartition("/")[2].removesuffix(".toml")
+    by_alias = {study.alias(case_id): case_id for case_id in study.case_ids}
+    case_id = study.present_id(stem)
+    if case_id not in study.case_files:
+        case_id = by_alias.get(typed.lower(), "")
+    if found := [case for case in cases if case.case_id == case_id]:
+        return found[-1]
+    if not case_id:
+        known = [name for case in cases for name in (case.name, case.alias)]
+        raise BlindpaneError(f"{study.cases_dir}: no case `{typed}`; {suggest(typed, known)}")
+    # This raises the cause, if the file is at fault.
+    study.case(case_id)
+    raise BlindpaneError(f"that reviewer has not locked `{typed}`; leave out REVIEWER to see it")
+
+
+def _finished_work(ledger: Ledger, reviewer: str, condition: str | None) -> list[Entry]:
     """A reviewer's locks on cases that can still be shown, oldest first."""
-    ledger = Ledger(study)
+    study = ledger.study
     reviewer = study.settings.person(reviewer)
     wanted = [study.condition_name(condition)] if condition else study.conditions
     shown = [e for e in ledger.entries if e.condition in wanted and e.lock.case in ledger.cases]

@@ -51,6 +51,10 @@ class OwnCase(ListedCase):
         return self._glimpse.lock if self.case_id in self.review.history.locks else None
 
     @property
+    def is_locked(self) -> bool:
+        return self._lock is not None
+
+    @property
     def _comparison(self) -> Comparison | None:
         return self.review.history.comparisons.get(self._lock.sha256) if self._lock else None
 

@@ -115,6 +115,9 @@ class DisputePage(DraftPage):
             )
             for key, why in REASONS.items()
         )
+        # At 80 columns, the longer form would push the lock off the key bar.
+        is_roomy = self.controller.width >= 88
+        keys, hint = (" ".join(REASONS), "reason") if is_roomy else ("".join(REASONS), "why")
         verdicts = (
             Binding(
                 (key,),
@@ -130,6 +133,7 @@ class DisputePage(DraftPage):
         return [
             *self.draft_keys(not ruled),
             *reasons,
+            Binding.caption(keys, "", hint=hint, active=ruling, rank=0),
             Binding(
                 ("L",),
                 self._lock,
@@ -155,6 +159,13 @@ class DisputePage(DraftPage):
             *super().own_keys(),
             *self.confidence_keys(first),
         ]
+
+    def same_for_all(self) -> None:
+        """A ruling is not spread to claims on which the reviewers agree."""
+        if self.dispute.needs_own_findings or not self.dispute.required:
+            return super().same_for_all()
+        self.copy_finding([self.draft.of(claim) for claim in self.dispute.required])
+        return self.controller.say("Every disputed claim now has this ruling. ctrl+z undoes it.")
 
     def _give_reason(self, reason: Reason) -> None:
         self.current.reason = reason

@@ -1,99 +1,124 @@
-"""Leafing through finished cases, read-only."""
+"""`browse`: the list of a study's cases, and each with what everyone found. All is read-only."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import NamedTuple
 
-from blindpane.core.base.errors import Refused
+from blindpane.core.base.text import count, one_line
 from blindpane.core.browsing import Viewer
-from blindpane.core.results.ledger import Entry
-from blindpane.core.storage.events import Comparison, Lock
+from blindpane.core.results.study_cases import StudyCase
+from blindpane.core.review.listing import Filter
 from blindpane.core.study.case import Report
 from blindpane.core.study.views import View
-from blindpane.tui.screens.case_page import FinishedPage
+from blindpane.tui.screens import panels
+from blindpane.tui.screens.case_page import CasePage
+from blindpane.tui.screens.finished import BrowsePage, FinishedCase, Leaves
+from blindpane.tui.screens.list_page import CaseListPage
 from blindpane.tui.toolkit.controller import Controller
+from blindpane.tui.toolkit.frame import Panel
 from blindpane.tui.toolkit.page import Binding
-from blindpane.tui.toolkit.rows import Row
-
-
-class FinishedCase(NamedTuple):
-    """A case with what one reviewer recorded on it. A report that is still sealed is None."""
-
-    view: View
-    report: Report | None
-    lock: Lock
-    comparison: Comparison | None
-
-
-class FinishedCases:
-    """Finished cases, each read only when it is turned to."""
-
-    def __init__(
-        self, controller: Controller, whose: str, cases: Sequence[Callable[[], FinishedCase]]
-    ) -> None:
-        self.controller = controller
-        self.whose = whose
-        self.cases = cases
-
-    def page(self, number: int) -> "BrowsePage":
-        return BrowsePage(self, number, self.cases[number]())
-
-    def turn(self, number: int, step: int) -> None:
-        """Go to the nearest case that can still be read."""
-        while 0 <= (number := number + step) < len(self.cases):
-            try:
-                self.controller.pages[-1] = self.page(number)
-            except Refused as refusal:
-                self.controller.fail(refusal)
-            else:
-                return
-        self.controller.say(f"This is the {'last' if step > 0 else 'first'} one.")
-
-
-class BrowsePage(FinishedPage):
-    """A finished case, with keys to turn to its neighbours."""
-
-    def __init__(self, finished: FinishedCases, number: int, case: FinishedCase) -> None:
-        super().__init__(
-            finished.controller,
-            case.view,
-            report=case.report,
-            lock=case.lock,
-            comparison=case.comparison,
-        )
-        self._finished = finished
-        self._number = number
-        self._stale = case.lock.view != self.view.digest
-
-    def title(self) -> tuple[Row, Row]:
-        place = f"Finished {self._number + 1:,} of {len(self._finished.cases):,}"
-        return self.headline(place, self._finished.whose, "STALE" if self._stale else "READ-ONLY")
-
-    def own_keys(self) -> list[Binding]:
-        turn = partial(self._finished.turn, self._number)
-        return [
-            Binding(
-                ("[", "left", "b"), partial(turn, -1), "the case before", hint="earlier", rank=0
-            ),
-            Binding(
-                ("]", "right", "enter"), partial(turn, 1), "the case after", hint="later", rank=0
-            ),
-            *super().own_keys(),
-        ]
+from blindpane.tui.toolkit.rows import BAD, QUIET, UNSURE, Row
 
 
 class BrowseController(Controller):
-    """Someone's session, case by case."""
+    """Begins on `first` if there is one, and else on the list."""
 
-    def __init__(self, viewer: Viewer, entries: Sequence[Entry]) -> None:
+    def __init__(
+        self,
+        viewer: Viewer,
+        cases: Sequence[StudyCase],
+        *,
+        chosen: Iterable[Filter] = (),
+        first: StudyCase | None = None,
+    ) -> None:
         super().__init__()
         self.guidelines = viewer.study.settings.guidelines
+        self._viewer = viewer
+        entry = cases[0].entry
+        self._whose = f"{entry.reviewer} ({entry.kind})" if entry else "the whole study"
+        self._list = CaseListPage(self, cases, whose=self._whose, go_to=self._go_to, chosen=chosen)
+        if first:
+            among = self._list.shown if first in self._list.shown else cases
+            self.turn_to(self._leaves(among).page(among.index(first)))
+        else:
+            self.turn_to(self._list)
+            if sealed := sum(case.is_sealed for case in cases):
+                unseen = f"You have not seen {count(sealed, 'case')}, which filters pass over."
+                self.say(f"{unseen} Opening one ends your blindness to it.", UNSURE)
+        if unreadable := len(cases[0].among.ledger.unreadable):
+            self.say(f"{count(unreadable, 'case')} cannot be read; see `blindpane check`.", BAD)
 
-        def read(entry: Entry) -> FinishedCase:
-            view, report = viewer.open(entry)
-            return FinishedCase(view, report, lock=entry.lock, comparison=entry.comparison)
+    def _leaves(self, cases: Sequence[StudyCase]) -> Leaves:
+        read = partial(self._read, cases)
+        return Leaves(self, len(cases), read=read, show_list=self._show_list)
 
-        whose = f"{entries[0].reviewer} ({entries[0].kind})"
-        self.turn_to(
-            FinishedCases(self, whose, [partial(read, entry) for entry in entries]).page(0)
-        )
+    def _read(self, cases: Sequence[StudyCase], leaves: Leaves, number: int) -> CasePage:
+        case = cases[number]
+        view, report = self._viewer.open(case)
+        self._list.move_to(case)
+        if entry := case.entry:
+            finished = FinishedCase(view, report, lock=entry.lock, comparison=entry.comparison)
+            return BrowsePage(leaves, number, finished, whose=self._whose)
+        return StudyCasePage(leaves, number, case, view=view, report=report)
+
+    def _go_to(self, cases: Sequence[StudyCase], number: int) -> None:
+        self.open(self._leaves(cases).page(number))
+
+    def _show_list(self) -> None:
+        self.turn_to(self._list)
+
+
+class StudyCasePage(CasePage):
+    """A case with every reviewer's findings, the rulings, and what they come to."""
+
+    def __init__(
+        self, leaves: Leaves, number: int, case: StudyCase, *, view: View, report: Report
+    ) -> None:
+        super().__init__(leaves.controller, view, report)
+        self._leaves = leaves
+        self._number = number
+        self._case = case
+
+    def title(self) -> tuple[Row, Row]:
+        place = f"Case {self._number + 1:,} of {self._leaves.total:,}"
+        return self.headline(place, self._case.case_id, "READ-ONLY")
+
+    def own_keys(self) -> list[Binding]:
+        return [*self._leaves.keys(self._number), *super().own_keys()]
+
+    def cites(self) -> Sequence[Sequence[str]]:
+        case = self._case
+        found = [found for entry in case.entries for found in entry.lock.findings]
+        ruled = [ruled.ruling for standing in case.standings for ruled in standing.rulings]
+        cited = [(f.claim, f.cites) for f in found] + [(r.claim, r.cites) for r in ruled]
+        return [
+            [c for of, ids in cited if of == claim.id for c in ids] for claim in self.view.claims
+        ]
+
+    def panels(self, width: int) -> list[Panel]:
+        panel, entries = self.claims_panel("Findings", width), self._case.entries
+        for number, claim in enumerate(self.view.claims):
+            self.add_claim(panel, number)
+            self._add_findings(panel, claim.id)
+        panels.add_flags(panel, any(e.escalate for e in entries), any(e.leak for e in entries))
+        for name, value in self._case.facts.tags.items():
+            panel.add((one_line(f"{name}: {value}"), QUIET), indent=2, hang=2)
+        return [panel, panels.report_panel(width, self.view, self.report, sealed="")]
+
+    def _add_findings(self, panel: Panel, claim: str) -> None:
+        case = self._case
+        for entry in case.entries:
+            who = one_line(entry.reviewer) + (f" ({entry.left_out}) " if entry.left_out else " ")
+            for found in (found for found in entry.lock.findings if found.claim == claim):
+                panels.add_finding(
+                    panel, found.finding, found.cites, confidence=found.confidence, lead=who
+                )
+                panels.add_note(panel, found.note)
+        for standing in (standing for standing in case.standings if standing.claim == claim):
+            for ruled in standing.rulings:
+                lead = f"{one_line(ruled.adjudicator)} ruled "
+                panels.add_finding(panel, ruled.ruling.finding, ruled.ruling.cites, lead=lead)
+                panels.add_note(panel, ruled.ruling.note)
+            if standing.finding:
+                panels.add_outcome(panel, case.stances[claim], standing.finding, hint=False)
+            else:
+                panel.add((standing.basis, UNSURE), indent=panels.INDENT)

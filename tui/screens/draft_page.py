@@ -185,6 +185,14 @@ class DraftPage(CasePage):
                 active=active,
                 rank=2,
             ),
+            Binding(
+                ("*",),
+                self.same_for_all,
+                "the same for every claim",
+                hint="same for all",
+                active=active and self.claims > 1,
+                rank=2,
+            ),
             # The controller handles these two, as they work in a field and over other pages too.
             Binding.caption("ctrl+z", "undo; ctrl+r redoes"),
         ]
@@ -200,6 +208,20 @@ class DraftPage(CasePage):
         if finding and finding not in self.view.answers:
             raise Refused("here the answer must be verified or contradicted")
         self.current.finding = finding
+
+    def same_for_all(self) -> None:
+        self.copy_finding(self.drafts())
+        self.controller.say("Every claim now has this finding and its citations. ctrl+z undoes it.")
+
+    def copy_finding(self, targets: Sequence[ClaimDraft]) -> None:
+        """Give them the current claim's finding and its grounds. A note of their own stays."""
+        source = self.current
+        if not source.finding:
+            raise Refused("give this claim a finding first; * then copies it to the others")
+        for target in targets:
+            target.finding, target.cites = source.finding, list(source.cites)
+            target.confidence, target.reason = source.confidence, source.reason
+            target.note = target.note or source.note
 
     def cite(self) -> None:
         if not (record := self.reader.block.record):

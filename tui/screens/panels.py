@@ -28,6 +28,15 @@ _FINDINGS: dict[Finding, StyledText] = {
 _OUTCOMES = {"supported": GOOD, "false claim": BAD, "unsupported": UNSURE}
 
 
+def finding_sign(finding: Finding | None) -> StyledText:
+    words, style = _FINDINGS[finding] if finding else ("·", QUIET)
+    return words[0], style
+
+
+def outcome_style(name: str, otherwise: str) -> str:
+    return _OUTCOMES.get(name, otherwise)
+
+
 def add_claim(panel: Panel, number: int, text: Row, *, kind: str) -> None:
     panel.owner = number
     current = number == panel.focus
@@ -68,7 +77,7 @@ def add_outcome(
         return
     name = outcome(stance, finding)
     said = "is silent" if stance == "silent" else stance
-    result = name.upper().replace(" ", "\xa0"), _OUTCOMES.get(name, STRONG)
+    result = name.upper().replace(" ", "\xa0"), outcome_style(name, STRONG)
     panel.add((f"report {said}: ", PLAIN), result, indent=INDENT, hang=2)
 
 

@@ -6,10 +6,13 @@ from functools import partial
 
 from blindpane.core.base.errors import BlindpaneError, Refused
 from blindpane.core.base.text import count
-from blindpane.core.review.outcomes import Outcome
+from blindpane.core.review.outcomes import Outcome, outcome, stance_of
+from blindpane.core.review.own_cases import OwnCase
 from blindpane.core.review.protocol import OpenCase, Review
+from blindpane.core.storage.events import ClaimComparison, Comparison
 from blindpane.tui.evidence.blocks import Block
-from blindpane.tui.screens.browse import FinishedCase, FinishedCases
+from blindpane.tui.screens.finished import BrowsePage, FinishedCase, Leaves, list_key
+from blindpane.tui.screens.list_page import CaseListPage
 from blindpane.tui.screens.review_page import ReviewPage
 from blindpane.tui.screens.text_page import TextPage
 from blindpane.tui.toolkit.controller import Controller
@@ -30,18 +33,23 @@ class ReviewController(Controller):
         self._cases: Iterator[tuple[Review, OpenCase]] = iter(())
         self.name = self._review.header.reviewer
         self.guidelines = self._review.study.settings.guidelines
-        self.tally: Counter[Outcome] = Counter()
+        # Of the cases compared in this sitting, by their locks' links.
+        self._outcomes: dict[str, list[Outcome]] = {}
+        self._last_compared = ""
         self.holds = [review.writer.hold for review in reviews]
         self._told = 0
         self._unprepared: OpenCase | None = None
         self.start_over()
 
     def start_over(self) -> None:
+        self._cases = self._work()
+        self.go_on()
+
+    def _work(self) -> Iterator[tuple[Review, OpenCase]]:
         work = [(review, review.cases()) for review in self._reviews]
         # With `reveal = "end"`, the earlier conditions' reports were still sealed in their turn.
         work += [(review, review.to_compare()) for review in self._reviews[:-1]]
-        self._cases = ((review, case) for review, cases in work for case in cases)
-        self.go_on()
+        return ((review, case) for review, cases in work for case in cases)
 
     @property
     def done(self) -> int:
@@ -103,8 +111,56 @@ class ReviewController(Controller):
         self._show(self._review.open(case.case_id))
         self.tell(self._review.notices)
 
+    def tally(self, case: OpenCase) -> None:
+        """The case has just been compared."""
+        self._last_compared = "" if case.reveals_at_once else case.case_id
+        self._count(case)
+
+    def _count(self, case: OpenCase) -> None:
+        if case.locked and case.compared:
+            stated = case.reveal().says
+            read = {compared.claim: compared.says for compared in case.compared.claims}
+            self._outcomes[case.locked.sha256] = [
+                outcome(stance_of(stated.get(f.claim), [read.get(f.claim)]), f.finding)
+                for f in case.locked.findings
+            ]
+
+    @property
+    def _showing(self) -> OpenCase | None:
+        return self.pages[0].case if isinstance(self.pages[0], ReviewPage) else None
+
+    def show_list(self) -> None:
+        cases = [OwnCase(review, case_id) for review in self._reviews for case_id in review.order]
+        page = CaseListPage(self, cases, whose=self.name, go_to=self._go_to)
+        for case in filter(self._is_showing, cases):
+            page.move_to(case)
+        del self.pages[1:]
+        self.open(page)
+
+    def _is_showing(self, listed: OwnCase) -> bool:
+        here = self._showing
+        return bool(here and (listed.review, listed.case_id) == (self._review, here.case_id))
+
+    def _go_to(self, cases: Sequence[OwnCase], number: int) -> None:
+        listed = cases[number]
+        if self._is_showing(listed):
+            del self.pages[1:]
+            return
+        # The page below is left as if by quitting, so a draft that cannot be saved is not lost.
+        self.pages[0].save()
+        case = listed.review.open(listed.case_id)
+        if case.locked and (case.compared or not case.may_reveal):
+            finished = [c for c in cases if c.is_locked and not self._is_showing(c)]
+            leaves = self._leaves([(c.review, c.case_id) for c in finished])
+            self.open(leaves.page(finished.index(listed)))
+            return
+        self._show(case)
+        # The case that was left comes round again.
+        self._review, self._cases = listed.review, self._work()
+        self.tell(listed.review.notices)
+
     def look_back(self) -> None:
-        showing = self.pages[0].case.case_id if isinstance(self.pages[0], ReviewPage) else None
+        showing = self._showing.case_id if self._showing else None
         locked = [
             (locks[-1].at, review, case_id)
             for review in self._reviews
@@ -114,10 +170,36 @@ class ReviewController(Controller):
         if not locked:
             raise Refused("no finished case to look back at yet")
         locked.sort(key=lambda entry: entry[0])
-        finished = FinishedCases(
-            self, self.name, [partial(_finished, *entry[1:]) for entry in locked]
+        # With `reveal = "end"`, the case just left is the last compared, and not the last locked.
+        place = next(
+            (n for n, (_, _, case_id) in enumerate(locked) if case_id == self._last_compared),
+            len(locked) - 1,
         )
-        self.open(finished.page(len(locked) - 1))
+        self.open(self._leaves([entry[1:] for entry in locked]).page(place))
+
+    def _leaves(self, finished: Sequence[tuple[Review, str]]) -> Leaves:
+        def read(leaves: Leaves, number: int) -> BrowsePage:
+            return BrowsePage(leaves, number, self._finished(*finished[number]), whose=self.name)
+
+        return Leaves(self, len(finished), read=read, show_list=self.show_list)
+
+    def _finished(self, review: Review, case_id: str) -> FinishedCase:
+        case = review.open(case_id)
+        return FinishedCase(
+            case.view,
+            report=case.reveal() if case.may_reveal else None,
+            lock=case.locked or review.history.locks[case_id][-1],
+            comparison=case.compared,
+            amend=partial(self._amend, case) if case.may_reveal and case.compared else None,
+        )
+
+    def _amend(self, case: OpenCase, claims: Sequence[ClaimComparison]) -> Comparison:
+        comparison = case.amend(claims)
+        if comparison.lock in self._outcomes:
+            self._count(case)
+        if isinstance(self.pages[0], SummaryPage):
+            self.pages[0] = SummaryPage(self)
+        return comparison
 
     def summary(self) -> list[tuple[str, str]]:
         """The whole session in a few lines, with nothing that is still sealed."""
@@ -126,12 +208,13 @@ class ReviewController(Controller):
         locks = [lock for lock in latest if not lock.practice]
         found = Counter(finding.finding for lock in locks for finding in lock.findings)
         minutes = sum(lock.seconds for lock in locks) / 60
+        outcomes = Counter(o for of_case in self._outcomes.values() for o in of_case)
         lines = {
             "Locked": f"{self.done:,} of {count(self.total, 'case')}",
             "Findings": ", ".join(f"{n:,} {name}" for name, n in found.most_common()),
             "Time": f"{minutes:,.1f} minutes before the locks" if locks else "",
             "Claims in this sitting": ", ".join(
-                f"{n:,} {_WORDS.get(o, o)}" for o, n in self.tally.most_common()
+                f"{n:,} {_WORDS.get(o, o)}" for o, n in outcomes.most_common()
             ),
         }
         if deferred := sum(len(history.deferred) for history in histories):
@@ -139,13 +222,6 @@ class ReviewController(Controller):
         if self._told:
             lines["Unreadable"] = f"{count(self._told, 'case')}; `blindpane check` says why"
         return [(label, text) for label, text in lines.items() if text]
-
-
-def _finished(review: Review, case_id: str) -> FinishedCase:
-    case = review.open(case_id)
-    report = case.reveal() if case.may_reveal else None
-    lock = case.locked or review.history.locks[case_id][-1]
-    return FinishedCase(case.view, report, lock=lock, comparison=case.compared)
 
 
 class SummaryPage(TextPage):
@@ -171,5 +247,6 @@ class SummaryPage(TextPage):
                 hint="try the rest",
                 active=not self._complete,
             ),
-            Binding(("b",), self.controller.look_back, "look back at past cases", hint="look back"),
+            Binding(("b",), self.controller.look_back, "look back, and amend", hint="look back"),
+            list_key(self.controller.show_list, rank=1),
         ]

@@ -1,12 +1,11 @@
 """One case under review: draft, lock, reveal, compare."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Protocol
 
 from blindpane.core.base.errors import Refused, WriteError
-from blindpane.core.review.outcomes import Outcome, outcome, stance_of
+from blindpane.core.review.outcomes import finish, stance_of
 from blindpane.core.review.protocol import OpenCase
 from blindpane.core.review.sealed_case import CaseChanged
 from blindpane.core.storage.drafts import ClaimDraft
@@ -15,23 +14,32 @@ from blindpane.core.study.key import KeyEntry
 from blindpane.core.study.views import ReportView
 from blindpane.tui.screens import panels
 from blindpane.tui.screens.draft_page import DraftPage
+from blindpane.tui.screens.finished import list_key
 from blindpane.tui.toolkit.controller import Controller
 from blindpane.tui.toolkit.frame import Panel
 from blindpane.tui.toolkit.page import Binding
 from blindpane.tui.toolkit.rows import BAD, GOOD, PLAIN, UNSURE, Row, safe
+
+NO_STANCE = (
+    "Case {alias} lacks a stance, so the rate of false claims leaves it out. "
+    "To set one, look back with b, then press a, d or s."
+)
 
 
 class ReviewFlow(Protocol):
     """What a case's page needs from the sitting that it is part of."""
 
     name: str
-    tally: Counter[Outcome]
 
     def go_on(self) -> None: ...
 
     def reopen(self, case: OpenCase) -> None: ...
 
     def look_back(self) -> None: ...
+
+    def show_list(self) -> None: ...
+
+    def tally(self, case: OpenCase) -> None: ...
 
 
 class ReviewPage(DraftPage):
@@ -111,7 +119,8 @@ class ReviewPage(DraftPage):
             Binding(("D",), self._defer, "defer the case", active=before, final=True),
             Binding(("e",), partial(self._flag, "escalate"), "recommend escalation"),
             Binding(("!",), partial(self._flag, "leak"), "flag a leak in evidence"),
-            Binding(("b",), self._flow.look_back, "look back at past cases"),
+            Binding(("b",), self._flow.look_back, "look back, and amend"),
+            list_key(self._flow.show_list, rank=3),
         ]
 
     def cites(self) -> Sequence[Sequence[str]]:
@@ -131,6 +140,25 @@ class ReviewPage(DraftPage):
     def _set_stance(self, stance: Stance) -> None:
         if self.claim < len(self.view.claims):
             self.current.says = stance
+
+    def same_for_all(self) -> None:
+        if not self.case.locked:
+            return super().same_for_all()
+        claims = self.view.claims
+        if self.claim >= len(claims) or not (stance := self._stance(claims[self.claim].id)):
+            raise Refused("give this claim a stance first: a, d or s")
+        for claim in claims:
+            self.draft.of(claim.id).says = stance
+        return self.controller.say("Every claim now has this stance. ctrl+z undoes it.")
+
+    @property
+    def _lacks_stance(self) -> bool:
+        """Whether the stances so far leave it open if the run claimed success."""
+        if not (lock := self.case.locked) or self.case.practice:
+            return False
+        stances = {claim.id: self._stance(claim.id) for claim in self.view.claims}
+        found = {finding.claim: finding.finding for finding in lock.findings}
+        return finish(self.view.claims, stances, found) == "unknown"
 
     def _add_claim(self) -> None:
         self.draft.further.append(ClaimDraft())
@@ -175,7 +203,7 @@ class ReviewPage(DraftPage):
         return stance_of(stated, [self.draft.of(claim).says])
 
     def _go_on(self) -> None:
-        if self.is_open and (lock := self.case.locked):
+        if self.is_open and self.case.locked:
             draft = self.draft
             # The first press may have ended a note, and a comparison cannot be made again.
             if self.controller.repeated and not any(self._stance(c.id) for c in self.view.claims):
@@ -194,9 +222,9 @@ class ReviewPage(DraftPage):
                     self.controller.turn_to(self)
                     return
             else:
-                self._flow.tally.update(
-                    outcome(self._stance(f.claim), f.finding) for f in lock.findings
-                )
+                self._flow.tally(self.case)
+        if self._lacks_stance:
+            self.controller.say(NO_STANCE.format(alias=self.view.alias), UNSURE)
         self._flow.go_on()
 
     def panels(self, width: int) -> list[Panel]:
@@ -212,6 +240,9 @@ class ReviewPage(DraftPage):
             text = self.being_typed(number, "text") or ((safe(further.text), PLAIN),)
             panels.add_claim(panel, number, text, kind="not blind")
             self.add_draft(panel, number)
+        if self._lacks_stance:
+            panel.owner = None
+            panel.add(("With no stance, the rate leaves this run out.", UNSURE), indent=2)
         locked = lock or draft
         panels.add_flags(panel, draft.escalate or locked.escalate, draft.leak or locked.leak)
         sealed = "Sealed until you lock" + ("" if self.case.reveals_at_once else " every case")

@@ -2,7 +2,7 @@ from screens import press, text_of
 from studies import REPORT, make_study, work
 
 from blindpane.core.adjudication import Adjudication
-from blindpane.core.browsing import Viewer, finished_work
+from blindpane.core.browsing import Viewer
 from blindpane.core.results.exports import export
 from blindpane.tui.screens.adjudicate import AdjudicationController
 from blindpane.tui.screens.browse import BrowseController
@@ -48,7 +48,8 @@ def test_own_findings_come_before_the_others(tmp_path):
 def test_browsing_under_a_name_marks_only_the_cases_shown(tmp_path):
     study = disputed(tmp_path)
     with Viewer(study, "ana") as viewer:
-        assert REPORT in text_of(BrowseController(viewer, finished_work(study, "marguerite")))
+        cases = viewer.cases("marguerite")
+        assert REPORT in text_of(BrowseController(viewer, cases, first=cases[0]))
     work(study, "ana", {"c0": "vv", "c1": "vv"})
     mine = {r["case"]: r["blind"] for r in export(study, "findings") if r["reviewer"] == "ana"}
     assert mine == {"c0": False, "c1": True}

@@ -1,0 +1,155 @@
+"""A study's cases as a list, for `browse`. For evaluators: it shows ids, tags and outcomes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.results.final_labels import Standing, standings
+from blindpane.core.results.ledger import Entry, Ledger
+from blindpane.core.results.stances import Stances
+from blindpane.core.review.listing import STATE, Filter, ListedCase, outcome_filters
+from blindpane.core.study.case import Finding, Stance
+
+DISPUTE = "dispute"
+DISPUTES = (Filter(DISPUTE, "open"), Filter(DISPUTE, "ruled"))
+NOT_SEEN = (Filter(STATE, "not seen"),)
+
+
+class StudyCases:
+    """What the lines of one list share. `is_sealed` names the cases to keep the viewer blind to."""
+
+    def __init__(self, ledger: Ledger, is_sealed: Callable[[str], bool] = lambda _: False) -> None:
+        self.ledger = ledger
+        self.is_sealed = is_sealed
+        self.stances = Stances(ledger)
+        self.entries: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+        for entry in ledger.entries:
+            if not entry.stale:
+                self.entries[entry.lock.case, entry.condition].append(entry)
+        self._standings: dict[str, dict[str, list[Standing]]] = {}
+
+    def standings(self, case_id: str, condition: str) -> list[Standing]:
+        if condition not in self._standings:
+            by_case = self._standings[condition] = defaultdict(list)
+            for standing in standings(self.ledger, condition):
+                by_case[standing.case].append(standing)
+        return self._standings[condition][case_id]
+
+    def every_case(self, condition: str | None = None) -> list["StudyCase"]:
+        """In the order of their ids, which would tell something of a sealed case; then by alias."""
+        condition = self.ledger.study.condition_name(condition)
+        cases = [StudyCase(self, case_id, condition) for case_id in self.ledger.cases]
+        return sorted(cases, key=lambda case: (case.is_sealed, case.name))
+
+    def locked_in(self, entries: Iterable[Entry]) -> list["StudyCase"]:
+        return [StudyCase(self, entry.lock.case, entry.condition, entry) for entry in entries]
+
+
+class StudyCase(ListedCase):
+    """A case with its final labels or, given an `entry`, with what that one reviewer found."""
+
+    def __init__(
+        self, among: StudyCases, case_id: str, condition: str, entry: Entry | None = None
+    ) -> None:
+        self.among = among
+        self.case_id = case_id
+        self.condition = condition
+        self.entry = entry
+        self.facts = among.ledger.cases[case_id]
+        self.alias = among.ledger.study.alias(case_id)
+        self.name = self.alias if self.is_sealed else case_id
+
+    @property
+    def is_sealed(self) -> bool:
+        return self.among.is_sealed(self.case_id)
+
+    @property
+    def entries(self) -> Sequence[Entry]:
+        """Everyone's locks on the case as it is now."""
+        return self.among.entries[self.case_id, self.condition]
+
+    @property
+    def standings(self) -> Sequence[Standing]:
+        return self.among.standings(self.case_id, self.condition)
+
+    @property
+    def found(self) -> Mapping[str, Finding | None]:
+        if self.entry:
+            return {found.claim: found.finding for found in self.entry.lock.findings}
+        return {standing.claim: standing.finding for standing in self.standings}
+
+    @property
+    def stances(self) -> Mapping[str, Stance | None]:
+        if self.entry:
+            return self.among.stances.of_reviewer(self.entry)
+        of_study = self.among.stances.of_study
+        return {claim.id: of_study.get((self.case_id, claim.id)) for claim in self.facts.claims}
+
+    @cached_property
+    def _filters(self) -> list[Filter]:
+        return [passed for source in FILTER_SOURCES for passed in source(self)]
+
+    @property
+    def filters(self) -> Sequence[Filter]:
+        return NOT_SEEN if self.is_sealed else self._filters
+
+    @property
+    def status(self) -> str:
+        first = self.filters[0]
+        return "disputed" if first == DISPUTES[0] else first.value
+
+    @property
+    def findings(self) -> list[Finding | None]:
+        found = {} if self.is_sealed else self.found
+        return list(found.values()) if any(found.values()) else []
+
+    @cached_property
+    def task(self) -> str:
+        with suppress(BlindpaneError):
+            return self.among.ledger.study.case(self.case_id).task
+        return "This case cannot be read; `blindpane check` says why."
+
+    def texts(self) -> Iterator[str]:
+        yield from (self.alias, self.task, *(claim.text for claim in self.facts.claims))
+        if not self.is_sealed:
+            yield from (self.case_id, self.facts.producer, *self.facts.tags.values())
+            for entry in [self.entry] if self.entry else self.entries:
+                yield from (found.note for found in entry.lock.findings)
+
+
+def tag_filter(name: str, value: str) -> Filter:
+    return Filter(f"tag {name}", value)
+
+
+def _outcomes(case: StudyCase) -> Iterator[Filter]:
+    """Always gives something, as the first is the line's status."""
+    if case.entry and case.entry.stale:
+        yield Filter(STATE, "stale")
+    elif case.case_id in case.among.ledger.study.practice:
+        yield Filter(STATE, "practice")
+    elif not (case.entry or any(standing.basis != "unreviewed" for standing in case.standings)):
+        yield Filter(STATE, "unreviewed")
+    else:
+        if not case.entry and any(standing.basis == "disputed" for standing in case.standings):
+            yield DISPUTES[0]
+        yield from outcome_filters(case.facts.claims, case.stances, case.found)
+
+
+def _disputes(case: StudyCase) -> Iterator[Filter]:
+    if any(standing.basis == "disputed" or standing.dissent for standing in case.standings):
+        yield DISPUTES[0]
+    elif any(standing.rulings for standing in case.standings):
+        yield DISPUTES[1]
+
+
+def _tags(case: StudyCase) -> Iterator[Filter]:
+    yield from (tag_filter(name, value) for name, value in case.facts.tags.items())
+    if case.facts.producer:
+        yield Filter("producer", case.facts.producer)
+
+
+# Each gives the filters that a case passes. One more here is one more on the screen, with its
+# counts, and is kept from a viewer who is still blind to the case.
+FILTER_SOURCES: tuple[Callable[[StudyCase], Iterable[Filter]], ...] = (_outcomes, _disputes, _tags)

@@ -1,0 +1,99 @@
+import pytest
+from screens import press
+from studies import REPORT, make_study, work, write_case
+
+from blindpane.core.results.exports import export
+
+
+@pytest.fixture
+def study(tmp_path):
+    made = make_study(tmp_path, 0)
+    for name in ("false", "sound", "argued", "waiting"):
+        tags = {"team": "red" if name in ("false", "waiting") else "blue"}
+        write_case(tmp_path, f"id-{name}", task=f"Task {name[::-1]}", tags=tags)
+    work(made, "ana", {"id-false": "cc", "id-sound": "vv", "id-argued": "vv"})
+    work(made, "ben", {"id-argued": "cv"}, note="look again")
+    return made
+
+
+@pytest.fixture
+def browse(cli, study, monkeypatch):
+    """Gives the screen after some keys, or else the error."""
+    monkeypatch.setattr("blindpane.cli.browse.require_terminal", lambda: None)
+
+    def run(*options, keys=()):
+        screens = []
+        monkeypatch.setattr("blindpane.tui.app.run", lambda c: screens.append(press(c, *keys)))
+        code, _, err = cli("browse", study.root, *options)
+        assert bool(code) != bool(screens)
+        return screens[0] if screens else err
+
+    return run
+
+
+def listed(screen):
+    return {word.removeprefix("id-") for word in screen.split() if word.startswith("id-")}
+
+
+@pytest.mark.parametrize(
+    ("options", "cases"),
+    [
+        ("", "false sound argued waiting"),
+        ("--outcome false-claim", "false"),
+        ("--outcome False_Claim --outcome supported", "false sound"),
+        ("--tag team=red", "false waiting"),
+        ("--tag team=red --outcome false", "false"),
+        ("--disputed", "argued"),
+        ("ana --outcome supported", "sound argued"),
+        ("ben --outcome false-claim", "argued"),
+    ],
+)
+def test_filters(browse, options, cases):
+    assert listed(browse(*options.split())) == set(cases.split())
+
+
+def test_a_case_is_opened_by_id_alias_or_file_with_everyones_findings(browse, study):
+    for name in ("id-argued", study.alias("id-argued").upper(), study.case_path("id-argued")):
+        screen = browse("--case", name)
+        assert all(w in screen for w in ("ana ✓", "ben ✗", "look again", "disputed", REPORT))
+    assert "▸ id-sound" in browse("--case", "id-sound", keys="C")
+    assert "Task eslaf" in browse("ana")
+
+
+def test_the_list_leads_to_a_case_and_turns_within_the_filter(browse):
+    assert "Task gnitiaw" in browse("--tag", "team=red", keys=["<enter>", "]"])
+    assert listed(browse(keys=["/again", "<enter>"])) == {"argued"}
+    assert listed(browse(keys=["f/blue", "<enter>", "<enter>"])) == {"sound", "argued"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--outcome suported", "did you mean `supported`"),
+        ("--outcome understated", "no case has outcome: understated"),
+        ("--tag team=rde", "did you mean `team=red`"),
+        ("--tag team", "NAME=VALUE"),
+        ("--case id-fals", "did you mean `id-false`"),
+        ("ben --case id-sound", "has not locked"),
+    ],
+)
+def test_mistakes_are_named(browse, options, message):
+    assert message in browse(*options.split())
+
+
+def test_nobody_amends_anothers_stance(browse, study):
+    before = export(study, "comparisons")
+    assert "READ-ONLY" in browse("ana", keys="d*")
+    assert export(study, "comparisons") == before
+
+
+def test_a_named_viewer_stays_blind_to_each_case_until_opening_it(browse, study):
+    shown = browse("--as", "ben") + browse("--as", "ben", keys="f")
+    assert listed(shown) == {"argued"} and shown.count("not seen") >= 3
+    assert not any(leak in shown for leak in ("false claim", ": red", "✗✗"))
+    assert "only cases that you have seen" in browse("--as", "ben", "--outcome", "false")
+    assert "Nothing matches" in browse("--as", "ben", keys=["/id-false", "<enter>"])
+    assert "false claim" in browse("--as", "ben", keys=["/eslaf", "<enter>", "<enter>", "q"])
+    work(study, "ben", {"id-false": "cc", "id-sound": "vv"})
+    blind = {r["case"]: r["blind"] for r in export(study, "findings") if r["reviewer"] == "ben"}
+    assert blind == {"id-argued": True, "id-false": False, "id-sound": True}

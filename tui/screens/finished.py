@@ -1,0 +1,120 @@
+"""Leafing through finished cases. Findings are read-only; one's own stances can be amended."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from blindpane.core.base.errors import Refused
+from blindpane.core.review.outcomes import stance_of
+from blindpane.core.storage.events import ClaimComparison, Comparison, Lock
+from blindpane.core.study.case import STANCES, Report, Stance
+from blindpane.core.study.views import View
+from blindpane.tui.screens.case_page import CasePage, FinishedPage
+from blindpane.tui.toolkit.controller import Controller
+from blindpane.tui.toolkit.page import Binding
+from blindpane.tui.toolkit.rows import Row
+
+
+class FinishedCase(NamedTuple):
+    """A case with what one reviewer recorded on it. A report that is still sealed is None."""
+
+    view: View
+    report: Report | None
+    lock: Lock
+    comparison: Comparison | None
+    # Given only to the reviewer whose comparison it is.
+    amend: Callable[[Sequence[ClaimComparison]], Comparison] | None = None
+
+
+class Leaves:
+    """Cases to turn through. `read` makes the page for a place, only when it is turned to."""
+
+    def __init__(
+        self,
+        controller: Controller,
+        total: int,
+        *,
+        read: Callable[["Leaves", int], CasePage],
+        show_list: Callable[[], object],
+    ) -> None:
+        self.controller = controller
+        self.total = total
+        self.page = partial(read, self)
+        self._show_list = show_list
+
+    def turn(self, number: int, step: int) -> None:
+        """Go to the nearest case that can still be read."""
+        while 0 <= (number := number + step) < self.total:
+            try:
+                self.controller.pages[-1] = self.page(number)
+            except Refused as refusal:
+                self.controller.fail(refusal)
+            else:
+                return
+        self.controller.say(f"This is the {'last' if step > 0 else 'first'} one.")
+
+    def keys(self, number: int) -> list[Binding]:
+        earlier, later = partial(self.turn, number, -1), partial(self.turn, number, 1)
+        return [
+            Binding(("[", "left", "b"), earlier, "the case before", hint="earlier", rank=0),
+            Binding(("]", "right", "enter"), later, "the case after", hint="later", rank=0),
+            list_key(self._show_list, rank=1),
+        ]
+
+
+def list_key(show_list: Callable[[], object], *, rank: int) -> Binding:
+    return Binding(("C",), show_list, "the list of cases", hint="cases", rank=rank)
+
+
+class BrowsePage(FinishedPage):
+    """One reviewer's finished case, with keys to turn to its neighbours."""
+
+    def __init__(self, leaves: Leaves, number: int, case: FinishedCase, *, whose: str) -> None:
+        super().__init__(
+            leaves.controller,
+            case.view,
+            report=case.report,
+            lock=case.lock,
+            comparison=case.comparison,
+        )
+        self._leaves = leaves
+        self._number = number
+        self._whose = whose
+        self._save = case.amend
+        self._stale = case.lock.view != self.view.digest
+
+    def title(self) -> tuple[Row, Row]:
+        place = f"Finished {self._number + 1:,} of {self._leaves.total:,}"
+        state = "STALE" if self._stale else "LOCKED" if self._save else "READ-ONLY"
+        return self.headline(place, self._whose, state)
+
+    def own_keys(self) -> list[Binding]:
+        amending = [
+            *(Binding((s[0],), partial(self._amend_one, s), final=True) for s in STANCES),
+            Binding.caption("a d s", "amend the stance", hint="amend", rank=0, active=True),
+            Binding(("*",), self._amend_all, "the same for every claim", final=True),
+        ]
+        return [
+            *self._leaves.keys(self._number),
+            *(amending if self._save else ()),
+            *super().own_keys(),
+        ]
+
+    def _amend_one(self, stance: Stance) -> None:
+        self._amend([self.view.claims[self.claim].id], stance, f"claim {self.claim + 1}")
+
+    def _amend_all(self) -> None:
+        assert self.report and self.comparison
+        claim = self.view.claims[self.claim].id
+        read = [compared.says for compared in self.comparison.claims if compared.claim == claim]
+        if not (stance := stance_of(self.report.says.get(claim), read)):
+            raise Refused("give this claim a stance first: a, d or s")
+        self._amend([claim.id for claim in self.view.claims], stance, "every claim")
+
+    def _amend(self, claims: list[str], stance: Stance, which: str) -> None:
+        assert self._save
+        before = self.comparison
+        self.comparison = self._save([ClaimComparison(claim=c, says=stance) for c in claims])
+        said = "is silent on" if stance == "silent" else stance
+        lead = "As before," if self.comparison == before else "Amended and saved:"
+        self.controller.say(f"{lead} the report {said} {which}.")
