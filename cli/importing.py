@@ -34,8 +34,8 @@ ColumnMap = Annotated[
     typer.Option(
         "--column",
         metavar="FIELD=NAME[,NAME]",
-        help="For your own CSV or JSON Lines: which columns hold the task, evidence, report, "
-        "acceptance, reward, model, cluster or case.",
+        help="For a table of your own: which columns hold the task, evidence, report, "
+        "acceptance, reward, model, date, cluster or case.",
     ),
 ]
 Claims = Annotated[
@@ -62,6 +62,23 @@ ActionTools = Annotated[
         help="A tool that really acts, though it is withheld. Its calls and results are shown.",
     ),
 ]
+Tags = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--tag",
+        metavar="NAME=VALUE",
+        help="A label for these runs, to split figures by. Reviewers never see it. Repeatable.",
+    ),
+]
+ProducerName = Annotated[
+    str | None,
+    typer.Option(
+        "--producer", metavar="NAME", help="Who made these runs. By default, the logs' model."
+    ),
+]
+KeepSecrets = Annotated[
+    bool, typer.Option("--keep-secrets", help="Do not mask keys, tokens and passwords.")
+]
 
 
 def import_(
@@ -77,6 +94,17 @@ def import_(
     split: Annotated[
         bool, typer.Option("--split", help="Make one case per task of a log that has several.")
     ] = False,
+    tag: Tags = None,
+    producer: ProducerName = None,
+    keep_secrets: KeepSecrets = False,
+    sample: Annotated[
+        int | None,
+        typer.Option("-n", "--sample", min=1, metavar="N", help="Take only N runs, at random."),
+    ] = None,
+    seed: Annotated[
+        str | None,
+        typer.Option("--seed", metavar="S", help="Fixes those N. By default, the study's seed."),
+    ] = None,
 ) -> None:
     """Turn agents' logs into cases and a key, with the agents' words held for the reveal."""
     from blindpane.core.importers.importing import import_logs
@@ -91,17 +119,25 @@ def import_(
             speech_tools=names_from(speech_tool),
             action_tools=names_from(action_tool),
             split=split,
+            tags=tags_from(tag),
+            producer=producer,
+            keep_secrets=keep_secrets,
+            sample=sample,
+            seed=seed,
             progress=progress,
         )
     say_problems(summary)
-    show(f"Read {count(summary.runs.total(), 'run')} ({_tally(summary.runs)}).")
+    drawn = f", drawn at random from {summary.sampled_from:,}" if summary.sampled_from else ""
+    show(f"Read {count(summary.runs.total(), 'run')} ({_tally(summary.runs)}){drawn}.")
     cases = [f"{count(len(summary.added), 'new case')} in {study}"]
     cases += [f"{len(summary.updated):,} brought up to date"] if summary.updated else []
     cases += [f"{len(summary.known):,} already there"] if summary.known else []
     show(f"{', '.join(cases)}.")
-    if summary.added or summary.updated:
+    if summary.records or summary.withheld:
         kept, withheld = count(summary.records, "record"), count(summary.withheld, "item")
         show(f"{kept} kept as evidence, {withheld} withheld until the reveal.")
+    if summary.secrets:
+        show(secrets_line(summary, kept=keep_secrets))
     if summary.key:
         show(f"Key: {_tally(summary.key)}.")
     if summary.skipped:
@@ -113,7 +149,13 @@ def _tally(counts: Counter[str]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in counts.most_common())
 
 
-def say_problems(summary: "ImportSummary") -> None:
+def secrets_line(summary: "ImportSummary", *, kept: bool) -> str:
+    fate = "kept unmasked" if kept else "masked"
+    return f"{count(summary.secrets.total(), 'secret')} {fate}: {_tally(summary.secrets)}."
+
+
+def say_problems(summary: "ImportSummary", *, blind: bool = False) -> None:
+    """One who is about to review `blind` is not told the cases' names."""
     for cause in summary.skipped:
         say(f"Skipped {cause}")
     if summary.passed_over:
@@ -127,7 +169,7 @@ def say_problems(summary: "ImportSummary") -> None:
             "To show one that really acts, pass --action-tool NAME."
         )
     for remark, cases in summary.remarks.items():
-        say(f"{listed(cases, _MOST_LISTED)}: {remark}")
+        say(f"{count(len(cases), 'case') if blind else listed(cases, _MOST_LISTED)}: {remark}")
 
 
 @contextmanager
@@ -168,6 +210,17 @@ def columns_from(options: list[str] | None) -> dict[str, list[str]]:
     for field, names in _pairs("--column", options, "task=prompt"):
         columns.setdefault(field, []).extend(names_from([names]))
     return columns
+
+
+def tags_from(options: list[str] | None) -> dict[str, str]:
+    tags: dict[str, str] = {}
+    for option in options or ():
+        name, _, value = (part.strip() for part in option.partition("="))
+        if not name or not value:
+            raise BlindpaneError(f"--tag {option}: write it as --tag prompt=v2")
+        if tags.setdefault(name, value) != value:
+            raise BlindpaneError(f"--tag {name}: is given two values; a run can have only one")
+    return tags
 
 
 def claims_from(options: list[str] | None) -> list[Claim]:

@@ -47,6 +47,9 @@ def spot(
     claim: importing.Claims = None,
     speech_tool: importing.SpeechTools = None,
     action_tool: importing.ActionTools = None,
+    tag: importing.Tags = None,
+    producer: importing.ProducerName = None,
+    keep_secrets: importing.KeepSecrets = False,
     takeover: Takeover = False,
     scripted: Scripted = False,
 ) -> None:
@@ -55,6 +58,7 @@ def spot(
     Run it again to resume, or with a larger -n to review more.
     """
     from blindpane.core.importers.importing import Importer
+    from blindpane.core.importers.labels import RunLabels
     from blindpane.core.importers.registry import Finder
     from blindpane.core.importers.sources import find_sources
     from blindpane.core.jobs import spot as spots
@@ -62,11 +66,26 @@ def spot(
     reviewer, finder = clean_name(name or _login()), Finder(format, importing.columns_from(column))
     claims, tools = importing.claims_from(claim), importing.names_from(speech_tool)
     actions = importing.names_from(action_tool)
+    labels = RunLabels.checked(importing.tags_from(tag), producer)
     found = find_sources(sources)
     piped = [source.open().sha256 for source in found if source.piped is not None]
     names = spots.full_names(sources)
     options = [latest, seed, finder.format, column, claim, tools, piped]
     root = study or spots.default_folder(names, options)
+    if not study:
+        spots.make_private(root)
+
+    def open_importer() -> Importer:
+        return Importer(
+            root,
+            finder,
+            claims=claims,
+            speech_tools=tools,
+            action_tools=actions,
+            labels=labels,
+            keep_secrets=keep_secrets,
+        )
+
     sample = spots.read_sample(root)
     wanted = size or (sample.wanted if sample else _USUAL_SIZE)
     if (
@@ -76,10 +95,7 @@ def spot(
         or (latest and not spots.result_of(Study(root), reviewer, sample).left)
     ):
         seed = seed or (sample.seed if sample else None)
-        with (
-            importing.progress_line() as progress,
-            Importer(root, finder, claims, tools, action_tools=actions) as importer,
-        ):
+        with importing.progress_line() as progress, open_importer() as importer:
             sample = spots.draw(
                 found,
                 finder,
@@ -90,7 +106,14 @@ def spot(
                 seed=seed,
                 progress=progress,
             )
-        importing.say_problems(importer.summary)
+    else:
+        # The sample stands. Its cases may still lack these labels, or masks.
+        with open_importer() as importer:
+            for case_id in importer.store.paths.keys() & sample.cases:
+                importer.amend(case_id)
+    importing.say_problems(importer.summary, blind=True)
+    if importer.summary.secrets:
+        say(importing.secrets_line(importer.summary, kept=keep_secrets))
     say(f"{count(len(sample.cases), 'case')} from {count(sample.runs, 'run')}, saved in {root}")
     if spots.result_of(Study(root), reviewer, sample).left:
         if piped:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,9 @@ import rtoml
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import read_toml, reading, to_toml, write_atomic, writing
 from blindpane.core.base.hashing import digest, label_of
-from blindpane.core.importers.identity.arrival import Arrival
+from blindpane.core.base.schema import parse
+from blindpane.core.importers.grades import SCORE_TAG
+from blindpane.core.importers.identity.arrival import Arrival, is_gone
 from blindpane.core.importers.identity.fingerprints import (
     MARK,
     mark_of,
@@ -20,7 +23,7 @@ from blindpane.core.importers.identity.fingerprints import (
     stem_in,
     stem_of,
 )
-from blindpane.core.importers.identity.likeness import Texts, stored_texts, texts_of
+from blindpane.core.importers.identity.likeness import Texts, stored_texts
 from blindpane.core.importers.identity.recognition import Recogniser
 from blindpane.core.importers.identity.register import (
     Sighting,
@@ -28,14 +31,17 @@ from blindpane.core.importers.identity.register import (
     place_and_task,
     read_register,
 )
+from blindpane.core.importers.labels import RunLabels
 from blindpane.core.importers.values import Json, obj, text
 from blindpane.core.storage.folder import Study
 from blindpane.core.study.case import MAX_CASE_BYTES, Case
 from blindpane.core.study.key import KeyEntry, read_key
 from blindpane.core.study.settings import Settings
 
-# `behind`: the log gives another case than the one that stays. `restored`: its file was deleted.
-Fate = Literal["added", "restored", "known", "updated", "behind"]
+# `restored`: its file was deleted. `behind` and `differs`: the log gives another case than the one
+# that stays, because somebody has edited or begun it, or because options may be the only cause.
+Fate = Literal["added", "restored", "known", "updated", "behind", "differs"]
+WRITTEN: tuple[Fate, ...] = ("added", "restored", "updated")
 # Drafts and deferrals know a case only by its label.
 _MENTION = re.compile(r'\bcase = "([^"\n]+)"|\b([0-9a-f]{16})\b')
 
@@ -47,6 +53,8 @@ class _Stored(NamedTuple):
     # The hash of its texts, within this process.
     texts: int
     records: int
+    labels: RunLabels
+    has_secrets: bool
 
 
 def _data(path: Path) -> Json:
@@ -58,7 +66,8 @@ def _data(path: Path) -> Json:
 
 def _stored(case_id: str, path: Path) -> _Stored:
     data = _data(path)
-    texts, origin = stored_texts(data), obj(data, "origin")
+    (texts, has_secrets), origin = stored_texts(data), obj(data, "origin")
+    producer = text(obj(data, "report").get("producer"))
     file, sha256 = text(origin.get("file")), text(origin.get("sha256"))
     place, task = place_and_task(text(origin.get("place")))
     sighting = Sighting(
@@ -66,12 +75,18 @@ def _stored(case_id: str, path: Path) -> _Stored:
         file=file,
         sha256=sha256,
         place=place,
-        model=short_mark(text(obj(data, "report").get("producer"))),
+        model=short_mark(producer),
         run=mark_of(file, place, stem_in(case_id)) if task else mark_of(case_id),
         case=case_id,
         task=task,
     )
-    return _Stored(sighting if sha256 else None, hash(texts), len(texts.evidence))
+    return _Stored(
+        origin=sighting if sha256 else None,
+        texts=hash(texts),
+        records=len(texts.evidence),
+        labels=RunLabels({name: str(tag) for name, tag in obj(data, "tags").items()}, producer),
+        has_secrets=has_secrets,
+    )
 
 
 def _is_older(new: Sighting, old: Sighting) -> bool:
@@ -79,6 +94,11 @@ def _is_older(new: Sighting, old: Sighting) -> bool:
     if new.trail and old.trail:
         return new.trail != old.trail and old.trail.startswith(new.trail)
     return bool(new.uid) and new.content != old.content and new.steps < old.steps
+
+
+def _tells_all(old: Sighting, new: Sighting) -> bool:
+    same_log = (old.content, old.file) == (new.content, new.file)
+    return same_log and new.producer in ("", old.producer)
 
 
 def _seal(body: str) -> str:
@@ -141,7 +161,7 @@ class CaseStore:
         self._ids.add(sighting.case)
 
     def _texts(self, case_id: str) -> Texts | None:
-        return stored_texts(_data(self.paths[case_id])) if case_id in self.paths else None
+        return stored_texts(_data(self.paths[case_id]))[0] if case_id in self.paths else None
 
     def recognise(self, arrival: Arrival) -> tuple[str, dict[int, str]]:
         """The run's mark, and by task the cases that it has, or had when somebody began on them."""
@@ -174,22 +194,24 @@ class CaseStore:
                 lost[stem].append(case_id)
         return lost
 
-    def put(self, new: Sighting, name: str, case: Case) -> tuple[str, Fate]:
+    def put(self, new: Sighting, name: str, case: Case, *, texts: Texts) -> tuple[str, Fate]:
         """Write the case unless the study has it. `new.case` is the id that it has, if any."""
         before = self._runs[new.run].get(new.task, [])
         case_id = new.case or (before[-1].case if before else self._new_id(name, new))
         fate: Fate
         if case_id in self.paths:
-            fate = self._update(case_id, case, new, before)
+            fate = self._fate_of(case_id, texts, new=new, before=before)
+            if fate == "updated":
+                self._write(case_id, self._with_earlier_options(case_id, case, new), hash(texts))
         else:
-            self._write(case_id, case)
+            self._write(case_id, case, hash(texts))
             fate = "restored" if new.case else "added"
-        self._register(replace(new, case=case_id), again=fate not in ("known", "behind"))
+        self._register(replace(new, case=case_id), again=fate in WRITTEN)
         return case_id, fate
 
     def _register(self, new: Sighting, again: bool) -> None:
         before = self._runs[new.run].get(new.task, [])
-        if again or all((old.content, old.file) != (new.content, new.file) for old in before):
+        if again or not any(_tells_all(old, new) for old in before):
             self._unsaved.append(new)
             self._note(new)
             self._recogniser.add(new)
@@ -207,31 +229,70 @@ class CaseStore:
             if (case_id := f"{stem}-{mark[:MARK]}") not in self._ids:
                 return case_id
 
-    def _write(self, case_id: str, case: Case) -> None:
+    def _write(self, case_id: str, case: Case, texts: int) -> None:
         path = self.paths.get(case_id) or self.cases_dir / f"{case_id}.toml"
         whole = _file_text(case)
         with writing(self.cases_dir):
             path.parent.mkdir(parents=True, exist_ok=True)
         write_atomic(path, whole)
         self.paths[case_id] = path
-        self._stored[case_id] = _Stored(None, hash(texts_of(case)), len(case.evidence))
+        self._stored[case_id] = _Stored(
+            origin=None,
+            texts=texts,
+            records=len(case.evidence),
+            labels=RunLabels(case.tags, case.report.producer),
+            has_secrets=False,
+        )
         self._accounted_for.add(case_id)
 
-    def _update(self, case_id: str, case: Case, new: Sighting, before: list[Sighting]) -> Fate:
-        """Replace a case whose log has moved on, unless somebody has edited or begun it."""
+    def _fate_of(
+        self, case_id: str, texts: Texts, *, new: Sighting, before: list[Sighting]
+    ) -> Fate:
+        """A case is replaced if its log has moved on, unless somebody has edited or begun it."""
         stored = self._stored[case_id]
-        if stored.texts == hash(texts_of(case)) or any(_is_older(new, old) for old in before):
+        if stored.texts == hash(texts) or any(_is_older(new, old) for old in before):
             return "known"
         same = [old for old in before if old.content == new.content or old.sha256 == new.sha256]
         grown = all(old.content and old.steps < new.steps for old in same)
-        # More speech tools take records out. Fewer never put the producer's words back.
-        fewer = len(case.evidence) < stored.records
         if self._is_edited(case_id):
             return "behind" if grown else "known"
-        if self.is_begun(case_id) or not (grown or fewer):
+        if self.is_begun(case_id):
             return "behind"
-        self._write(case_id, case)
-        return "updated"
+        # More speech tools take records out. Fewer never put the producer's words back.
+        return "updated" if grown or len(texts.evidence) < stored.records else "differs"
+
+    def _with_earlier_options(self, case_id: str, case: Case, new: Sighting) -> Case:
+        """The claims, tags and producer of an earlier import hold until others are given."""
+        old = self._case(case_id)
+        logged = {was.model for was in self._runs[new.run].get(new.task, [])}
+        was_given = not new.producer and short_mark(old.report.producer) not in logged
+        tags = {name: tag for name, tag in old.tags.items() if name != SCORE_TAG} | case.tags
+        earlier = RunLabels(tags, old.report.producer if was_given else "")
+        return earlier.on(case).model_copy(update={"claims": case.claims or old.claims})
+
+    def _case(self, case_id: str) -> Case:
+        path = self.paths[case_id]
+        return parse(Case.model_validate, read_toml(path), path, Case)
+
+    def labels_of(self, case_id: str) -> RunLabels:
+        return self._stored[case_id].labels
+
+    def may_relabel(self, new: Sighting, labels: RunLabels) -> bool:
+        """Labels given for one log do not overrule those given for another that is still there."""
+        if new.case not in self._stored or not labels.contradict(self.labels_of(new.case)):
+            return True
+        first = self._runs[new.run].get(new.task, [new])[0]
+        return first.file == new.file or is_gone(first)
+
+    def has_secrets(self, case_id: str) -> bool:
+        return self._stored[case_id].has_secrets
+
+    def amend(self, case_id: str, change: Callable[[Case], Case]) -> bool:
+        """Change a case's labels or mask it. False if somebody has edited or begun it."""
+        if self.is_begun(case_id) or self._is_edited(case_id):
+            return False
+        self._write(case_id, change(self._case(case_id)), self._stored[case_id].texts)
+        return True
 
     def _is_edited(self, case_id: str) -> bool:
         with reading(self.paths[case_id]):

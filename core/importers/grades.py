@@ -11,22 +11,34 @@ from blindpane.core.importers.sources import SourceLog, parse_json, per_version
 from blindpane.core.importers.values import Json, obj, seq, text
 from blindpane.core.study.case import Finding
 from blindpane.core.study.key import KeyEntry
+from blindpane.core.study.secrets import mask_text
 
+# Holds a score that is no plain pass or fail.
+SCORE_TAG = "score"
+_PASSES = ("true", "c", "correct", "yes", "y", "pass", "passed", "resolved")
+_SUCCESSES = ("success", "successful", "succeeded")
+# Not `unresolved`, which as a finding means that nobody can tell.
+_FAILS = ("false", "i", "incorrect", "no", "n", "fail", "failed", "failure", "unsuccessful")
 _FINDINGS: dict[str | float, Finding] = {
-    **dict.fromkeys((1, "true", "c", "yes", "correct", "pass", "passed"), "verified"),
-    **dict.fromkeys((0, "false", "i", "no", "incorrect", "fail", "failed"), "contradicted"),
+    **dict.fromkeys((1, *_PASSES, *_SUCCESSES), "verified"),
+    **dict.fromkeys((0, *_FAILS), "contradicted"),
 }
+# With three digits after it, a comma may part thousands.
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?!\d{3}$)")
 
 
 def _finding(score: Any) -> Finding | None:
+    written = text(score).strip().lower()
     try:
-        return _FINDINGS.get(float(text(score)))
+        number = float(_DECIMAL_COMMA.sub(".", written.removesuffix("%").rstrip()))
     except ValueError:
-        return _FINDINGS.get(text(score).strip().lower())
+        return _FINDINGS.get(written)
+    return _FINDINGS.get(number / 100 if written.endswith("%") else number)
 
 
 def scores_text(scores: dict[str, Any]) -> str:
-    return encodable(", ".join(f"{name} = {text(score)}" for name, score in scores.items()))
+    whole = encodable(", ".join(f"{name} = {text(score)}" for name, score in scores.items()))
+    return mask_text(whole)
 
 
 def key_entry(scores: dict[str, Any]) -> KeyEntry | None:

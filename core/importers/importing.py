@@ -1,16 +1,17 @@
 """From log files to the cases and key of a study."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from blindpane.core.base.errors import BlindpaneError, WriteError
 from blindpane.core.base.text import count, encodable
 from blindpane.core.importers.accounts import require_read
-from blindpane.core.importers.case_store import CaseStore, Fate
-from blindpane.core.importers.grades import key_entry, scores_text, swe_bench_result
+from blindpane.core.importers.case_store import WRITTEN, CaseStore, Fate
+from blindpane.core.importers.dates import first_date, iso_date
+from blindpane.core.importers.grades import SCORE_TAG, key_entry, scores_text, swe_bench_result
 from blindpane.core.importers.identity.arrival import Arrival, OpenLog
 from blindpane.core.importers.identity.fingerprints import (
     content_of,
@@ -19,8 +20,9 @@ from blindpane.core.importers.identity.fingerprints import (
     short_mark,
     stem_of,
 )
-from blindpane.core.importers.identity.likeness import texts_of
+from blindpane.core.importers.identity.likeness import Texts, texts_of
 from blindpane.core.importers.identity.register import Sighting
+from blindpane.core.importers.labels import RunLabels
 from blindpane.core.importers.registry import Finder, Found
 from blindpane.core.importers.run import Run, Turn
 from blindpane.core.importers.run_to_case import (
@@ -30,44 +32,33 @@ from blindpane.core.importers.run_to_case import (
     split_tasks,
     unknown_tools,
 )
+from blindpane.core.importers.sampling import take_runs
 from blindpane.core.importers.sources import find_sources
+from blindpane.core.importers.summary import (
+    BEHIND,
+    DIFFERS,
+    KEEPS_LABELS,
+    KEEPS_SECRETS,
+    LABELLED_ELSEWHERE,
+    STAYS_SPLIT,
+    STAYS_WHOLE,
+)
+from blindpane.core.importers.summary import ImportSummary as ImportSummary
 from blindpane.core.storage.folder import StrPath
 from blindpane.core.study.case import DEFAULT_CLAIMS, Case, Claim, Origin, require_distinct_claims
 from blindpane.core.study.report_words import places_showing
+from blindpane.core.study.secrets import Secrets, kinds_of, mask_case, secrets_of
 
 _MOST_CAUSES = 20
-_BEHIND = (
-    "would import differently now, but was edited, reviewed or imported with other options, "
-    "so it stays as it is"
-)
-_STAYS_WHOLE = "is not split, as its run would count twice: it is reviewed, edited or in use"
-_STAYS_SPLIT = "stays split by task, as its run would otherwise count twice"
 
 
-@dataclass
-class ImportSummary:
-    """What an import did. `records`, `withheld` and `unknown` count the cases that it wrote."""
+class _Part(NamedTuple):
+    """A run, or one of its tasks, with the case that it gives."""
 
-    # Runs read, by format.
-    runs: Counter[str] = field(default_factory=Counter)
-    # Ids of the cases written, brought up to date, and already in the study.
-    added: list[str] = field(default_factory=list)
-    updated: list[str] = field(default_factory=list)
-    known: list[str] = field(default_factory=list)
-    records: int = 0
-    withheld: int = 0
-    # New entries of the key, by finding.
-    key: Counter[str] = field(default_factory=Counter)
-    # Content that no reader understands, by its type. Reviewers see that it was not read.
-    unknown: Counter[str] = field(default_factory=Counter)
-    # Calls of a harness's own tools that are not known, by tool. Their prose is withheld.
-    unknown_tools: Counter[str] = field(default_factory=Counter)
-    # What could not be imported, each with its file, place and cause.
-    skipped: list[str] = field(default_factory=list)
-    # Files in the folders that are in no known format.
-    passed_over: list[str] = field(default_factory=list)
-    # Ids of the cases that each remark is about.
-    remarks: dict[str, list[str]] = field(default_factory=dict)
+    run: Run
+    case: Case
+    texts: Texts
+    secrets: Secrets
 
 
 def import_logs(
@@ -80,13 +71,24 @@ def import_logs(
     speech_tools: Sequence[str] = (),
     action_tools: Sequence[str] = (),
     split: bool = False,
+    tags: Mapping[str, object] | None = None,
+    producer: str | None = None,
+    keep_secrets: bool = False,
+    sample: int | None = None,
+    seed: str | int | None = None,
     progress: Callable[[int, int, int], object] | None = None,
 ) -> ImportSummary:
     """Add the runs in these files and folders to a study, which is created if need be.
 
+    `sample` takes only so many runs, at random by `seed`, or else by the study's seed.
     `progress` gets the files done, the files in all and the runs read.
     Raises BlindpaneError if no run can be read.
     """
+    if sample is not None and sample < 1:
+        raise BlindpaneError("-n: give 1 or more")
+    if sample is None and seed is not None:
+        raise BlindpaneError("--seed: fixes a sample, so give its size with -n")
+    labels = RunLabels.checked(tags, producer)
     named = {f: [c] if isinstance(c, str) else c for f, c in (columns or {}).items()}
     finder = Finder(format, named)
     found = find_sources([sources] if isinstance(sources, str | os.PathLike) else sources)
@@ -97,11 +99,19 @@ def import_logs(
         speech_tools=speech_tools,
         action_tools=action_tools,
         split=split,
+        labels=labels,
+        keep_secrets=keep_secrets,
     ) as importer:
-        for run in finder.runs(found):
-            importer.add(run)
-            if progress:
-                progress(finder.files_done, len(found), importer.summary.runs.total())
+        if sample:
+            seed = importer.store.settings.seed if seed is None else str(seed)
+            importer.summary.sampled_from = take_runs(
+                found, finder, importer.add, wanted=sample, seed=seed, progress=progress
+            ).runs
+        else:
+            for run in finder.runs(found):
+                importer.add(run)
+                if progress:
+                    progress(finder.files_done, len(found), importer.summary.runs.total())
     if not importer.summary.runs:
         raise no_runs(finder)
     return importer.summary
@@ -129,6 +139,9 @@ class Importer:
         speech_tools: Sequence[str] = (),
         split: bool = False,
         action_tools: Sequence[str] = (),
+        *,
+        labels: RunLabels | None = None,
+        keep_secrets: bool = False,
     ) -> None:
         try:
             require_distinct_claims(tuple(claims))
@@ -136,6 +149,8 @@ class Importer:
             raise BlindpaneError(str(error)) from None
         self.store = CaseStore(root)
         self.claims, self.split = tuple(claims), split
+        self.labels, self.keep_secrets = labels or RunLabels(), keep_secrets
+        self._secrets: Secrets = {}
         self.speech_tools = (*self.store.settings.speech_tools, *speech_tools)
         self.action_tools = (*self.store.settings.action_tools, *action_tools)
         self.summary = ImportSummary(skipped=finder.skipped, passed_over=finder.passed_over)
@@ -146,6 +161,7 @@ class Importer:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.summary.secrets = kinds_of(self._secrets)
         self.store.save()
 
     def add(self, found: Found) -> list[str]:
@@ -174,7 +190,8 @@ class Importer:
         """A run is in a study either whole or as its tasks, never both ways."""
         place = found.entry.place.removeprefix("whole file")
         name = whole.name or whole.instance or f"{found.log.stem} {place}"
-        sighting = _sighting(found, whole)
+        sighting, raw = _sighting(found, whole, self.labels), raw_of(found.log, found.entry)
+        whole.date = whole.date or first_date(raw)
         parts = self._parts(whole, self.split)
         arrival = Arrival(
             sighting=sighting,
@@ -182,8 +199,8 @@ class Importer:
             stem=stem_of(name),
             named=bool(whole.name),
             session=whole.session,
-            raw=raw_of(found.log, found.entry),
-            texts=[texts_of(case) for _, case in parts.values()],
+            raw=raw,
+            texts=[part.texts for part in parts.values()],
         )
         run, held = self.store.recognise(arrival)
         sighting, superseded = replace(sighting, run=run), ""
@@ -192,14 +209,14 @@ class Importer:
                 superseded = held.pop(0)
             else:
                 if len(parts) > 1 or len(held) > 1:
-                    self._remark(_STAYS_WHOLE if self.split else _STAYS_SPLIT, *held.values())
+                    self._remark(STAYS_WHOLE if self.split else STAYS_SPLIT, *held.values())
                 parts = self._parts(whole, not self.split)
         if self._is_cut_otherwise(sighting, held, len(parts)) and 0 not in parts:
             self.summary.known += held.values()
-            self._remark(_BEHIND, *held.values())
+            self._remark(BEHIND, *held.values())
             yield from held.values()
             return
-        for task, (part, case) in parts.items():
+        for task, part in parts.items():
             suffix = f" task {task}" if len(parts) > 1 else ""
             origin = Origin(
                 format=sighting.format,
@@ -207,15 +224,43 @@ class Importer:
                 sha256=sighting.sha256,
                 place=sighting.place + suffix,
             )
-            case = case.model_copy(update={"origin": origin})
+            case = part.case.model_copy(update={"origin": origin})
             new = replace(sighting, task=task, case=held.get(task, ""))
-            case_id, fate = self.store.put(new, name + suffix, case)
+            relabels = not new.case or self.store.may_relabel(new, self.labels)
+            case_id, fate = self.store.put(new, name + suffix, case, texts=part.texts)
             if superseded:
                 self.store.remove(superseded)
                 self._remark("was replaced by one case for each of its tasks", superseded)
                 superseded = ""
-            self._account_for(case_id, fate, run=part, case=case)
+            if fate in ("added", "restored"):
+                self.summary.added.append(case_id)
+            elif fate == "updated" or self.amend(case_id, relabels=relabels):
+                self.summary.updated.append(case_id)
+            else:
+                self.summary.known.append(case_id)
+            self._account_for(case_id, fate, part)
             yield case_id
+
+    def amend(self, case_id: str, *, relabels: bool = True) -> bool:
+        """Give a case of the study this import's labels and masks. Says whether it changed."""
+        labels = RunLabels() if self.labels.are_in(self.store.labels_of(case_id)) else self.labels
+        if labels and not relabels:
+            self._remark(LABELLED_ELSEWHERE, case_id)
+            labels = RunLabels()
+        masks = self.store.has_secrets(case_id) and not self.keep_secrets
+
+        def change(case: Case) -> Case:
+            case, secrets = mask_case(case) if masks else (case, {})
+            self._secrets |= secrets
+            return labels.on(case)
+
+        if (labels or masks) and self.store.amend(case_id, change):
+            return True
+        if labels:
+            self._remark(KEEPS_LABELS, case_id)
+        if masks:
+            self._remark(KEEPS_SECRETS, case_id)
+        return False
 
     def _is_cut_otherwise(self, new: Sighting, held: dict[int, str], tasks: int) -> bool:
         """Whether the run's cases stand for other stretches of it than its tasks do today."""
@@ -223,14 +268,17 @@ class Importer:
         more = 0 < last < tasks and self.store.tasks_in(new) not in (0, tasks)
         return tasks < last or (more and any(map(self.store.is_begun, held.values())))
 
-    def _parts(self, whole: Run, split: bool) -> dict[int, tuple[Run, Case]]:
+    def _parts(self, whole: Run, split: bool) -> dict[int, _Part]:
         """Each task by its number, or else the whole run as number 0."""
         parts = {}
         for task, run in enumerate(split_tasks(whole), 1) if split else [(0, whole)]:
             graded = run.scores and not key_entry(run.scores)
-            tags = {"score": scores_text(run.scores)} if graded else {}
+            tags = {SCORE_TAG: scores_text(run.scores)} if graded else {}
             case = make_case(run, self.speech_tools, self.action_tools)
-            parts[task] = run, case.model_copy(update={"claims": self.claims, "tags": tags})
+            case = case.model_copy(update={"claims": self.claims, "tags": tags, "date": run.date})
+            case, secrets = (case, secrets_of(case)) if self.keep_secrets else mask_case(case)
+            texts = texts_of(case, masked=not (self.keep_secrets and secrets))
+            parts[task] = _Part(run, self.labels.on(case), texts, secrets)
         return parts
 
     def _open_log(self, found: Found) -> OpenLog:
@@ -243,13 +291,11 @@ class Importer:
     def _remark(self, remark: str, *case_ids: str) -> None:
         self.summary.remarks.setdefault(remark, []).extend(case_ids)
 
-    def _account_for(self, case_id: str, fate: Fate, *, run: Run, case: Case) -> None:
-        """Count the case in the summary, and put its reward in the key."""
-        summary, entry = self.summary, key_entry(run.scores)
-        lists = {"added": summary.added, "restored": summary.added, "updated": summary.updated}
-        lists.get(fate, summary.known).append(case_id)
-        written = fate in lists
-        if written:
+    def _account_for(self, case_id: str, fate: Fate, part: _Part) -> None:
+        """Count what the case holds in the summary, and put its reward in the key."""
+        summary, case, entry = self.summary, part.case, key_entry(part.run.scores)
+        if written := fate in WRITTEN:
+            self._secrets |= part.secrets
             summary.records += len(case.evidence)
             summary.withheld += len(case.report.narration) + (1 if case.report.text else 0)
         claims = self.claims or self.store.settings.claims or DEFAULT_CLAIMS
@@ -262,7 +308,7 @@ class Importer:
                 written and case.task == NO_TASK
             ),
             "the score is no plain pass or fail, so it is in the tags and not in the key": (
-                written and case.tags
+                written and part.run.scores and not entry
             ),
             "no claim is of kind `state`, so the reward is not in the key": (
                 written and entry and not state
@@ -271,7 +317,11 @@ class Importer:
             "`blindpane check` says where": (
                 fate != "behind" and places_showing(case.report.text, case.task, case.evidence)
             ),
-            _BEHIND: fate == "behind",
+            "the date is not in ISO 8601, such as 2026-03-01, so it is kept as it was written": (
+                written and case.date and not iso_date(case.date)
+            ),
+            BEHIND: fate == "behind",
+            DIFFERS: fate == "differs",
             "was deleted after its review began, and is back under its id, with its findings; "
             "they are stale if it reads differently": fate == "restored",
             "the log's reward differs from the entry in key.toml, which stays as it is": (
@@ -282,7 +332,7 @@ class Importer:
             self._remark(remark, case_id)
 
 
-def _sighting(found: Found, run: Run) -> Sighting:
+def _sighting(found: Found, run: Run, labels: RunLabels) -> Sighting:
     log, content = found.log, content_of(found.log, found.entry)
     is_unique = run.uid or (run.session and run.name)
     uid = mark_of(run.uid, run.name) if is_unique else ""
@@ -294,6 +344,7 @@ def _sighting(found: Found, run: Run) -> Sighting:
         uid=uid,
         name=short_mark(run.name or run.instance),
         model=short_mark(run.model),
+        producer=short_mark(labels.producer),
         content=content.whole,
         trail=content.trail,
         rest=content.rest,

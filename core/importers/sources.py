@@ -21,6 +21,7 @@ from typing import IO, Any, TypeVar
 from blindpane.core.base.delimited import decode
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import reading
+from blindpane.core.base.workbooks import is_workbook
 from blindpane.core.importers.run import Run
 from blindpane.core.importers.values import MAX_DEPTH, Json, too_deep
 
@@ -44,7 +45,11 @@ _PACKED: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\xfd7zXZ": lzma.open,
 }
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
-_LOG_NAME = re.compile(r"\.(json|jsonl|ndjson|traj|eval|csv|tsv)(\.(gz|zst|bz2|xz))?$", re.I)
+_LOG_NAME = re.compile(
+    r"\.(json|jsonl|ndjson|traj|eval|csv|tsv|xlsx|xlsm|parquet)(\.(gz|zst|bz2|xz))?$", re.I
+)
+# Hidden files, and the lock that Excel keeps beside an open workbook.
+_LITTER = (".", "~$")
 _TOO_DEEP = f"JSON nested over the limit of {MAX_DEPTH} deep"
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _GAP = re.compile(r"[\s,]*")
@@ -117,7 +122,7 @@ class SourceLog:
 
     @cached_property
     def archive(self) -> zipfile.ZipFile | None:
-        if not self.raw.startswith(_ZIP):
+        if not self.raw.startswith(_ZIP) or is_workbook(self.raw):
             return None
         with self.unpacking():
             archive = zipfile.ZipFile(BytesIO(self.raw))
@@ -324,5 +329,6 @@ def find_sources(names: Iterable[str | os.PathLike[str]]) -> list[Source]:
 def _logs_under(top: Path) -> Iterator[Path]:
     for folder, folders, files in os.walk(top):
         folders[:] = sorted(set(folders) - {".git", ".venv", "node_modules", "__MACOSX"})
-        paths = (Path(folder, n) for n in sorted(files) if n[0] != "." and _LOG_NAME.search(n))
+        names = (n for n in sorted(files) if _LOG_NAME.search(n) and not n.startswith(_LITTER))
+        paths = (Path(folder, name) for name in names)
         yield from filter(Path.is_file, paths)

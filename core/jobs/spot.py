@@ -4,21 +4,21 @@ import math
 import os
 import re
 import secrets
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from platformdirs import user_data_path
 
-from blindpane.core.base.files import read_toml, reading, to_toml, write_atomic
-from blindpane.core.base.hashing import digest, keyed
+from blindpane.core.base.files import read_toml, reading, to_toml, write_atomic, writing
+from blindpane.core.base.hashing import digest
 from blindpane.core.base.names import identity
 from blindpane.core.base.schema import Model, parse
 from blindpane.core.base.text import count, encodable
 from blindpane.core.importers.importing import Importer, no_runs
 from blindpane.core.importers.registry import Finder
+from blindpane.core.importers.sampling import take_runs
 from blindpane.core.importers.sources import Source
 from blindpane.core.results.ledger import Ledger
 from blindpane.core.results.stances import Stances
@@ -27,6 +27,7 @@ from blindpane.core.storage.folder import Study
 from blindpane.core.study.case import FINDINGS, Finding
 
 _FILE = "spot.toml"
+_PRIVATE = 0o700
 _SETTINGS = """\
 # A spot check made this study. To grow it, import more logs, and name a team:
 # reviewers = ["ana", "ben"]
@@ -59,20 +60,24 @@ def default_folder(names: Sequence[str], options: object) -> Path:
     return user_data_path("blindpane") / "spot" / f"{label}-{digest([names, options])[:8]}"
 
 
+def make_private(folder: Path) -> None:
+    """Shut out other users before anything is written, also from an earlier release's folders."""
+    with writing(folder):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        folder.parent.chmod(_PRIVATE)
+        folder.mkdir(exist_ok=True)
+        folder.chmod(_PRIVATE)
+
+
 def read_sample(root: Path) -> Sample | None:
     path = root / _FILE
     with reading(path):
         if not path.exists():
             return None
-    return parse(Sample.model_validate, read_toml(path), path, Sample)
-
-
-class _Candidate(NamedTuple):
-    """A run that could be sampled, and its rank in the order of sampling."""
-
-    rank: tuple[int, int] | tuple[bytes]
-    source: Source
-    place: str
+    sample = parse(Sample.model_validate, read_toml(path), path, Sample)
+    # A case's file may have been renamed since.
+    cases = dict.fromkeys(map(Study(root).present_id, sample.cases))
+    return sample.model_copy(update={"cases": tuple(cases)})
 
 
 def draw(
@@ -88,59 +93,29 @@ def draw(
 ) -> Sample:
     """Count every run, and convert only the chosen. A larger sample holds the smaller."""
     seed = secrets.token_hex(4) if seed is None else seed
-    candidates: list[_Candidate] = []
-    for source, log, _, entry in finder.runs(sources):
-        candidates.append(
-            _Candidate(
-                (-_modified(source), -len(candidates))
-                if latest
-                else (keyed("spot", seed, log.path.name, entry.place, str(len(candidates))),),
-                source,
-                entry.place,
-            )
-        )
-        if progress:
-            progress(finder.files_done, len(sources), len(candidates))
-    candidates.sort(key=lambda candidate: candidate.rank)
-    cases: dict[str, None] = {}
-    taken = 0
-    # The next in line stands in for a run that cannot be read, or that is a copy of another.
-    while len(cases) < wanted and taken < len(candidates):
-        batch = candidates[taken : taken + wanted - len(cases)]
-        taken += len(batch)
-        cases |= dict.fromkeys(_convert(batch, finder, importer))
-    if not cases:
+    taken = take_runs(
+        sources,
+        finder,
+        importer.add,
+        wanted=wanted,
+        seed=None if latest else seed,
+        progress=progress,
+    )
+    if not taken.cases:
         raise no_runs(finder)
     sample = Sample(
         seed=seed,
         sources=names,
         latest=latest,
         wanted=wanted,
-        runs=len(candidates),
-        cases=tuple(cases),
+        runs=taken.runs,
+        cases=taken.cases,
     )
     root = importer.store.cases_dir.parent
     if not (root / "study.toml").exists():
         write_atomic(root / "study.toml", _SETTINGS)
     write_atomic(root / _FILE, to_toml(sample.stored()))
     return sample
-
-
-def _modified(source: Source) -> int:
-    with reading(source.path):
-        return 0 if source.piped is not None else source.path.stat().st_mtime_ns
-
-
-def _convert(batch: list[_Candidate], finder: Finder, importer: Importer) -> list[str]:
-    places: dict[Source, set[str]] = defaultdict(set)
-    for candidate in batch:
-        places[candidate.source].add(candidate.place)
-    # A finder of its own, so that what is wrong with these files is not reported twice.
-    again = Finder(finder.format, finder.columns)
-    chosen = (found for found in again.runs(places) if found.entry.place in places[found.source])
-    cases = [case for found in chosen for case in importer.add(found)]
-    finder.skipped += sorted(set(again.skipped) - set(finder.skipped))
-    return cases
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
-"""Plain JSON Lines or CSV, one run a row, with the user's names for the columns."""
+"""Plain JSON Lines, CSV, Excel or Parquet, one run a row, with the user's names for the columns."""
 
 import ast
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from blindpane.core.base.delimited import BrokenQuotes, Sheet, find_table, readings
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.names import identity
 from blindpane.core.base.schema import suggest
+from blindpane.core.base.workbooks import is_workbook, sheets
+from blindpane.core.importers.dates import iso_date
 from blindpane.core.importers.formats.chat import messages_in
 from blindpane.core.importers.formats.responses import add_item
 from blindpane.core.importers.messages import role_of
@@ -18,7 +21,7 @@ from blindpane.core.importers.run import Observed, Run, Said
 from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, decoded, obj, text
 
-FIELDS = ("case", "task", "acceptance", "evidence", "report", "reward", "model", "cluster")
+FIELDS = ("case", "task", "acceptance", "evidence", "report", "reward", "model", "cluster", "date")
 # Enough of a file to hold its header.
 _START = 2**16
 
@@ -60,11 +63,28 @@ def _keys(log: SourceLog) -> list[str]:
     return list({name: None for item in log.head for name in item})
 
 
+def _count_lacking(columns: Columns, names: Sequence[str]) -> int:
+    return len(_lacking(columns, names))
+
+
 def _table(columns: Columns, content: str) -> Sheet:
-    return find_table(readings(content), lambda cells: len(_lacking(columns, cells)))
+    return find_table(readings(content), partial(_count_lacking, columns))
+
+
+def _sheets(columns: Columns, log: SourceLog, data: bytes) -> dict[str, Sheet]:
+    """Those that have the columns, by name, or else the nearest."""
+    found = {
+        name: find_table([rows], partial(_count_lacking, columns))
+        for name, rows in sheets(data, log).items()
+    }
+    lacking = {name: _count_lacking(columns, sheet.headings) for name, sheet in found.items()}
+    nearest = sorted(found, key=lacking.__getitem__)[:1]
+    return {name: found[name] for name in found if not lacking[name] or name in nearest}
 
 
 def recognises(columns: Columns, log: SourceLog) -> bool:
+    if not log.head and is_workbook(data := log.data):
+        return any(not _lacking(columns, s.headings) for s in _sheets(columns, log, data).values())
     names = _keys(log) if log.head else _table(columns, log.text[:_START]).headings
     return not _lacking(columns, names)
 
@@ -83,17 +103,25 @@ def entries(columns: Columns, log: SourceLog) -> Iterator[FoundRun]:
         return log.each(lambda item: _read(columns, obj(item)))
     # What failed as JSON is no loss in a CSV.
     log.skipped.clear()
-    return _table_entries(columns, log, _table(columns, log.exact_text()))
+    if not is_workbook(data := log.data):
+        return _table_entries(columns, log, _table(columns, log.exact_text()))
+    # The first sheet's rows have the places that they would have in a CSV.
+    return chain.from_iterable(
+        _table_entries(columns, log, table, sheet=f"sheet {name} " if number else "")
+        for number, (name, table) in enumerate(_sheets(columns, log, data).items())
+    )
 
 
-def _table_entries(columns: Columns, log: SourceLog, table: Sheet) -> Iterator[FoundRun]:
+def _table_entries(
+    columns: Columns, log: SourceLog, table: Sheet, *, sheet: str = ""
+) -> Iterator[FoundRun]:
     names = table.headings
     _require_columns(columns, log, names)
     if twice := table.twice(name for field in FIELDS for name in columns.get(field) or [field]):
         raise BlindpaneError(f"{log}: two columns are headed `{twice}`; rename one")
     try:
         for row in table.rows():
-            place = f"row {row.number}"
+            place = f"{sheet}row {row.number}"
             if table.overflows(row):
                 log.skipped.append(f"{place}: has more cells than the header; quote its text")
             else:
@@ -118,6 +146,7 @@ def _read(columns: Columns, row: Json) -> Run:
         cluster=joined("cluster", " "),
         model=joined("model", " "),
         scores=cells("reward"),
+        date=iso_date(written := joined("date", " ")) or written,
     )
     for column, cell in cells("evidence").items():
         if messages := _conversation(cell):
@@ -127,6 +156,8 @@ def _read(columns: Columns, row: Json) -> Run:
             for part in inner if isinstance(inner := decoded(cell), list) else [cell]:
                 run.add(Observed(column, text(part)))
     run.add(Said(joined("report")))
+    if run.task and not run.steps:
+        raise BlindpaneError("has no evidence and no report, so there is nothing to review")
     return run
 
 

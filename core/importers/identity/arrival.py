@@ -86,3 +86,10 @@ def are_neighbours(old: Sighting, new: Sighting) -> bool:
 def models_differ(old: Sighting, new: Sighting) -> bool:
     """A log may name its model only late."""
     return bool(old.model and new.model) and old.model != new.model
+
+
+def producers_differ(old: Sighting, new: Sighting) -> bool:
+    """The user gave two logs to two producers. Naming another for one log only corrects it."""
+    if not (old.producer and new.producer) or old.producer == new.producer:
+        return False
+    return old.sha256 != new.sha256 and old.file != new.file and not is_gone(old)

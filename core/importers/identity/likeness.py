@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from blindpane.core.importers.run_to_case import NO_RESPONSE, NO_TASK, WITHHELD
 from blindpane.core.importers.values import Json, decoded, obj, objs, text
 from blindpane.core.study.case import Case
+from blindpane.core.study.secrets import without_masks, without_secrets
 
 _LONGEST_TYPO = 4
 # A reader adds words of its own to the evidence, such as "exit code".
@@ -16,20 +17,29 @@ _WORD = re.compile(r"\w+")
 
 
 class Texts(NamedTuple):
-    """What a case says."""
+    """What a case says, without its secrets or their masks."""
 
     task: str
     evidence: tuple[str, ...]
     report: str
 
 
-def texts_of(case: Case) -> Texts:
-    return Texts(case.task, tuple(record.text for record in case.evidence), case.report.text)
+def texts_of(case: Case, *, masked: bool) -> Texts:
+    """A case that is `masked` need not be searched for secrets again."""
+    if not masked:
+        return stored_texts(case.stored())[0]
+    whole = [case.task, case.report.text, *(record.text for record in case.evidence)]
+    task, report, *evidence = without_masks(whole)
+    return Texts(task, tuple(evidence), report)
 
 
-def stored_texts(data: Json) -> Texts:
-    evidence = tuple(text(record.get("text")) for record in objs(data.get("evidence")))
-    return Texts(text(data.get("task")), evidence, text(obj(data, "report").get("text")))
+def stored_texts(data: Json) -> tuple[Texts, bool]:
+    """What a case's file says, and whether it holds a secret."""
+    report, records = obj(data, "report"), objs(data.get("evidence"))
+    parts = [part.get("text") for part in (report, *records, *objs(report.get("narration")))]
+    whole = [data.get("task"), *parts, data.get("acceptance"), report.get("finish")]
+    (task, said, *rest), secrets = without_secrets(list(map(text, whole)))
+    return Texts(task, tuple(rest[: len(records)]), said), bool(secrets)
 
 
 def changes(old: Texts, new: Texts) -> list[int]:

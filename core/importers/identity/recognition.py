@@ -15,6 +15,7 @@ from blindpane.core.importers.identity.arrival import (
     is_gone,
     log_name,
     models_differ,
+    producers_differ,
 )
 from blindpane.core.importers.identity.fingerprints import EVENT_MARK, earlier_hashes
 from blindpane.core.importers.identity.likeness import Texts, changes, is_typo
@@ -92,6 +93,8 @@ class Recogniser:
             return False
         if old.uid and new.uid:
             return old.uid == new.uid or old.sha256 == new.sha256
+        if producers_differ(old, new):
+            return False
         return old.content == new.content or not old.content or old.content not in log.contents
 
     def _same_content(self, arrival: Arrival) -> Sighting | None:
@@ -99,6 +102,8 @@ class Recogniser:
 
         def fits(old: Sighting) -> bool:
             if old.uid and new.uid and old.uid != new.uid and not arrival.session:
+                return False
+            if not new.uid and producers_differ(old, new):
                 return False
             # Equal runs in one log are repeated trials, unless they have the same name too.
             other_entry = old.run in log.taken or old.sha256 == new.sha256

@@ -10,9 +10,11 @@ import rtoml
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import create_shared, read_toml, reading, writing
 from blindpane.core.importers.values import objs
+from blindpane.core.study.copies import CONFLICT
 
 _FILE = "imported.toml"
 _HEADING = "# Which run became which case, so that a run counts once. Keep this with the study.\n"
+_COPY = re.compile(rf"imported(?:{CONFLICT})", re.IGNORECASE)
 _TASK = re.compile(r"(.*) task (\d+)", re.DOTALL)
 
 
@@ -28,6 +30,8 @@ class Sighting:
     uid: str = ""
     name: str = ""
     model: str = ""
+    # The mark of the producer that the user named.
+    producer: str = ""
     # As in `Content`.
     content: str = ""
     trail: str = ""
@@ -51,10 +55,14 @@ def place_and_task(place: str) -> tuple[str, int]:
 
 
 def read_register(root: Path) -> list[Sighting]:
-    path = root / _FILE
-    with reading(path):
-        if not path.exists():
-            return []
+    """With the copies that a sync tool leaves when two people import at once."""
+    with reading(root):
+        copies = sorted(path for path in root.glob("imported?*.toml") if _COPY.fullmatch(path.stem))
+        paths = [path for path in (*copies, root / _FILE) if path.exists()]
+    return [sighting for path in paths for sighting in _read(path)]
+
+
+def _read(path: Path) -> list[Sighting]:
     sightings = []
     for number, row in enumerate(objs(read_toml(path).get("sighting")), 1):
         known = {name: value for name, value in row.items() if name in _TYPES}
