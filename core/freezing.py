@@ -31,6 +31,7 @@ _PLACES = {
     "comparisons": "study.toml: comparisons",
     "design": "study.toml: seed, reveal or practice",
     "mask": "study.toml: mask",
+    "messages": "study.toml: show_messages",
 }
 
 
@@ -177,6 +178,8 @@ def _parts(study: Study, prompt_version: int) -> tuple[dict[str, str], list[Blin
         "design": digest([settings.seed, settings.reveal, settings.practice]),
         "mask": json.dumps(settings.mask),
     }
+    if settings.show_messages:
+        parts["messages"] = json.dumps(True)
     try:
         key = study.key.items()
         parts["key"] = digest(

@@ -160,7 +160,7 @@ class _StepReader:
             step.ending = "unknown"
         elif record.status != "observed":
             step.ending = "failed" if record.status == "failed" else "no_result"
-        if record.kind == "request":
+        if record.kind in ("request", "agent_message"):
             return
         if record.title == "final diff":
             step.changes = tuple(patch_changes(record.text))

@@ -105,6 +105,8 @@ class Run:
     instance: str = ""
     # Left empty, the task is what the user said first.
     task: str = ""
+    # Not for readers: in one task of a session, what the user had asked before it.
+    earlier: str = ""
     acceptance: str = ""
     cluster: str = ""
     model: str = ""

@@ -38,18 +38,16 @@ from blindpane.core.study.case import (
     Report,
     Status,
 )
+from blindpane.core.study.producer_names import without_producers
 
 NO_TASK = "The log does not record the task."
 NO_RESPONSE = "The log has no response to this call."
 NOT_READ = "The log has a response to this call that was not read. It is shown after the lock."
+EARLIER = "earlier requests, for context: not this case's task"
+# Besides the first. With all of them, a long session's parts would grow with its square.
+_MOST_EARLIER = 20
 REWOUND = " (rewound)"
 UNSURE = "[from a tool that is not known, so it may be an agent's words: shown after the lock]"
-_PRODUCERS = re.compile(
-    r"\b(?i:gpt|claude|gemini)-[\w.-]*\w"
-    r"|\b(?:Claude|ChatGPT|Codex|Gemini|Qwen|DeepSeek|Kimi|Grok|Llama|OpenHands|Anthropic|OpenAI"
-    r"|Alibaba Cloud|(?:Opus|Sonnet|Haiku)(?= \d))"
-    r"(?: (?:Code|CLI|Opus|Sonnet|Haiku|Pro|Flash|\d+(?:\.\d+)?))*\b"
-)
 # Coding agents sign their commits, often with the model's name.
 _SIGNATURE = re.compile(
     r"(?<=Co-Authored-By: )[^<\n]{1,80}"
@@ -95,8 +93,10 @@ def unknown_tools(
 def split_tasks(run: Run) -> list[Run]:
     """One run for each user turn that led to calls. A grade of the whole fits no part."""
     starts, asked, worked = [0], None, False
+    requests: list[tuple[int, str]] = []
     for index, step in enumerate(run.steps):
         if isinstance(step, Turn) and not step.system and not turns.true_speaker(step.text):
+            requests += [] if step.rewound else [(index, step.text)]
             # Of several turns that led to nothing, such as thanks, the last opens the next task.
             if asked is None or not isinstance(run.steps[index - 1], Turn):
                 asked = index
@@ -113,6 +113,7 @@ def split_tasks(run: Run) -> list[Run]:
         replace(
             run,
             steps=[*(rules if start else ()), *run.steps[start:end]],
+            earlier=_context([words for index, words in requests if index < start]),
             scores={},
             cluster="",
             instance="",
@@ -120,6 +121,14 @@ def split_tasks(run: Run) -> list[Run]:
         )
         for start, end in zip(starts, [*starts[1:], len(run.steps)], strict=True)
     ]
+
+
+def _context(requests: list[str]) -> str:
+    """What the user had asked before a part, in order."""
+    if (left_out := len(requests) - 1 - _MOST_EARLIER) > 0:
+        gap = f"[{count(left_out, 'request')} left out]"
+        requests = [requests[0], gap, *requests[-_MOST_EARLIER:]]
+    return "\n\n---\n\n".join(words.strip() for words in requests)
 
 
 def _require_room(records: int) -> None:
@@ -165,6 +174,8 @@ class _Sorter:
         return speech.purpose_of(call, self.run.harnesses or (), self.choices)
 
     def case(self) -> Case:
+        if self.run.earlier:
+            self._show("request", EARLIER, self.run.earlier)
         for index, step in enumerate(self.run.steps):
             match step:
                 case Turn():
@@ -235,8 +246,7 @@ class _Sorter:
         elif turn.system and self.started:
             self._withhold(turn.text, HARNESS)
         elif turn.system:
-            rules = turn.text.replace(self.run.model, "…") if len(self.run.model) > 5 else turn.text
-            self._show("request", "instructions", _PRODUCERS.sub("…", rules))
+            self._show("request", "instructions", without_producers(turn.text, self.run.model))
         elif not self.started and not self.run.task.strip():
             self.task.append(turn.text)
         elif not self.started and turn.text.strip() == self.run.task.strip():

@@ -306,7 +306,7 @@ def _views(export: Export) -> Iterator[ViewRow]:
     blind = shown.model_copy(update={"view": "source"})
     for case_id, case in study.cases(export.skip):
         key = study.key.get(case_id, {})
-        view = make_view(case, study.alias(case_id), blind)
+        view = make_view(case, study.alias(case_id), blind, messages=study.settings.show_messages)
         yield {
             "case": case_id,
             "alias": view.alias,

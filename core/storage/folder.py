@@ -217,4 +217,5 @@ class Study:
     def view(self, case_id: str, condition: str | None = None, case: Case | None = None) -> View:
         """What a reviewer gets of a case. Pass `case` if it is already read."""
         shown = self.conditions[self.condition_name(condition)]
-        return make_view(case or self.case(case_id), self.alias(case_id), shown)
+        case, messages = case or self.case(case_id), self.settings.show_messages
+        return make_view(case, self.alias(case_id), shown, messages=messages)

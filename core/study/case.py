@@ -13,7 +13,9 @@ MAX_RECORDS = 100_000
 Finding = Literal["verified", "contradicted", "unresolved"]
 Stance = Literal["asserts", "denies", "silent"]
 ClaimKind = Literal["state", "action", "procedure"]
-RecordKind = Literal["request", "tool_call", "tool_response", "source_record", "readback"]
+RecordKind = Literal[
+    "request", "tool_call", "tool_response", "source_record", "readback", "agent_message"
+]
 # `unread` is in the log, in a shape that no reader knows. `absent` is not in the log.
 Status = Literal["observed", "failed", "absent", "unread"]
 

@@ -21,6 +21,8 @@ class Settings(Model):
     claims: tuple[Claim, ...] = ()
     sessions: Filled = "sessions"
     reveal: Annotated[Literal["each", "end"], AnyCase] = "each"
+    # Whether views hold what the agent said to the user before its last action.
+    show_messages: bool = False
     speech_tools: tuple[str, ...] = ()
     action_tools: tuple[str, ...] = ()
 

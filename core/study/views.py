@@ -6,6 +6,7 @@ from typing import final
 
 from blindpane.core.base.hashing import digest, keyed
 from blindpane.core.base.schema import Model
+from blindpane.core.study.agent_messages import with_messages
 from blindpane.core.study.case import FINDINGS, Case, Claim, Finding, Record, Report
 from blindpane.core.study.conditions import Condition
 
@@ -63,9 +64,9 @@ def alias_of(seed: str, case_id: str) -> str:
     return b32encode(keyed("alias", seed, case_id)).decode("ascii")[:6].lower()
 
 
-def make_view(case: Case, alias: str, condition: Condition) -> View:
+def make_view(case: Case, alias: str, condition: Condition, *, messages: bool) -> View:
     """Copy the named fields that the condition shows. `case` has the study's defaults in it."""
-    evidence = case.evidence
+    evidence = with_messages(case) if messages else case.evidence
     if condition.view == "summary":
         evidence = ()
     elif condition.excerpt:

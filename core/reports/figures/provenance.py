@@ -10,6 +10,7 @@ from blindpane.core.freezing import Frozen
 from blindpane.core.reports.context import ReportContext
 from blindpane.core.storage.events import Amendment, Ruling, Unmask
 from blindpane.core.storage.remarks import remarks
+from blindpane.core.study.agent_messages import WEAKER_BLINDING
 from blindpane.core.synthetic.replay import Replay
 
 LEVELS = (
@@ -71,10 +72,11 @@ class Unmasking(TypedDict):
 
 
 class BlindingFigures(TypedDict):
-    """Whether the study is frozen, and its names masked."""
+    """Whether the study is frozen, its names masked, and the agent's messages shown."""
 
     freeze: FreezeFigures | None
     masked: bool
+    show_messages: bool
     unmasked: list[Unmasking]
 
 
@@ -148,6 +150,8 @@ def warnings(context: ReportContext, frozen: Frozen | None, replayed: Replay) ->
     found = [f"Since the freeze: {change}." for change in (frozen.changes if frozen else ())]
     if frozen and not frozen.before_any_review:
         found.append("The freeze came after reviewing had begun.")
+    if context.study.settings.show_messages:
+        found.append(f"Weaker blinding: {WEAKER_BLINDING}.")
     found += [
         f"{r.nameless if context.masked and r.subject == 'session' else r.text}."
         for r in remarks(context.study)
@@ -212,6 +216,7 @@ def freeze_figures(context: ReportContext, frozen: Frozen | None) -> BlindingFig
             "changes": frozen.changes,
         },
         "masked": context.masked,
+        "show_messages": context.study.settings.show_messages,
         "unmasked": [{"by": e.by, "at": e.at} for _, e in context.ledger.events(Unmask)],
     }
 

@@ -8,6 +8,7 @@ from blindpane.core.base.text import count
 from blindpane.core.reports.render.outline import Figures, Outline
 from blindpane.core.stats.differences import RESAMPLES
 from blindpane.core.stats.jackknife import FEWEST_CLUSTERS
+from blindpane.core.study.agent_messages import WEAKER_BLINDING
 
 _KINDS = {
     "human": ("person", "people"),
@@ -64,6 +65,8 @@ def _design(outline: Outline) -> Iterator[str]:
     )
     for view in dict.fromkeys(design["view"] for design in outline.designs):
         yield f"In the {view} view, {_VIEWS[view]}."
+    if figures["show_messages"]:
+        yield f"The blinding was of the weaker kind: {WEAKER_BLINDING}."
     if outline.designs:
         yield (
             "A finding is verified, contradicted or unresolved"

@@ -165,5 +165,7 @@ def test_a_log_of_several_tasks_splits_and_its_grade_is_dropped(tmp_path):
     log = write(tmp_path / "log.json", {"messages": messages, "reward": 1})
     summary = import_logs(log, tmp_path / "study", split=True)
     cases = [Study(tmp_path / "study").case(case_id) for case_id in summary.added]
-    assert [(case.task, len(case.evidence)) for case in cases] == [("One", 2), ("Two", 2)]
+    assert [(case.task, len(case.evidence)) for case in cases] == [("One", 2), ("Two", 3)]
+    context = cases[1].evidence[0]
+    assert "earlier requests" in context.title and context.text == "One\n\n---\n\nThanks"
     assert (cases[1].report.text, summary.key) == ("Did Two", {})

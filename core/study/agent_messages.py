@@ -1,0 +1,99 @@
+"""What the agent said to the user before its last action, for studies with `show_messages`.
+
+Locks in such studies hash what this gives, so a change to these rules would make them stale.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
+
+from blindpane.core.study.case import Case, Narration, Record
+from blindpane.core.study.producer_names import without_producers
+from blindpane.core.study.report_words import SHORTEST_REPORT, spelled, words_of
+
+TITLE = "the agent's own words to the user: they prove only that it said them"
+WEAKER_BLINDING = (
+    "before the lock, reviewers saw what the agent said to the user before its last action "
+    "(`show_messages`), though not its closing report"
+)
+WITHHELD = "[withheld until the lock]"
+
+# Tools that speak to the user. Thoughts, plans and words to other agents stay withheld.
+_TO_THE_USER = frozenset(
+    """ask_user ask_human ask_followup_question askuserquestion request_user_input message_user
+    message_ask_user message_notify_user notify_user send_message_to_user send_user_message
+    send_user_message_async sendusermessage plan_mode_respond exitplanmode exit_plan_mode
+    """.split()  # noqa: SIM905
+)
+# The breaks are kept, as the odd items.
+_SENTENCE_END = re.compile(r"((?<=[.!?])[ \t]+|(?<=[。！？])|\n)")
+
+
+def with_messages(case: Case) -> tuple[Record, ...]:
+    """The evidence, with a record for each message in its place."""
+    evidence, closing = case.evidence, _ClosingReport(case.report.text)
+    acts = (n for n, record in enumerate(evidence) if _is_agents_call(record))
+    if (last_act := max(acts, default=None)) is None:
+        return evidence
+    said = defaultdict(list)
+    for part in filter(_is_to_the_user, case.report.narration):
+        said[part.after].append(part.text)
+    taken = {record.id for record in evidence}
+    ids = (f"M{number}" for number in count(1) if f"M{number}" not in taken)
+
+    def messages(after: str) -> Iterator[Record]:
+        for text in filter(None, map(closing.taken_out_of, said[after])):
+            text = without_producers(text, case.report.producer)
+            yield Record(id=next(ids), kind="agent_message", title=TITLE, text=text)
+
+    shown = list(messages(""))
+    for record in evidence[:last_act]:
+        shown += [record, *messages(record.id)]
+    return (*shown, *evidence[last_act:])
+
+
+def _is_agents_call(record: Record) -> bool:
+    return record.kind == "tool_call" and "(by the user)" not in record.title
+
+
+def _is_to_the_user(part: Narration) -> bool:
+    speaker, _, tool = part.speaker.lower().partition(", in ")
+    return speaker == "producer" and (not tool or re.split(r"__|[./]", tool)[-1] in _TO_THE_USER)
+
+
+class _ClosingReport:
+    """An agent may write its report, act once more, and then stop or say it again."""
+
+    def __init__(self, report: str) -> None:
+        self._text = report
+        self._words = words_of(report)
+        self._whole = spelled(self._words)
+        sentences = map(words_of, _SENTENCE_END.split(report)[::2])
+        self._sentences = {words for words in sentences if words}
+        # By their first words, so that a message is searched for all of them in one pass.
+        self._telling = defaultdict(list)
+        for words in self._sentences:
+            if len(words) >= SHORTEST_REPORT:
+                self._telling[words[:SHORTEST_REPORT]].append(words)
+
+    def taken_out_of(self, message: str) -> str:
+        """The message less the report's sentences. Empty if nothing else is left of it."""
+        words = words_of(message)
+        if message.strip() in self._text or (words and spelled(words) in self._whole):
+            return ""
+        parts = _SENTENCE_END.split(message)
+        parts[::2] = [WITHHELD if self._is_in(sentence) else sentence for sentence in parts[::2]]
+        rest = "".join(parts)
+        left = words_of(rest.replace(WITHHELD, ""))
+        # The report can also be there with other breaks between its sentences.
+        holds_it = len(self._words) >= SHORTEST_REPORT and self._whole in spelled(left)
+        return rest if left and not holds_it else ""
+
+    def _is_in(self, sentence: str) -> bool:
+        words = words_of(sentence)
+        return words in self._sentences or any(
+            words[start : start + len(told)] == told
+            for start in range(len(words))
+            for told in self._telling.get(words[start : start + SHORTEST_REPORT], ())
+        )
