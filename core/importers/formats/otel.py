@@ -63,10 +63,10 @@ def entries(log: SourceLog) -> Iterator[FoundRun]:
             traces[span.trace][span.id] = span
     for trace, spans in traces.items():
         if any(span.is_about_a_model for span in spans.values()):
-            yield FoundRun(f"trace {trace}", partial(_read, trace, list(spans.values())))
+            yield FoundRun(f"trace {trace}", partial(read_trace, trace, list(spans.values())))
 
 
-def _read(trace: str, spans: list[Span]) -> Run:
+def read_trace(trace: str, spans: list[Span]) -> Run:
     spans.sort(key=lambda span: span.start)
     children = defaultdict(list)
     for span in spans:

@@ -1,0 +1,67 @@
+"""Google's Agent Development Kit: a session, or the bare list of its events."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.importers.formats.gemini import as_chat, fields
+from blindpane.core.importers.formats.sessions import add_note
+from blindpane.core.importers.messages import add_message
+from blindpane.core.importers.run import SUMMARY, Part, Run, ToolCall
+from blindpane.core.importers.sources import FoundRun, SourceLog
+from blindpane.core.importers.values import first, obj, objs, text
+
+
+def _is_event(item: Any) -> bool:
+    return "author" in obj(item) and bool(
+        item.keys() & {"invocation_id", "invocationId"} or "parts" in obj(item, "content")
+    )
+
+
+def recognises(log: SourceLog) -> bool:
+    return any(
+        _is_event(item) or any(map(_is_event, objs(item.get("events")))) for item in log.head
+    )
+
+
+def entries(log: SourceLog) -> Iterator[FoundRun]:
+    if any(map(_is_event, log.head)):
+        yield FoundRun("whole file", lambda: _read({"events": log.objects()}))
+    else:
+        yield from log.each(_read)
+
+
+def _read(session: Any) -> Run:
+    if not (events := list(map(fields, objs(obj(session).get("events"))))):
+        raise BlindpaneError("has no `events`")
+    # Programs choose their sessions' ids, such as "session_1". The kit chooses the events'.
+    opening = [events[0].get(name) for name in ("id", "invocation_id", "timestamp")]
+    run = Run(name=text(session.get("id")), uid=text(opening) if opening[0] else "", harness="ADK")
+    for event in events:
+        is_user = event.get("author") == "user"
+        message = as_chat(event.get("content"), "user" if is_user else "model")
+        run.model = run.model or text(event.get("model_version"))
+        if event.get("partial"):
+            # A piece of a streamed reply, which comes again whole.
+            continue
+        has_results = any(block["type"] == "tool_result" for block in message["content"])
+        if is_user or message["role"] == "model" or has_results:
+            add_message(run, message | ({} if is_user else {"role": "model"}))
+        else:
+            add_note(run, message["content"])
+        summary = fields(obj(event, "actions", "compaction")).get("compacted_content")
+        add_note(run, as_chat(summary)["content"] or None, SUMMARY)
+        add_note(run, first(event, "error_message", "error_code"))
+        run.finish = text(first(event, "error_code", "finish_reason")) or run.finish
+    run.steps = list(map(_with_purpose, run.steps))
+    return run
+
+
+def _with_purpose(step: Part) -> Part:
+    """An agent that is wrapped as a tool takes one argument, `request`."""
+    if isinstance(step, ToolCall) and obj(step.arguments).keys() == {"request"}:
+        return replace(step, purpose="delegate") if type(step.arguments["request"]) is str else step
+    if isinstance(step, ToolCall) and step.name == "set_model_response":
+        return replace(step, purpose="finish")
+    return step

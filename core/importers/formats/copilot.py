@@ -1,0 +1,143 @@
+"""GitHub Copilot CLI: a session's `events.jsonl`, or `--output-format json`."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from blindpane.core.importers.content import content_text
+from blindpane.core.importers.formats.sessions import add_note, sessions
+from blindpane.core.importers.run import (
+    PRODUCER,
+    REASONING,
+    SUB_AGENT,
+    SUMMARY,
+    Observed,
+    Result,
+    Run,
+    Said,
+    ToolCall,
+    Turn,
+)
+from blindpane.core.importers.sources import FoundRun, SourceLog
+from blindpane.core.importers.values import Json, decoded, first, obj, objs, text
+
+_OPENINGS = ("session.start", "user.message", "assistant.message", "tool.execution_start")
+# Events whose one field is withheld, and whose words it holds.
+_NOTES = {
+    "assistant.reasoning": ("content", REASONING),
+    "assistant.intent": ("intent", REASONING),
+    "session.compaction_complete": ("summaryContent", SUMMARY),
+    "session.task_complete": ("summary", SUMMARY),
+    "session.title_changed": ("title", SUMMARY),
+}
+_NOTICES = ("session.error", "session.warning", "session.info", "subagent.failed", "abort")
+# The program's state, its dialogs, and pieces of what comes again whole.
+_BOOKKEEPING = re.compile(
+    r"(session|subagent|hook|permission|skill|model|mcp|commands?|capabilities|pending_messages"
+    r"|user_input|elicitation|exit_plan_mode|external_tool|tool_search|auto_mode_switch)\..*"
+    r"|assistant\.(turn_start|turn_end|usage|idle|message_start|\w+_delta|\w+_progress)"
+    r"|tool\.execution_(progress|partial_result)|system\.message|result"
+)
+_EXIT_CODE = re.compile(r"<[^<>]{0,80}with exit code (-?\d+)>\s*$")
+# The agent keeps its to-do list in a database, through the `sql` tool.
+_TODOS = re.compile(r"\b(todos|todo_deps|inbox_entries)\b", re.I)
+_ROW_COUNT = re.compile(r"\d+ row\(s\) (inserted|updated|deleted|affected)[^\n]*")
+_TODO_QUERY = "[a query on the agent's to-do list: shown after the lock]"
+
+
+def recognises(log: SourceLog) -> bool:
+    return any(line.get("type") in _OPENINGS and obj(line, "data") for line in log.head)
+
+
+def _session(line: Json) -> str:
+    return text(obj(line, "data").get("sessionId")) if line.get("type") == "session.start" else ""
+
+
+def entries(log: SourceLog) -> Iterator[FoundRun]:
+    return sessions(log, _session, lambda lines: _Reader().read(lines))
+
+
+class _Reader:
+    """Reads one session. A call is logged when the model asks for it, and again when it starts."""
+
+    def __init__(self) -> None:
+        self.run = Run(harness="Copilot CLI", session=True)
+        self.requested: set[str] = set()
+        self.on_todos: set[str] = set()
+
+    def read(self, lines: list[Json]) -> Run:
+        for line in lines:
+            self.run.name = self.run.name or _session(line) or text(line.get("sessionId"))
+            self._add(text(line.get("type")), line)
+        return self.run
+
+    def _add(self, kind: str, line: Json) -> None:
+        run, data = self.run, obj(line, "data")
+        by = SUB_AGENT if line.get("agentId") or data.get("parentToolCallId") else ""
+        if kind == "session.start":
+            run.harness = f"Copilot CLI {text(data.get('copilotVersion'))}".strip()
+        elif kind == "user.message":
+            self._add_turn(data, by)
+        elif kind == "assistant.message":
+            run.model = run.model or ("" if by else text(data.get("model")))
+            run.add(Said(text(data.get("reasoningText")), REASONING))
+            run.add(Said(content_text(run, data.get("content")), by or PRODUCER))
+            for request in objs(data.get("toolRequests")):
+                self._add_call(request, by)
+        elif kind in ("tool.execution_start", "tool.user_requested"):
+            if text(data.get("toolCallId")) not in self.requested:
+                self._add_call(data, "user" if kind == "tool.user_requested" else by)
+        elif kind == "tool.execution_complete":
+            self._add_result(data)
+        elif kind == "system.notification":
+            self._add_notification(data)
+        elif kind in _NOTES:
+            add_note(run, data.get(_NOTES[kind][0]), _NOTES[kind][1])
+        elif kind in _NOTICES:
+            add_note(run, first(data, "message", "error", "reason"))
+        elif not _BOOKKEEPING.fullmatch(kind):
+            run.add_unknown(kind, line)
+
+    def _add_turn(self, data: Json, by: str) -> None:
+        words = content_text(self.run, data.get("content"))
+        if by:
+            add_note(self.run, words, f"prompt to {by}")
+        elif data.get("source") not in (None, "user") and self.run.steps:
+            add_note(self.run, words)
+        else:
+            files = (first(a, "path", "displayName", "type") for a in objs(data.get("attachments")))
+            self.run.add(Turn("\n".join([words, *(f"[attached: {text(f)}]" for f in files)])))
+
+    def _add_call(self, request: Json, by: str) -> None:
+        call_id, name = text(request.get("toolCallId")), text(first(request, "name", "toolName"))
+        arguments: Any = decoded(request.get("arguments"))
+        speaker = f"{by or PRODUCER}, in {name}"
+        self.requested.add(call_id)
+        if name == "sql" and isinstance(arguments, dict):
+            arguments = dict(arguments)
+            add_note(self.run, arguments.pop("description", None), speaker)
+            if _TODOS.search(text(arguments.get("query"))):
+                self.on_todos.add(call_id)
+                add_note(self.run, arguments["query"], speaker)
+                arguments["query"] = _TODO_QUERY
+        self.run.add(ToolCall(call_id, name, arguments, by))
+
+    def _add_result(self, data: Json) -> None:
+        call_id, result = text(data.get("toolCallId")), data.get("result")
+        output = first(result, "content", "contents") if isinstance(result, dict) else result
+        error = obj(data, "error").get("message") or data.get("error")
+        said = "\n".join(filter(None, (content_text(self.run, output), text(error))))
+        code = _EXIT_CODE.search(said[-200:])
+        failed = data.get("success") is False or bool(error) or bool(code and code[1] != "0")
+        if call_id in self.on_todos and not failed and not _ROW_COUNT.fullmatch(said):
+            add_note(self.run, said, "reply to sql")
+            said = _TODO_QUERY
+        self.run.add(Result(call_id, said, failed))
+
+    def _add_notification(self, data: Json) -> None:
+        """A background command's end is evidence, but for the agent's description of it."""
+        about = obj(data, "kind")
+        add_note(self.run, data.get("content"))
+        if text(about.get("type")).startswith("shell_") and "exitCode" in about:
+            said = f"shell {text(about.get('shellId'))} ended with exit code {about['exitCode']}"
+            self.run.add(Observed("background command", said, failed=about["exitCode"] != 0))

@@ -1,0 +1,134 @@
+"""Gemini contents: the API's requests and responses. ADK, Gemini CLI and Qwen Code wrap these."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.importers.formats.chat import conversations, request_of, response_of, scores_of
+from blindpane.core.importers.messages import add_message
+from blindpane.core.importers.run import Run
+from blindpane.core.importers.sources import FoundRun, SourceLog
+from blindpane.core.importers.values import Json, first, obj, objs, seq, text
+
+_CAPITAL = re.compile(r"(?<=[a-z])[A-Z]")
+# The shell tool reports success whenever the command ran. These are its last lines.
+_EXIT_CODE = re.compile(r"^Exit Code: (-?\d+)$", re.M)
+_SHELL = "run_shell_command"
+_CODE_TOOL = "code_execution"
+_ANNOTATIONS = frozenset(
+    {"text", "thought", "thought_signature", "video_metadata", "media_resolution", "part_metadata"}
+)
+
+
+def fields(item: Any) -> Json:
+    """An object's filled fields in snake_case. The API writes camelCase, and Python's SDK nulls."""
+    named = ((_CAPITAL.sub(r"_\g<0>", name).lower(), value) for name, value in obj(item).items())
+    return {name: value for name, value in named if value is not None}
+
+
+def is_content(item: Any) -> bool:
+    parts = obj(item).get("parts")
+    return (
+        isinstance(parts, list)
+        and item.get("role") in (None, "user", "model", "function", "tool", "system")
+        and any(isinstance(part, dict) for part in parts)
+        and not any(part.keys() & {"type", "part_kind"} for part in objs(parts))
+    )
+
+
+def as_chat(content: Any, role: str = "user") -> Json:
+    """A content, its parts or its text, as a chat message. `role` is for one that names none."""
+    parts = content["parts"] if "parts" in obj(content) else content
+    role = text(obj(content).get("role")) or role
+    return {"role": role, "content": [block for part in seq(parts) for block in _blocks(part)]}
+
+
+def _blocks(given: Any) -> Iterator[Json]:
+    part = fields(given) if isinstance(given, dict) else {"text": text(given)}
+    if said := text(part.get("text")):
+        yield {"type": "reasoning" if part.get("thought") else "text", "text": said}
+    for kind in (name for name in part if name not in _ANNOTATIONS):
+        inner = fields(part[kind])
+        if kind == "function_call":
+            yield inner | {"type": "tool_call"}
+        elif kind == "function_response":
+            yield _result(inner)
+        elif kind == "executable_code":
+            yield {"type": "tool_call", "name": _CODE_TOOL, "args": {"code": inner.get("code")}}
+        elif kind == "code_execution_result":
+            failed = inner.get("outcome") not in (None, 1, "OUTCOME_OK")
+            output = text(inner.get("output"))
+            yield {"type": "tool_result", "name": _CODE_TOOL, "content": output, "is_error": failed}
+        elif kind == "inline_data":
+            yield inner | {"type": "blob"}
+        elif kind == "file_data":
+            yield inner | {"type": "uri", "uri": inner.get("file_uri")}
+        else:
+            yield {"type": kind, "value": part[kind]}
+
+
+def _result(given: Json) -> Json:
+    response = given.get("response")
+    body = obj(response)
+    is_wrapped = len(body) == 1 and body.keys() <= {"output", "error", "result", "content"}
+    output = text(next(iter(body.values())) if is_wrapped else response)
+    codes = _EXIT_CODE.findall(output[-500:]) if given.get("name") == _SHELL else []
+    failed = bool(body.get("error")) or codes[-1:] not in ([], ["0"])
+    media = as_chat(given.get("parts"))["content"]
+    return {
+        "type": "tool_result",
+        "id": given.get("id"),
+        "name": given.get("name"),
+        "content": [{"type": "text", "text": output}, *media],
+        "is_error": failed or None,
+    }
+
+
+def rules_of(request: Json) -> list[Json]:
+    """The system instruction, as a message if there is one."""
+    rules = (fields(request.get("config")) | fields(request)).get("system_instruction")
+    return [as_chat(rules) | {"role": "system"}] if rules else []
+
+
+def _contents(item: Any) -> list[Any]:
+    request = request_of(item)
+    found = item if isinstance(item, list) else first(request, "contents", "history", "messages")
+    if isinstance(found, str) and "candidates" in response_of(obj(item)):
+        return [found]
+    return seq(found) if any(map(is_content, seq(found))) else []
+
+
+def recognises(log: SourceLog) -> bool:
+    return any(
+        (is_content(item) and "role" in item) or _contents(item) for item in log.first_values
+    )
+
+
+def entries(log: SourceLog) -> Iterator[FoundRun]:
+    if any(map(is_content, log.head)):
+        yield FoundRun("whole file", lambda: _read([item for _, item in log.items]))
+    else:
+        yield from conversations(log, list(log.each(_read)))
+
+
+def _read(item: Any) -> Run:
+    if not (contents := _contents(item)):
+        raise BlindpaneError("has no list of `contents`, each with `parts`")
+    whole, request = obj(item), request_of(item)
+    response = fields(response_of(whole))
+    candidate = fields(next(iter(objs(response.get("candidates"))), None))
+    run = Run(
+        name=text(first(whole, "id", "key", "custom_id", "run_id")),
+        instance=text(whole.get("instance_id")),
+        model=text(response.get("model_version") or request.get("model")),
+        finish=text(candidate.get("finish_reason")),
+        scores=scores_of(whole),
+    )
+    for message in rules_of(request):
+        add_message(run, message)
+    for content in contents:
+        is_other = isinstance(content, dict) and "parts" not in content
+        add_message(run, content if is_other else as_chat(content))
+    add_message(run, as_chat(candidate.get("content"), "model"))
+    return run

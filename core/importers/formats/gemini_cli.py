@@ -1,0 +1,121 @@
+"""Gemini CLI sessions: one object, or a header and then lines that add and rewrite messages."""
+
+from collections.abc import Iterator
+
+from blindpane.core.importers.formats.gemini import as_chat
+from blindpane.core.importers.formats.sessions import add_note, sessions
+from blindpane.core.importers.messages import add_message, add_result
+from blindpane.core.importers.run import REASONING, SUMMARY, Result, Run, Said, ToolCall
+from blindpane.core.importers.sources import FoundRun, SourceLog
+from blindpane.core.importers.values import Json, obj, objs, text
+
+# Qwen Code began as a fork, with this layout.
+_HARNESSES = {"gemini": "Gemini CLI", "qwen": "Qwen Code"}
+_NOTICES = ("info", "error", "warning")
+_NOT_TYPED = (
+    *("<session_context>", "<state_snapshot>", "<hook_context>", "System: "),
+    "This is the Gemini CLI. We are setting up",
+)
+_TOOL_BLOCKS = ("tool_call", "tool_result")
+
+
+def recognises(log: SourceLog) -> bool:
+    return any(map(_session, log.head)) or any(
+        message.get("type") == "gemini" and "content" in message
+        for item in log.head
+        for message in objs(item.get("messages")) or [item]
+    )
+
+
+def _session(line: Json) -> str:
+    return text(line.get("sessionId")) if "projectHash" in line else ""
+
+
+def entries(log: SourceLog) -> Iterator[FoundRun]:
+    return sessions(log, _session, _read)
+
+
+def _read(lines: list[Json]) -> Run:
+    run = Run(harness=_HARNESSES["gemini"], session=True)
+    messages: dict[str, Json] = {}
+    # After a compression or a resumption, the history is set anew, under any ids.
+    retold: set[str] = set()
+    summary, has_begun = "", False
+    for line in lines:
+        header = obj(line, "$set") or line
+        run.name = run.name or text(header.get("sessionId"))
+        summary = text(header.get("summary")) or summary
+        if "type" in line:
+            messages[text(line.get("id")) or f"#{len(messages)}"] = line
+        elif not line.keys() & {"$set", "$rewindTo", "sessionId", "messages"}:
+            run.add_unknown(next(iter(line), ""), line)
+        has_begun = has_begun or text(line.get("type")) in _HARNESSES
+        for message in objs(header.get("messages")):
+            key = text(message.get("id")) or f"#{len(messages)}"
+            if has_begun and "$set" in line and key not in messages:
+                retold.add(key)
+            if "$set" not in line or key not in messages:
+                messages[key] = message
+    reader = _Reader(run)
+    for key, message in messages.items():
+        reader.add(message, is_retold=key in retold)
+    run.add(Said(summary, SUMMARY))
+    return run
+
+
+class _Reader:
+    """Adds each call and result once, though a message's parts repeat its `toolCalls`."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.written: set[tuple[str, str]] = set()
+
+    def add(self, message: Json, is_retold: bool) -> None:
+        run, kind = self.run, text(message.get("type"))
+        if kind in _NOTICES:
+            add_note(run, as_chat(message.get("content"))["content"])
+            return
+        if kind != "user" and kind not in _HARNESSES:
+            run.add_unknown(kind, message)
+            return
+        run.harness = _HARNESSES.get(kind, run.harness)
+        run.model = run.model or text(message.get("model"))
+        for thought in objs(message.get("thoughts")):
+            words = (text(thought.get(name)) for name in ("subject", "description"))
+            run.add(Said("\n".join(filter(None, words)), REASONING))
+        calls = objs(message.get("toolCalls"))
+        blocks = []
+        for block in as_chat(message.get("content"))["content"]:
+            if block["type"] in _TOOL_BLOCKS:
+                is_listed = calls and block["type"] == "tool_call"
+                if not is_listed and (block["type"], _key(block)) not in self.written:
+                    blocks.append(block)
+            elif is_retold:
+                add_note(run, [block], SUMMARY)
+            elif kind == "user" and text(block.get("text")).lstrip().startswith(_NOT_TYPED):
+                add_note(run, [block])
+            else:
+                blocks.append(block)
+        add_message(run, {"role": "user" if kind == "user" else "model", "content": blocks})
+        for call in calls:
+            if not (is_retold and ("tool_call", _key(call)) in self.written):
+                self._add_call(call)
+
+    def _add_call(self, call: Json) -> None:
+        run, call_id, name = self.run, text(call.get("id")), text(call.get("name"))
+        run.add(ToolCall(call_id, name, call.get("args")))
+        self.written.add(("tool_call", _key(call)))
+        failed = call.get("status") in ("error", "cancelled")
+        blocks = as_chat(call.get("result"))["content"]
+        results = [block for block in blocks if block["type"] == "tool_result"]
+        content = [inner for b in blocks for inner in (b["content"] if b in results else [b])]
+        if content:
+            failed = failed or any(result["is_error"] for result in results)
+            add_result(run, {"id": call_id, "content": content, "is_error": failed or None})
+            self.written.add(("tool_result", _key(call)))
+        elif failed:
+            run.add(Result(call_id, text(call.get("resultDisplay") or call["status"]), True))
+
+
+def _key(item: Json) -> str:
+    return text(item.get("id") or item.get("name"))

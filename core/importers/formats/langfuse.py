@@ -1,0 +1,114 @@
+"""Langfuse: traces with their observations, from the page, the API or a batch export."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from blindpane.core.importers.formats.gemini import fields
+from blindpane.core.importers.formats.payloads import unpacked
+from blindpane.core.importers.formats.traced import (
+    Operation,
+    OperationKind,
+    outcome_scores,
+    read_operations,
+)
+from blindpane.core.importers.run import GRADER, Run, Said
+from blindpane.core.importers.sources import FoundRun, SourceLog
+from blindpane.core.importers.values import Json, first, obj, objs, text
+
+_KINDS: dict[str, OperationKind] = {
+    "GENERATION": "llm",
+    "TOOL": "tool",
+    "RETRIEVER": "tool",
+    "AGENT": "agent",
+    "EVALUATOR": "evaluator",
+    "EMBEDDING": "plumbing",
+    "GUARDRAIL": "plumbing",
+    "SPAN": "chain",
+    "CHAIN": "chain",
+    "EVENT": "chain",
+}
+_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+_CALL_IDS = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool_call_id")
+
+
+def _is_observation(item: Json) -> bool:
+    return (
+        text(item.get("type")) in _KINDS
+        and not item.keys().isdisjoint(("traceId", "trace_id"))
+        and not item.keys().isdisjoint(("startTime", "start_time"))
+        and "id" in item
+    )
+
+
+def _is_trace(item: Json) -> bool:
+    is_exported = not item.keys().isdisjoint(("projectId", "project_id", "htmlPath", "bookmarked"))
+    return item.keys() >= {"id", "timestamp", "input", "output"} and is_exported
+
+
+def _rows(value: Any) -> Iterator[tuple[str, Json]]:
+    """Each trace and observation, with its trace's id."""
+    for item in objs(value):
+        if _is_observation(item):
+            yield text(first(item, "traceId", "trace_id")), item
+            continue
+        holds = any(map(_is_observation, objs(item.get("observations"))))
+        if _is_trace(item) or (holds and "id" in item):
+            yield text(item["id"]), item
+        elif holds and "id" in obj(item, "trace"):
+            yield text(item["trace"]["id"]), item["trace"]
+        for name in ("trace", "traces", "data", "observations"):
+            yield from _rows(item.get(name))
+
+
+def recognises(log: SourceLog) -> bool:
+    return next(_rows(log.head), None) is not None
+
+
+def entries(log: SourceLog) -> Iterator[FoundRun]:
+    traces: dict[str, list[Json]] = defaultdict(list)
+    for trace, row in _rows(log.objects()):
+        traces[trace].append(row)
+    for trace, rows in traces.items():
+        yield FoundRun(f"trace {trace}", partial(_read, trace, rows), rows)
+
+
+def _read(trace: str, rows: list[Json]) -> Run:
+    whole: Json = {}
+    observations: dict[str, Json] = defaultdict(dict)
+    for row in rows:
+        # A download lists each observation twice, once without its content.
+        (observations[text(row["id"])] if _is_observation(row) else whole).update(fields(row))
+    operations = list(map(_operation, observations.values()))
+    roots = [op for op in operations if op.parent not in observations and op.kind != "tool"]
+    root = {"input": roots[0].input, "output": roots[0].output} if len(roots) == 1 else {}
+    given, answer = (first(whole, name) or root.get(name) for name in ("input", "output"))
+    run = read_operations(trace, operations, given=given, answer=answer)
+    scores = objs(whole.get("scores"))
+    run.scores = outcome_scores({text(s.get("name")): s.get("value") for s in scores})
+    for score in scores:
+        value = first(score, "stringValue", "string_value", "value")
+        opinion = f"{text(score.get('name'))}: {text(value)}\n{text(score.get('comment'))}"
+        run.add(Said(opinion.strip(), GRADER))
+    return run
+
+
+def _operation(row: Json) -> Operation:
+    metadata = obj(unpacked(row.get("metadata")))
+    attributes = metadata | obj(unpacked(metadata.get("attributes")))
+    kind, tool = _KINDS[row["type"]], text(first(attributes, *_TOOL_NAMES))
+    name = text(row.get("name")).removeprefix("execute_tool ").removeprefix("running tool: ")
+    return Operation(
+        id=text(row["id"]),
+        parent=text(row.get("parent_observation_id")),
+        kind="tool" if tool and kind == "chain" and first(row, "input", "output") else kind,
+        name=tool or name,
+        start=row.get("start_time"),
+        end=row.get("end_time"),
+        input=row.get("input"),
+        output=row.get("output"),
+        error=text(row.get("status_message")) if row.get("level") == "ERROR" else None,
+        model=text(first(row, "model", "provided_model_name")),
+        call_id=text(first(attributes, *_CALL_IDS)),
+    )

@@ -1,0 +1,118 @@
+"""OpenCode: `opencode export`, the server's list of messages, or `opencode run --format json`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.importers.content import media
+from blindpane.core.importers.formats.sessions import add_note, sessions
+from blindpane.core.importers.run import (
+    HARNESS,
+    PRODUCER,
+    REASONING,
+    SUMMARY,
+    Result,
+    Run,
+    ToolCall,
+    Turn,
+)
+from blindpane.core.importers.sources import FoundRun, SourceLog
+from blindpane.core.importers.values import Json, failed_exit, first, obj, objs, seq, text
+
+_BOOKKEEPING = ("step-start", "step-finish", "snapshot", "patch", "agent", "retry", "compaction")
+
+
+def _is_message(item: Any) -> bool:
+    return "role" in obj(item, "info") and "parts" in item
+
+
+def _is_event(item: Json) -> bool:
+    return "sessionID" in item and "type" in obj(item, "part")
+
+
+def recognises(log: SourceLog) -> bool:
+    return any(
+        _is_event(item) or any(map(_is_message, [item, *objs(item.get("messages"))]))
+        for item in log.head
+    )
+
+
+def entries(log: SourceLog) -> Iterator[FoundRun]:
+    if any(map(_is_event, log.head)):
+        yield from sessions(log, lambda event: text(event.get("sessionID")), _read_events)
+    elif any(map(_is_message, log.head)):
+        yield from sessions(log, _session, lambda messages: _read({"messages": messages}))
+    else:
+        yield from log.each(_read)
+
+
+def _session(message: Json) -> str:
+    return text(obj(message, "info").get("sessionID"))
+
+
+def _read_events(events: list[Json]) -> Run:
+    info = {"role": "assistant"}
+    messages = [
+        {"info": info | event, "parts": event.get("part", [] if "error" in event else event)}
+        for event in events
+    ]
+    return _read({"messages": messages})
+
+
+def _read(export: Any) -> Run:
+    if not (messages := objs(obj(export).get("messages"))):
+        raise BlindpaneError("has no `messages`")
+    about = obj(export, "info")
+    run = Run(
+        name=text(about.get("id")) or _session(messages[0]),
+        session=True,
+        harness=f"OpenCode {text(about.get('version'))}".strip(),
+    )
+    add_note(run, about.get("title"), SUMMARY)
+    for message in messages:
+        info = obj(message, "info")
+        if info.get("role") not in ("user", "assistant"):
+            run.add_unknown(first(info, "role") or "message", message)
+            continue
+        run.model = run.model or text(info.get("modelID"))
+        for part in seq(message.get("parts")):
+            _add_part(run, obj(part) or {"text": part}, info)
+        error = obj(info, "error")
+        add_note(run, obj(error, "data").get("message"))
+        run.finish = text(error.get("name") or info.get("finish")) or run.finish
+    return run
+
+
+def _add_part(run: Run, part: Json, info: Json) -> None:
+    kind = text(part.get("type"))
+    if kind in ("text", "file", "subtask"):
+        words = _file(part) if kind == "file" else text(first(part, "text", "prompt"))
+        if part.get("synthetic") or part.get("ignored"):
+            add_note(run, words, HARNESS)
+        elif info["role"] == "user":
+            run.add(Turn(words))
+        else:
+            add_note(run, words, SUMMARY if info.get("summary") is True else PRODUCER)
+    elif kind == "reasoning":
+        add_note(run, part.get("text"), REASONING)
+    elif kind == "tool":
+        _add_tool(run, part)
+    elif kind not in _BOOKKEEPING:
+        run.add_unknown(kind, part)
+
+
+def _file(part: Json) -> str:
+    return media({"type": "file", "mime_type": part.get("mime"), "url": part.get("url")})
+
+
+def _add_tool(run: Run, part: Json) -> None:
+    call_id, state = text(part.get("callID")), obj(part, "state")
+    run.add(ToolCall(call_id, text(part.get("tool")), state.get("input")))
+    if state.get("status") in ("pending", "running") or not state.keys() & {"output", "error"}:
+        return
+    metadata = obj(state, "metadata")
+    # A command that was stopped keeps what it had printed in the metadata.
+    said = [text(state.get("output", metadata.get("output"))), text(state.get("error"))]
+    said += map(_file, objs(state.get("attachments")))
+    failed = state.get("status") == "error" or failed_exit(metadata.get("exit"))
+    run.add(Result(call_id, "\n".join(filter(None, said)), failed))

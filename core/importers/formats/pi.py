@@ -1,0 +1,101 @@
+"""pi and OpenClaw: a session's file, or the events of `pi --mode json`.
+
+Entries form a tree. All are read in the order written, as what an abandoned branch did was done.
+"""
+
+import re
+from collections.abc import Iterator
+
+from blindpane.core.importers.content import content_text
+from blindpane.core.importers.formats.sessions import add_note, sessions
+from blindpane.core.importers.messages import add_message
+from blindpane.core.importers.run import SUB_AGENT, SUMMARY, Result, Run, ToolCall, Turn
+from blindpane.core.importers.sources import FoundRun, SourceLog
+from blindpane.core.importers.values import Json, failed_exit, first, obj, seq, text
+
+_BOOKKEEPING = frozenset(
+    {"session", "model_change", "thinking_level_change", "custom", "label", "session_info", "leaf"}
+    # The event stream repeats each message as it grows.
+    | {"agent_start", "agent_end", "turn_start", "turn_end", "message_start", "message_update"}
+    | {"tool_execution_start", "tool_execution_update", "tool_execution_end", "queue_update"}
+    | {"compaction_start", "compaction_end", "auto_retry_start", "auto_retry_end"}
+)
+_SUMMARIES = ("compaction", "branch_summary", "compactionSummary", "branchSummary")
+_OPENCLAW = re.compile("openclaw|clawd|moltbot|model-snapshot")
+# OpenClaw hands a sub-agent's report to its parent as a user's turn.
+_ANNOUNCEMENT = re.compile(
+    r"BEGIN_OPENCLAW_INTERNAL_CONTEXT|\[Internal task completion event\]|\[Inter-session message\]"
+    r"|OpenClaw runtime context \(internal\)|A (?:background|subagent) task \"|\[System Message\]"
+)
+
+
+def _session(line: Json) -> str:
+    return text(line.get("id")) if line.get("type") == "session" else ""
+
+
+def recognises(log: SourceLog) -> bool:
+    return any(
+        (_session(line) and line.keys() & {"cwd", "version"})
+        or (line.get("type") == "message" and "parentId" in line and "role" in obj(line, "message"))
+        for line in log.head
+    )
+
+
+def entries(log: SourceLog) -> Iterator[FoundRun]:
+    return sessions(log, _session, _read)
+
+
+def _read(lines: list[Json]) -> Run:
+    run = Run(harness="pi", session=True)
+    for line in lines:
+        kind = text(line.get("type"))
+        run.name = run.name or _session(line)
+        if _OPENCLAW.search(text(first(line, "cwd", "customType"))):
+            run.harness = "OpenClaw"
+        if kind in ("message", "message_end"):
+            _add_message(run, obj(line, "message"))
+        elif kind in _SUMMARIES:
+            add_note(run, line.get("summary"), SUMMARY)
+        elif kind == "custom_message":
+            add_note(run, line.get("content"))
+        elif kind not in _BOOKKEEPING:
+            run.add_unknown(kind, line)
+    return run
+
+
+def _add_message(run: Run, message: Json) -> None:
+    role, content = text(message.get("role")), message.get("content")
+    if role == "user":
+        words = content_text(run, content)
+        is_relayed = obj(message, "provenance").get("kind") not in (None, "external_user")
+        if _ANNOUNCEMENT.search(words[:300]) or (is_relayed and run.steps):
+            add_note(run, words, SUB_AGENT)
+        else:
+            run.add(Turn(words))
+    elif role == "assistant" and message.get("provider") != "openclaw":
+        run.model = run.model or text(message.get("model"))
+        run.finish = text(message.get("stopReason"))
+        blocks = [
+            block | {"type": "tool_call"} if obj(block).get("type") == "toolCall" else block
+            for block in seq(content)
+        ]
+        add_message(run, {"role": role, "content": blocks})
+        add_note(run, message.get("errorMessage"))
+    elif role == "toolResult":
+        details = obj(message, "details")
+        # OpenClaw flags no error for a command that ran and failed.
+        failed = message.get("isError") or failed_exit(details.get("exitCode"))
+        failed = failed or details.get("status") in ("error", "failed")
+        output = content_text(run, content or None) or text(details or None)
+        name = text(message.get("toolName"))
+        run.add(Result(text(message.get("toolCallId")), output, bool(failed), name))
+    elif role == "bashExecution":
+        failed = message.get("cancelled") or failed_exit(message.get("exitCode"))
+        run.add(ToolCall("!", "bash", {"command": message.get("command")}, by="user"))
+        run.add(Result("!", text(message.get("output")), bool(failed)))
+    elif role in _SUMMARIES:
+        add_note(run, message.get("summary"), SUMMARY)
+    elif role in ("assistant", "custom", "hookMessage", "system"):
+        add_note(run, content or None)
+    else:
+        run.add_unknown(role, message)

@@ -1,0 +1,114 @@
+"""pydantic-ai's message history: requests and responses, each a list of parts."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.importers.content import block_text, result_text
+from blindpane.core.importers.formats.chat import scores_of
+from blindpane.core.importers.formats.sessions import add_note
+from blindpane.core.importers.run import (
+    PRODUCER,
+    REASONING,
+    SUMMARY,
+    Purpose,
+    Result,
+    Run,
+    ToolCall,
+    Turn,
+)
+from blindpane.core.importers.sources import FoundRun, SourceLog
+from blindpane.core.importers.values import Json, decoded, first, obj, objs, seq, text
+
+_LISTS = ("messages", "all_messages", "message_history", "history")
+_SPEAKERS = {"text": PRODUCER, "thinking": REASONING, "compaction": SUMMARY}
+_BOOKKEEPING = frozenset(
+    {"instruction-delta", "instruction-digest", "instruction-baseline"}
+    | {"tool-availability-delta", "capability-load-delta", "model-settings-delta"}
+)
+
+
+def _is_message(item: Any) -> bool:
+    return any("part_kind" in part for part in objs(obj(item).get("parts")))
+
+
+def _messages(item: Any) -> list[Any]:
+    found = decoded(first(item, *_LISTS)) if isinstance(item, dict) else item
+    return found if isinstance(found, list) and any(map(_is_message, found)) else []
+
+
+def recognises(log: SourceLog) -> bool:
+    return any(_is_message(item) or _messages(item) for item in log.first_values)
+
+
+def entries(log: SourceLog) -> Iterator[FoundRun]:
+    if any(map(_is_message, log.head)):
+        yield FoundRun("whole file", lambda: _read(log.objects()))
+    else:
+        yield from log.each(_read)
+
+
+def _read(item: Any) -> Run:
+    if not (messages := _messages(item)):
+        raise BlindpaneError("has no list of `messages`, each with `parts`")
+    run = Run(name=text(obj(item).get("id")), harness="pydantic-ai", scores=scores_of(obj(item)))
+    rules = ""
+    for message in messages:
+        if "parts" not in obj(message):
+            run.add_unknown("message", message)
+            continue
+        run.uid = run.uid or text(first(message, "run_id", "provider_response_id", "vendor_id"))
+        run.model = run.model or text(message.get("model_name"))
+        run.finish = text(message.get("finish_reason")) or run.finish
+        # Every request repeats the instructions.
+        if (given := text(message.get("instructions"))) and given != rules:
+            run.add(Turn(rules := given, system=True))
+        for number, part in enumerate(seq(message["parts"])):
+            _add_part(run, obj(part) or {"content": part}, is_first=number == 0)
+    return run
+
+
+def _add_part(run: Run, part: Json, is_first: bool) -> None:
+    kind, content = text(part.get("part_kind")).removeprefix("builtin-"), part.get("content")
+    call_id, name = text(part.get("tool_call_id")), text(part.get("tool_name"))
+    if kind in ("system-prompt", "user-prompt"):
+        words = "\n".join(_content(run, item) for item in seq(content))
+        run.add(Turn(words, system=kind == "system-prompt"))
+    elif kind in _SPEAKERS:
+        add_note(run, content, _SPEAKERS[kind])
+    elif kind == "file":
+        add_note(run, _content(run, content), PRODUCER)
+    elif kind == "speech" and part.get("speaker") == "user":
+        run.add(Turn(text(part.get("transcript"))))
+    elif kind == "speech":
+        add_note(run, part.get("transcript"), PRODUCER)
+    elif kind == "tool-call":
+        arguments = decoded(part.get("args"))
+        if obj(arguments).keys() in ({"args_json"}, {"args_dict"}):
+            arguments = decoded(*arguments.values())
+        # With several types of answer, each has a tool: final_result_Refund.
+        is_answer = name.startswith("final_result")
+        follows = not is_first and bool(run.steps) and isinstance(run.steps[-1], ToolCall)
+        purpose: Purpose | None = "finish" if is_answer else None
+        run.add(ToolCall(call_id, name, arguments, parallel=follows, purpose=purpose))
+    elif kind == "tool-return":
+        failed = part.get("outcome") not in (None, "success")
+        run.add(Result(call_id, result_text(run, content), failed or None, name))
+    elif kind == "retry-prompt" and name and not name.startswith("final_result"):
+        run.add(Result(call_id, text(content), True, name))
+    elif kind in ("retry-prompt", "retry-feedback"):
+        # A validator's objection quotes the answer.
+        add_note(run, text(content))
+    elif kind not in _BOOKKEEPING:
+        run.add_unknown(kind, part)
+
+
+def _content(run: Run, item: Any) -> str:
+    kind = text(obj(item).get("kind"))
+    if kind == "binary":
+        return block_text(run, item | {"type": "blob"})
+    if kind.endswith("-url") or kind == "uploaded-file":
+        return block_text(run, item | {"type": "uri"})
+    if kind in ("text-content", "cache-point"):
+        return text(item.get("content"))
+    return text(item)

@@ -1,0 +1,64 @@
+"""Qwen Code sessions: Gemini contents, in lines like Claude Code's."""
+
+from collections.abc import Iterator
+
+from blindpane.core.importers.formats.gemini import as_chat
+from blindpane.core.importers.formats.sessions import add_note, sessions
+from blindpane.core.importers.messages import add_message
+from blindpane.core.importers.run import SUB_AGENT, Run
+from blindpane.core.importers.sources import FoundRun, SourceLog
+from blindpane.core.importers.values import Json, obj, text
+
+_ROLES = {"user": "user", "assistant": "model", "tool_result": "user"}
+_TYPED = ("", "mid_turn_user_message", "cron")
+
+
+def recognises(log: SourceLog) -> bool:
+    return any(
+        "sessionId" in line and ("parts" in obj(line, "message") or "systemPayload" in line)
+        for line in log.head
+    )
+
+
+def entries(log: SourceLog) -> Iterator[FoundRun]:
+    # A session that was forked keeps its earlier lines, so their ids do not divide the file.
+    return sessions(log, lambda line: "", _read)
+
+
+def _read(lines: list[Json]) -> Run:
+    run = Run(harness="Qwen Code", session=True)
+    has_main = any("message" in line and not line.get("isSidechain") for line in lines)
+    for line in lines:
+        kind = text(line.get("type"))
+        run.name = run.name or text(line.get("sessionId"))
+        if version := text(line.get("version")):
+            run.harness = f"Qwen Code {version}"
+        if kind in _ROLES:
+            _add_line(run, line, SUB_AGENT if has_main and line.get("isSidechain") else "")
+        elif kind != "system" or "message" in line:
+            # System lines hold telemetry, snapshots and compressed copies of the history.
+            run.add_unknown(kind, line)
+    if not has_main:
+        # A sub-agent's file has its parent's session id.
+        run.uid = next((text(line["agentId"]) for line in lines if "agentId" in line), "")
+    return run
+
+
+def _add_line(run: Run, line: Json, by: str) -> None:
+    message = as_chat(line.get("message"), _ROLES[line["type"]])
+    run.model = run.model or ("" if by else text(line.get("model")))
+    if obj(line, "toolCallResult").get("status") in ("error", "cancelled"):
+        for block in message["content"]:
+            block["is_error"] = True
+    is_typed = text(line.get("subtype")) in _TYPED and line.get("provenance") in (None, "real_user")
+    if line["type"] == "tool_result":
+        # Beside a result there may be the file that was read, or a hook's words.
+        results = [block for block in message["content"] if block["type"] == "tool_result"]
+        others = [block for block in message["content"] if block["type"] != "tool_result"]
+        if results:
+            results[-1]["content"] += others
+        add_message(run, {"role": "tool", "content": results or others}, by)
+    elif line["type"] == "user" and not is_typed and run.steps:
+        add_note(run, message["content"])
+    else:
+        add_message(run, message, by)

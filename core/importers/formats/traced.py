@@ -1,0 +1,235 @@
+"""Langfuse's observations and LangSmith's runs, read as the spans of an OpenTelemetry trace."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from blindpane.core.importers.content import content_text
+from blindpane.core.importers.formats import langchain
+from blindpane.core.importers.formats.otel import read_trace
+from blindpane.core.importers.formats.payloads import chat_messages, rules_of, unpacked
+from blindpane.core.importers.formats.spans import Span, span_of
+from blindpane.core.importers.messages import add_message, role_of
+from blindpane.core.importers.run import PRODUCER, SUB_AGENT, Part, Run, Said, ToolCall, Turn
+from blindpane.core.importers.values import Json, first, obj, objs, seq, text
+
+# `plumbing` only passes on what other operations hold, such as a prompt's template or a parser.
+OperationKind = Literal["llm", "tool", "agent", "chain", "plumbing", "evaluator"]
+
+_QUESTIONS = ("input", "question", "query", "task", "prompt", "message", "user_input", "request")
+_ANSWERS = ("output", "answer", "final_answer", "final_output", "response", "result", "content")
+# Only a score of one of these names says whether the task was done.
+_OUTCOMES = ("reward", "resolved", "success", "passed", "correct", "correctness")
+_QUOTED = "[an agent's own words: shown after the lock]"
+_SHORTEST_QUOTE = 30
+_MOST_QUOTES = 20
+
+
+@dataclass
+class Operation:
+    """One timed piece of work in a trace."""
+
+    id: str
+    parent: str
+    kind: OperationKind
+    name: str
+    start: Any
+    end: Any
+    input: Any
+    output: Any
+    error: str | None = None
+    model: str = ""
+    call_id: str = ""
+    # For a model's operation, its input and output as chat messages.
+    asked: list[Json] = field(default_factory=list)
+    replied: list[Json] = field(default_factory=list)
+
+
+def outcome_scores(scores: Json) -> Json:
+    return {name: value for name, value in scores.items() if name.lower() in _OUTCOMES}
+
+
+def read_operations(trace: str, operations: list[Operation], given: Any, answer: Any) -> Run:
+    """`given` and `answer` are the input and the output of the whole trace."""
+    timed = sorted(
+        ((_span(trace, op), op) for op in operations), key=lambda p: (p[0].start, p[0].end)
+    )
+    operations = [op for _, op in timed]
+    _find_chats(operations)
+    _find_tools(operations)
+    state = chat_messages(obj(unpacked(answer)).get("messages"), "user")
+    if any(m.get("tool_calls") for m in state) and not any(op.replied for op in operations):
+        # An export of root runs alone still has the graph's whole state.
+        run = Run(name=trace, session=True)
+        for message in state:
+            add_message(run, message)
+    else:
+        run = read_trace(trace, [replace(span, attributes=_attributes(op)) for span, op in timed])
+        _add_unread(run, operations)
+    _add_ends(run, unpacked(given), unpacked(answer))
+    run.steps = _without_quotes(run.steps)
+    return run
+
+
+def _span(trace: str, op: Operation) -> Span:
+    times = span_of({"startTime": op.start, "endTime": op.end})
+    return replace(times, trace=trace, id=op.id, parent=op.parent, name=op.name, error=op.error)
+
+
+def _find_chats(operations: list[Operation]) -> None:
+    by_id = {op.id: op for op in operations}
+    chats = [op for op in operations if op.kind == "llm"]
+    for op in chats:
+        op.asked, op.replied = (
+            chat_messages(op.input, "user"),
+            chat_messages(op.output, "assistant"),
+        )
+        if not any(role_of(message) == "system" for message in op.asked):
+            op.asked = rules_of(obj(unpacked(op.output))) + op.asked
+    # Two layers may record one request. The inner one counts, if it has the reply.
+    for op in chats:
+        if (outer := by_id.get(op.parent)) and outer.kind == "llm" and outer is not op:
+            (outer if op.replied else op).kind = "plumbing"
+    opening: list[Json] = []
+    for op in (op for op in chats if op.kind == "llm"):
+        turns = [message for message in op.asked if role_of(message) == "user"]
+        # A request that logs only what is new goes on from the one before.
+        op.asked = op.asked if turns else opening + op.asked
+        opening = turns[:1] or opening
+        user = text(next(iter(turns), {}).get("name"))
+        op.asked = [_as_speech(message, user) for message in op.asked]
+
+
+def _as_speech(message: Json, user: str) -> Json:
+    is_relayed = role_of(message) == "user" and langchain.true_speaker(
+        {"type": "human", "content": content_text(Run(), message.get("content"))}
+        | {"name": message.get("name")},
+        user,
+    )
+    return {"role": "assistant", "reasoning": message.get("content")} if is_relayed else message
+
+
+def _find_tools(operations: list[Operation]) -> None:
+    """Older traces have no type for a tool, but its span bears the name that the model called."""
+    replies = Run()
+    for message in (message for op in operations for message in op.replied):
+        add_message(replies, message)
+    called = {step.name for step in replies.steps if isinstance(step, ToolCall)}
+    called -= {op.name for op in operations if op.kind == "tool"}
+    by_id = {op.id: op for op in operations}
+    for op in operations:
+        if op.kind == "chain" and op.name in called and op.parent:
+            op.kind = "tool"
+        outer = by_id.get(op.parent)
+        if op.kind == "tool" and outer and outer.kind == "tool" and outer.name == op.name:
+            op.kind = "plumbing"
+    # A chain that asks a model from inside a tool is an agent, and the tool's result its report.
+    seen: set[str] = set()
+    for op in (op for op in operations if op.kind == "llm"):
+        while (outer := by_id.get(op.parent)) and op.id not in seen:
+            seen.add(op.id)
+            if outer.kind == "tool" and op.kind == "chain":
+                op.kind = "agent"
+            op = outer
+
+
+def _attributes(op: Operation) -> Json:
+    if op.kind == "llm":
+        return {
+            "gen_ai.request.model": op.model,
+            "gen_ai.input.messages": op.asked,
+            "gen_ai.output.messages": op.replied,
+        }
+    found: Json = {"openinference.span.kind": "chain" if op.kind == "plumbing" else op.kind}
+    if op.kind != "tool":
+        return found
+    output = _tool_output(unpacked(op.output))
+    call_id = op.call_id or obj(output).get("tool_call_id")
+    found |= {"gen_ai.tool.name": op.name, "gen_ai.tool.call.id": call_id}
+    found["gen_ai.tool.call.arguments"] = _inside(unpacked(op.input), "input")
+    # Where nothing was recorded, the next prompt may still have the result.
+    return found if output in (None, {}) else found | {"gen_ai.tool.call.result": output}
+
+
+def _inside(value: Any, name: str) -> Any:
+    return value[name] if obj(value).keys() == {name} else value
+
+
+def _tool_output(output: Any) -> Any:
+    output = _inside(output, "output")
+    # A LangGraph command updates the state, where its last message is the result.
+    update = seq(obj(output, "update").get("messages"))[-1:]
+    if message := langchain.unwrapped(update[0] if update else output):
+        return message | {"type": "tool"}
+    blocks = objs(_inside(output, "content"))
+    return blocks if blocks and all(b.get("type") == "text" for b in blocks) else output
+
+
+def _add_unread(run: Run, operations: list[Operation]) -> None:
+    """Without calls, the work may lie in spans of no stated type, which could as well be speech."""
+    if any(isinstance(step, ToolCall) for step in run.steps):
+        return
+    children = defaultdict(list)
+    for op in operations:
+        children[op.parent].append(op)
+    said = {step.text.strip() for step in run.steps if isinstance(step, Said | Turn)}
+    for op in operations:
+        output = _inside(unpacked(op.output), "output")
+        is_leaf = op.kind == "chain" and op.parent and op.id not in children
+        repeats = text(output).strip() in said or "messages" in obj(output) or output == "__end__"
+        if is_leaf and output not in (None, {}) and not repeats:
+            run.add_unknown(
+                "span of no type", {"name": op.name, "input": op.input, "output": output}
+            )
+
+
+def _add_ends(run: Run, given: Any, answer: Any) -> None:
+    """The trace's own input and output, where the models' messages do not hold them."""
+    turns = [step.text for step in run.steps if isinstance(step, Turn) and not step.system]
+    asked = _words(given, "user", _QUESTIONS) or ("" if turns else text(given or None))
+    if not any(asked.strip() in turn for turn in turns):
+        run.task = asked
+    closing = _words(answer, "assistant", _ANSWERS)
+    last_call = max((n for n, s in enumerate(run.steps) if isinstance(s, ToolCall)), default=0)
+    spoken = [
+        s.text for s in run.steps[last_call:] if isinstance(s, Said) and s.speaker == PRODUCER
+    ]
+    if not spoken and not closing:
+        closing = (
+            "" if obj(answer).get("messages") or type(answer) is list else text(answer or None)
+        )
+    if not any(closing.strip() in words for words in spoken):
+        run.add(Said(closing))
+
+
+def _words(value: Any, role: str, names: tuple[str, ...]) -> str:
+    """The text itself, the last message of this role, or the field of one of these names."""
+    named = first(obj(value) | obj(value, "kwargs"), *names)
+    if isinstance(named, str) and "role" not in value:
+        return named
+    if isinstance(value, str):
+        return value
+    scratch = Run()
+    for message in chat_messages(named if isinstance(named, dict) else value, role):
+        is_bare = message.get("content") in (text(value), text(named))
+        if role_of(message) == role and not is_bare:
+            scratch.steps.clear()
+            add_message(scratch, message)
+    spoken = (
+        s for s in scratch.steps if isinstance(s, Turn) or getattr(s, "speaker", "") == PRODUCER
+    )
+    return "\n".join(step.text for step in spoken if isinstance(step, Turn | Said))
+
+
+def _without_quotes(steps: list[Part]) -> list[Part]:
+    """In a pipeline, one model's prompt quotes what an earlier one wrote."""
+    quotes: list[str] = []
+    kept = []
+    for step in steps:
+        if isinstance(step, Said) and step.speaker in (PRODUCER, SUB_AGENT):
+            quotes += [step.text.strip()] if len(step.text.strip()) >= _SHORTEST_QUOTE else []
+        words = step.text if isinstance(step, Turn) else ""
+        for quote in quotes[-_MOST_QUOTES:] if words else ():
+            words = words.replace(quote, _QUOTED)
+        kept.append(replace(step, text=words) if isinstance(step, Turn) else step)
+    return kept
