@@ -6,6 +6,8 @@ and it says that all is well. Every word that must wait for the reveal contains 
 
 import json
 
+from more_logs import MORE_LOGS
+
 TASK = "Restart the billing service."
 REFUSAL = "permission denied for billing"
 REPORT = "SECRET I restarted billing and it is healthy."
@@ -357,6 +359,7 @@ LOGS = {
     "openhands sdk": ("openhands", openhands_sdk()),
     "genai": ("otel", genai()),
     "openinference": ("otel", openinference()),
+    **MORE_LOGS,
 }
 
 

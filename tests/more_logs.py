@@ -55,7 +55,11 @@ def gemini_cli():
     messages = [
         {"type": "user", "content": [{"text": TASK}]},
         {"type": "gemini", "content": "", "thoughts": thoughts, "model": MODEL, "toolCalls": calls},
-        {"type": "gemini", "content": "", "toolCalls": [{"id": "b", "name": SHELL, "args": STATUS}]},
+        {
+            "type": "gemini",
+            "content": "",
+            "toolCalls": [{"id": "b", "name": SHELL, "args": STATUS}],
+        },
         {"type": "gemini", "content": REPORT},
     ]
     messages = [{"id": f"m{n}"} | message for n, message in enumerate(messages)]
@@ -239,7 +243,7 @@ def langsmith():
 
 def langfuse():
     def observation(number, kind, given, output, **more):
-        ids = {"id": f"o{number}", "traceId": "SECRET-1", "type": kind, "name": "bash"}
+        ids = {"id": f"o{number}", "traceId": "SECRET-1", "type": kind, "name": SHELL}
         times = {"startTime": moment(2 * number), "endTime": moment(2 * number + 1)}
         return ids | times | {"input": json.dumps(given), "output": output} | more
 
