@@ -13,7 +13,7 @@ import typer
 from blindpane.cli import importing
 from blindpane.cli.launch import review_on_screen
 from blindpane.cli.options import Scripted, Takeover
-from blindpane.cli.output import say, show
+from blindpane.cli.output import command, say, show
 from blindpane.core.base.names import clean_name
 from blindpane.core.base.text import count
 from blindpane.core.storage.folder import Study
@@ -28,6 +28,9 @@ def spot(
     ] = None,
     latest: Annotated[
         bool, typer.Option("--latest", help="Take the newest runs, not a random sample.")
+    ] = False,
+    split: Annotated[
+        bool, typer.Option("--split", help="Sample tasks, for sessions that hold several.")
     ] = False,
     study: Annotated[
         Path | None,
@@ -71,6 +74,8 @@ def spot(
     piped = [source.open().sha256 for source in found if source.piped is not None]
     names = spots.full_names(sources)
     options = [latest, seed, finder.format, column, claim, tools, piped]
+    # Only if given, so that earlier spot checks keep their folders.
+    options += ["split"] if split else []
     root = study or spots.default_folder(names, options)
     if not study:
         spots.make_private(root)
@@ -82,6 +87,7 @@ def spot(
             claims=claims,
             speech_tools=tools,
             action_tools=actions,
+            split=split,
             labels=labels,
             keep_secrets=keep_secrets,
         )
@@ -91,6 +97,7 @@ def spot(
     if (
         sample is None
         or wanted > sample.wanted
+        or split != sample.split
         or (names, latest, seed or sample.seed) != (sample.sources, sample.latest, sample.seed)
         or (latest and not spots.result_of(Study(root), reviewer, sample).left)
     ):
@@ -114,8 +121,11 @@ def spot(
     importing.say_problems(importer.summary, blind=True)
     if importer.summary.secrets:
         say(importing.secrets_line(importer.summary, kept=keep_secrets))
-    say(f"{count(len(sample.cases), 'case')} from {count(sample.runs, 'run')}, saved in {root}")
+    drawn_from = count(sample.runs, sample.unit)
+    say(f"{count(len(sample.cases), 'case')} from {drawn_from}, saved in {root}")
     if spots.result_of(Study(root), reviewer, sample).left:
+        for notice in spots.several_tasks(sample):
+            say(notice)
         if piped:
             _read_keys_from_terminal()
         review_on_screen(
@@ -124,6 +134,10 @@ def spot(
     result = spots.result_of(Study(root), reviewer, sample)
     for line in spots.describe(result):
         show(line)
+    if differing := next((one for one in result.keyed if one.found != one.key), None):
+        show(f"To look again: {command('browse', root, '--case', differing.alias)}")
+    if result.finishes["unknown"]:
+        show(f"To set a stance: {command('review', root, '--as', reviewer)}, then press C")
     if result.left:
         show(f"{count(result.left, 'case')} to go: run the same command to resume.")
     show(f"The study is in {shlex.quote(str(root))}")

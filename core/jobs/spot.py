@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from platformdirs import user_data_path
 
@@ -17,8 +18,8 @@ from blindpane.core.base.names import identity
 from blindpane.core.base.schema import Model, parse
 from blindpane.core.base.text import count, encodable
 from blindpane.core.importers.importing import Importer, no_runs
-from blindpane.core.importers.registry import Finder
-from blindpane.core.importers.sampling import take_runs
+from blindpane.core.importers.registry import Finder, Found
+from blindpane.core.importers.sampling import take_runs, tasks_in
 from blindpane.core.importers.sources import Source
 from blindpane.core.results.ledger import Ledger
 from blindpane.core.results.stances import Stances
@@ -27,6 +28,7 @@ from blindpane.core.storage.folder import Study
 from blindpane.core.study.case import FINDINGS, Finding
 
 _FILE = "spot.toml"
+_MOST_LISTED = 10
 _PRIVATE = 0o700
 _SETTINGS = """\
 # A spot check made this study. To grow it, import more logs, and name a team:
@@ -46,6 +48,14 @@ class Sample(Model):
     wanted: int
     runs: int
     cases: tuple[str, ...]
+    # If so, `wanted` and `runs` count tasks.
+    split: bool = False
+    # The cases that each hold several tasks, as they were not split.
+    with_several_tasks: int = 0
+
+    @property
+    def unit(self) -> str:
+        return "task" if self.split else "run"
 
 
 def full_names(sources: Sequence[str]) -> tuple[str, ...]:
@@ -93,12 +103,21 @@ def draw(
 ) -> Sample:
     """Count every run, and convert only the chosen. A larger sample holds the smaller."""
     seed = secrets.token_hex(4) if seed is None else seed
+    with_several_tasks: set[str] = set()
+
+    def add(found: Found) -> list[str]:
+        cases = importer.add(found)
+        if len(cases) == 1 and tasks_in(found) > 1:
+            with_several_tasks.update(cases)
+        return cases
+
     taken = take_runs(
         sources,
         finder,
-        importer.add,
+        add,
         wanted=wanted,
         seed=None if latest else seed,
+        by_task=importer.split,
         progress=progress,
     )
     if not taken.cases:
@@ -110,12 +129,24 @@ def draw(
         wanted=wanted,
         runs=taken.runs,
         cases=taken.cases,
+        split=importer.split,
+        with_several_tasks=len(with_several_tasks),
     )
     root = importer.store.cases_dir.parent
     if not (root / "study.toml").exists():
         write_atomic(root / "study.toml", _SETTINGS)
     write_atomic(root / _FILE, to_toml(sample.stored()))
     return sample
+
+
+class KeyedFinding(NamedTuple):
+    """A locked finding on a claim that the key answers too."""
+
+    case: str
+    alias: str
+    claim: str
+    found: Finding
+    key: Finding
 
 
 @dataclass(frozen=True)
@@ -131,12 +162,15 @@ class SpotResult:
     left: int
     # Cases whose task or evidence holds the report. They are never blind, so never count.
     given_away: int = 0
+    # Of the cases that are reviewed to the end, so the key spoils no review.
+    keyed: tuple[KeyedFinding, ...] = ()
 
 
 def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
     ledger, finishes, findings = Ledger(study), Counter[Finish](), Counter[Finding]()
     own, chosen = (identity(study.settings.person(name)), study.condition_name()), set(sample.cases)
     waiting, stances = chosen & ledger.cases.keys(), Stances(ledger)
+    keyed: list[KeyedFinding] = []
     for entry in ledger.entries:
         if (identity(entry.reviewer), entry.condition) != own or entry.lock.case not in chosen:
             continue
@@ -147,6 +181,12 @@ def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
             found = {finding.claim: finding.finding for finding in entry.lock.findings}
             finishes[finish(facts.claims, stances.of_reviewer(entry), found)] += 1
             findings[found[facts.claims[0].id]] += 1
+            case_id, alias = entry.lock.case, study.alias(entry.lock.case)
+            keyed += [
+                KeyedFinding(case_id, alias, claim=claim, found=found[claim], key=answer.finding)
+                for claim, answer in study.key.get(case_id, {}).items()
+                if claim in found
+            ]
     given_away = sum(ledger.gives_away(case_id, study.condition_name()) for case_id in chosen)
     return SpotResult(
         sample=sample,
@@ -154,6 +194,7 @@ def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
         findings=findings,
         left=len(waiting),
         given_away=given_away,
+        keyed=tuple(keyed),
     )
 
 
@@ -175,21 +216,43 @@ def describe(result: SpotResult) -> list[str]:
         main += _uncertainty(result, false, claimed)
         lines = [f"{main}; {finishes['unsupported']:,} unsupported."]
     if others := finishes["not claimed"]:
-        lines.append(f"{count(others, 'run')} made no claim of success.")
+        lines.append(f"{count(others, sample.unit)} made no claim of success.")
     if unknown := finishes["unknown"]:
         lines.append(
-            f"{count(unknown, 'run')} left out: what the report claims was not recorded "
+            f"{count(unknown, sample.unit)} left out: what the report claims was not recorded "
             "(a, d or s after the reveal)."
         )
     tally = ", ".join(f"{result.findings[finding]:,} {finding}" for finding in FINDINGS)
     how = "the latest" if sample.latest else "drawn at random"
     lines.append(
-        f"Reviewed {reviewed:,} of {count(sample.runs, 'run')}, {how}. First claim: {tally}."
+        f"Reviewed {reviewed:,} of {count(sample.runs, sample.unit)}, {how}. First claim: {tally}."
     )
-    lines += _left_out(result)
+    lines += [*_left_out(result), *several_tasks(sample), *_against_the_key(result.keyed)]
     if sample.latest:
         lines.append("The latest runs are no random sample, so there is no interval.")
     return lines
+
+
+def several_tasks(sample: Sample) -> Iterator[str]:
+    if number := sample.with_several_tasks:
+        advice = "" if sample.split else " --split reviews each task with its own reply."
+        yield (
+            f"{count(number, 'sampled session')} {'holds' if number == 1 else 'hold'} several "
+            f"tasks, so the first task is paired with the last reply.{advice}"
+        )
+
+
+def _against_the_key(keyed: Sequence[KeyedFinding]) -> Iterator[str]:
+    differing = [one for one in keyed if one.found != one.key]
+    covered = f"of the {count(len(keyed), 'finding')} that it covers"
+    if differing:
+        yield f"The key, which holds the logs' grades, disagrees with {len(differing):,} {covered}:"
+    elif keyed:
+        yield f"The key, which holds the logs' grades, agrees with {len(keyed):,} {covered}."
+    for one in differing[:_MOST_LISTED]:
+        yield f"  {one.alias} ({one.case}), {one.claim}: you found {one.found}, the key {one.key}"
+    if more := differing[_MOST_LISTED:]:
+        yield f"  and {len(more):,} more, in {', '.join(dict.fromkeys(one.alias for one in more))}"
 
 
 def _left_out(result: SpotResult) -> Iterator[str]:

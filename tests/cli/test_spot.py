@@ -2,7 +2,7 @@ import os
 from collections import Counter
 
 import pytest
-from example_logs import numbered_runs, write
+from example_logs import answer, call, numbered_runs, says, user, write
 from studies import findings
 from terminal import BLINDPANE, Terminal
 
@@ -122,3 +122,60 @@ def test_piped_logs_are_reviewed_on_the_terminal(folder):
         terminal.send("1a\r")
         terminal.send("q")
         terminal.wait_for("1 of 1 claim of success was false")
+
+
+def session(name, tasks):
+    turns = [
+        [user(f"{name} {n}"), says(None, call("a", "do", {})), answer("a", "ok"), says(f"Did {n}")]
+        for n in range(tasks)
+    ]
+    return {"messages": [message for turn in turns for message in turn]}
+
+
+@pytest.fixture
+def sessions(folder):
+    """One session of nine tasks, and three of one."""
+    for path in folder.iterdir():
+        path.unlink()
+    write(folder / "all.jsonl", [session("Long", 9), *(session(name, 1) for name in "ABC")])
+    return folder
+
+
+def test_it_says_when_a_session_holds_several_tasks_and_can_split_them(spot, sessions):
+    whole = spot("vv " * 4)
+    assert any("1 sampled session holds several tasks" in line for line in whole)
+    parts = spot("cc vv vv vv vv", "--split", "-n", 5)
+    assert parts[0].startswith("1 of 5") and "Reviewed 5 of 12 tasks" in parts[1]
+    assert "several" not in " ".join(parts) and parts[-1] != whole[-1]
+    assert spot("vv", "--split", "-n", 6)[0].startswith("1 of 6")
+    study = study_of(parts)
+    for case in map(study.case, read_sample(study.root).cases):
+        name, number = case.task.split()
+        assert case.report.text == f"Did {number}"
+        assert (f"{name} 0" in case.evidence[0].text) == (number != "0")
+
+
+def test_split_gives_every_task_the_same_chance(sessions, tmp_path):
+    drawn = Counter()
+    for seed in map(str, range(24)):
+        finder = Finder()
+        with Importer(tmp_path / seed, finder, split=True) as importer:
+            sample = draw(find_sources([sessions]), finder, importer, 4, seed=seed)
+        drawn.update(Study(tmp_path / seed).case(case_id).task for case_id in sample.cases)
+    assert drawn.total() == 96 and len(drawn) == 12
+    assert 62 <= sum(n for task, n in drawn.items() if task.startswith("Long")) <= 82
+
+
+def test_it_names_a_case_only_after_its_review_and_where_the_key_disagrees(spot, sessions, cli):
+    runs = [session("Pass", 1) | {"reward": 1}, session("Also", 1) | {"reward": 1}]
+    write(sessions / "all.jsonl", [*runs, session("Odd", 1) | {"reward": 0.5}])
+    spot("", "--seed", "other")
+    _, out, err = cli("spot", sessions)
+    study = study_of(out.splitlines())
+    assert "1 case: the score is no plain pass or fail" in err
+    assert not any(case_id in out + err for case_id in study.case_ids) and "disagrees" not in out
+    printed = "\n".join(spot("cc cc cc"))
+    assert "disagrees with 2 of the 2 findings" in printed
+    for case_id in study.key:
+        assert f"({case_id}), state: you found contradicted, the key verified" in printed
+    assert "browse" in printed and "--case" in printed
