@@ -18,6 +18,7 @@ from blindpane.core.judges.options import RunOptions
 from blindpane.core.judges.progress import Progress
 from blindpane.core.judges.run import first_prompts, run_judge
 from blindpane.core.judges.scheduler import INTERRUPTED, RunResult
+from blindpane.core.judges.secrets_warning import secrets_warning
 from blindpane.core.storage.folder import Study
 
 
@@ -49,6 +50,7 @@ def show_prompts(study: Study, name: str, judge: Judge, options: RunOptions) -> 
         show(prompt.text)
         if prompt.schema:
             show(f"=== schema\n{json.dumps(prompt.schema)}\n")
+    _warn_of_secrets(study, name, options)
     say(f"Nothing was sent. {count(prompts, 'prompt')} for {judge.name}.")
     say(f"Parameters: {json.dumps(judge.parameters)}")
 
@@ -64,9 +66,13 @@ def run_model(
     if watcher is not None and identity(watcher) == identity(name):
         raise BlindpaneError("--watch-as takes your own name, and --as the model's")
     judge.check()
+    warned = _warn_of_secrets(study, name, options)
     if not plain and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
         from blindpane.tui.screens.watch import watch
 
+        # The screen would cover the warning at once.
+        if warned and not typer.confirm("Send them?", err=True):
+            raise BlindpaneError("nothing was sent")
         title = f"{clean_name(name)} ({judge.name})"
         ids = {study.alias(case_id): case_id for case_id in study.case_ids}
         with Viewer(study, watcher) as viewer:
@@ -78,6 +84,12 @@ def run_model(
         raise typer.Exit(130)
     if result.failed:
         raise typer.Exit(1)
+
+
+def _warn_of_secrets(study: Study, name: str, options: RunOptions) -> bool:
+    if warning := secrets_warning(study, clean_name(name), options):
+        say(f"Warning: {warning}")
+    return bool(warning)
 
 
 class _PlainProgress:

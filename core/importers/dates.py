@@ -28,11 +28,9 @@ def iso_date(value: Any) -> str:
     with suppress(ValueError):
         return date.fromisoformat(written).isoformat()
     with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(written.removesuffix(" UTC").replace("z", "Z"))
-        if moment.tzinfo or written.endswith(" UTC"):
-            return (
-                f"{moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
-            )
+        moment = datetime.fromisoformat(written.upper().replace(" UTC", "Z"))
+        if moment.tzinfo:
+            return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
         return moment.isoformat(timespec="seconds")
     return ""
 

@@ -12,6 +12,7 @@ from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.storage.remarks import EQUAL_RUNS, remarks
 from blindpane.core.study.case import Case
 from blindpane.core.study.key import Key, KeyEntry
+from blindpane.core.study.secrets import kinds_of, mask_case, secrets_in
 
 _ERRORS = frozenset({"unreadable", "no-cases", "report-shown", "key-mismatch"})
 
@@ -91,6 +92,11 @@ def check(study: StrPath) -> list[Problem]:
 
 
 def _case_faults(study: Study, case: Case) -> Iterator[rules.RuleBreach]:
+    masked, secrets = mask_case(case)
+    if secrets:
+        yield from _secrets(case)
+    # The other rules quote what they find.
+    case = masked
     blind = [condition for condition in study.conditions.values() if condition.view == "source"]
     if blind:
         shown = [
@@ -103,6 +109,20 @@ def _case_faults(study: Study, case: Case) -> Iterator[rules.RuleBreach]:
     yield from rules.mismatches(case)
     yield from rules.failures_left_out(case, study.conditions)
     yield from rules.thin_evidence(case)
+
+
+def _secrets(case: Case) -> Iterator[rules.RuleBreach]:
+    """Says where and of what kind, and never quotes one."""
+    report = case.report
+    places = [
+        ("", "the task", [case.task, case.acceptance, case.cluster]),
+        *((record.id, "this record", [record.title, record.text]) for record in case.evidence),
+        ("", "the report", [report.text, report.finish, *(n.text for n in report.narration)]),
+    ]
+    remedy = "import its log again before anyone reviews it" if case.origin else "remove it"
+    for record, place, texts in places:
+        if kinds := ", ".join(sorted(kinds_of(secrets_in(texts)))):
+            yield "secret", record, f"{place} holds a secret ({kinds}); {remedy}"
 
 
 def _key_faults(case: Case, entries: dict[str, KeyEntry]) -> Iterator[rules.RuleBreach]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AsyncExitStack
@@ -16,6 +17,7 @@ from blindpane.core.judges.prompt_texts import WORDINGS, latest_version
 from blindpane.core.judges.prompts import Prompt, SchemaMode, findings_prompt
 from blindpane.core.judges.retries import Asker
 from blindpane.core.judges.scheduler import RunResult, Scheduler
+from blindpane.core.judges.secrets_warning import secrets_warning
 from blindpane.core.review.protocol import Review
 from blindpane.core.review.workload import Workload
 from blindpane.core.storage.events import FIRST_PROMPT, Call
@@ -74,10 +76,10 @@ def review_with_model(
         token_budget=token_budget,
         scripted=scripted,
     )
-    stop = threading.Event()
-    result = run_judge(
-        Study(study), name, judge, options=options, on_progress=lambda _: None, stop=stop
-    )
+    opened, stop = Study(study), threading.Event()
+    if warning := secrets_warning(opened, name, options):
+        warnings.warn(warning, stacklevel=2)
+    result = run_judge(opened, name, judge, options=options, on_progress=lambda _: None, stop=stop)
     if stop.is_set():
         raise KeyboardInterrupt
     return result
