@@ -6,20 +6,25 @@ import re
 from typing import Any
 
 from blindpane.core.importers.run import Run
-from blindpane.core.importers.values import Json, first, obj, seq, text
+from blindpane.core.importers.values import Json, decoded, first, obj, seq, text
 
 TEXT_BLOCKS = frozenset({"text", "input_text", "output_text", "summary_text", "refusal"})
 MEDIA_BLOCKS = frozenset(
     {"image", "image_url", "input_image", "output_image", "computer_screenshot", "image_file"}
     | {"audio", "input_audio", "video", "document", "file", "input_file", "blob", "uri"}
+    | {"media", "image-data", "image-url", "file-data", "file-url"}
 )
 # Blocks that servers and MCP tools return. They hold data, and no words of the producer's.
 _DATA_BLOCKS = frozenset(
     {"json", "search_result", "web_search_result", "web_fetch_result", "tool_reference"}
     | {"resource", "resource_link", "data", "logs", "content", "diff"}
 )
+_TEXT_FIELDS = frozenset(
+    {"type", "text", "refusal", "content", "annotations", "citations", "logprobs", "cache_control"}
+    | {"internal", "providerOptions", "providerMetadata", "extras", "_meta"}
+)
 _PAYLOADS = ("source", "file", "document", "data", "uri", "file_id")
-UNKNOWN_BLOCK = "[content of an unknown type: shown after the lock]"
+UNKNOWN_BLOCK = "[content of an unknown type, not read: shown after the lock]"
 
 # How common binary files start, once they are in base64.
 _SIGNATURES = {
@@ -31,6 +36,7 @@ _SIGNATURES = {
     "UEsDB": "application/zip",
     "H4sI": "application/gzip",
 }
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{64,}=*")
 _INLINE = re.compile(
     r"data:(?P<type>[\w.+/-]{1,80})(?:;[\w=.-]{1,40}){0,3};base64,(?P<data>[A-Za-z0-9+/]{16,}=*)"
     rf"|(?P<bare>(?P<start>{'|'.join(_SIGNATURES)})[A-Za-z0-9+/]{{200,}}=*)"
@@ -59,11 +65,15 @@ def without_binaries(whole: str) -> str:
 def media(block: Json) -> str:
     kind = text(block.get("type"))
     inner = obj(block, "source") or obj(block, kind) or block
-    label = text(first(inner, "media_type", "mime_type", "mimeType")) or kind
+    label = text(first(inner, "media_type", "mime_type", "mimeType", "mediaType")) or kind
     data = text(first(inner, "data", "file_data", "blob", "base64", "content"))
     if inner.get("type") in ("text", "content"):
         return data
-    if data and not data.startswith("data:"):
+    # The AI SDK has one field for an image's bytes or its address.
+    if not data and isinstance(block.get(kind), str) and _BASE64.fullmatch(block[kind][:4000]):
+        data = block[kind]
+        label = next((t for start, t in _SIGNATURES.items() if data.startswith(start)), label)
+    if data and not data.startswith(("data:", "http://", "https://")):
         return placeholder(label, data)
     where = data or text(first(inner, "url", "image_url", "uri", "path", "file_id", kind))
     if where.startswith("data:"):
@@ -76,6 +86,7 @@ def block_text(run: Run, block: Any) -> str:
         return text(block)
     kind = text(block.get("type"))
     if kind in TEXT_BLOCKS or (not kind and isinstance(block.get("text"), str)):
+        run.add_rest(block, _TEXT_FIELDS)
         return text(first(block, "text", "refusal", "content"))
     if kind in MEDIA_BLOCKS and _is_known(block):
         return media(block)
@@ -95,6 +106,14 @@ def content_text(run: Run, content: Any) -> str:
 def result_text(run: Run, value: Any) -> str:
     """For fields that may hold any JSON, where a `type` does not make a content block."""
     return content_text(run, value) if any(map(_is_known, seq(value))) else text(value)
+
+
+def mcp_text(run: Run, result: Json) -> str:
+    """An MCP tool's result: its content, and its structured content unless that is a copy."""
+    said = content_text(run, result.get("content") or None)
+    data = first(result, "structured_content", "structuredContent")
+    is_copy = data is None or decoded(said) == data or {"result": said} == data
+    return said if is_copy else f"{said}\n{text(data)}".lstrip()
 
 
 def _type_of(block: Any) -> str:

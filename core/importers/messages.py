@@ -8,11 +8,13 @@ from blindpane.core.importers.content import UNKNOWN_BLOCK, block_text, content_
 from blindpane.core.importers.run import (
     PRODUCER,
     REASONING,
+    Purpose,
     Result,
     Run,
     Said,
     ToolCall,
     Turn,
+    holds_content,
 )
 from blindpane.core.importers.values import Json, decoded, failed_exit, first, obj, seq, text
 from blindpane.core.importers.written_calls import split_calls
@@ -23,7 +25,14 @@ _ROLES = {
     **dict.fromkeys(("assistant", "model", "ai", "gpt", "agent"), "assistant"),
     **dict.fromkeys(("tool", "function", "ipython", "observation", "environment"), "tool"),
 }
-_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call")
+_CALL_BLOCKS = (
+    "tool_use",
+    "server_tool_use",
+    "mcp_tool_use",
+    "tool_call",
+    "tool-call",
+    "server_tool_call",
+)
 _CALL_IDS = ("tool_call_id", "toolCallId", "toolUseId")
 _THOUGHT_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "compaction")
 _THOUGHT_FIELDS = ("thinking", "reasoning", "text", "content", "summary")
@@ -35,7 +44,31 @@ _FIELD_TYPES = {
 }
 # The id of every call that is written into the text.
 WRITTEN = "written"
-_RESULT_BLOCK = re.compile(r"(\w+_)?tool[_-]result|tool_call_response")
+_RESULT_BLOCK = re.compile(r"(\w+_)?tool[_-]result|(server_)?tool_call_response")
+_OUTPUTS = (
+    *("content", "parts", "response", "result", "output", "value", "text"),
+    "server_tool_call_response",
+)
+# What is read of a message, and the bookkeeping and second copies that libraries keep beside it.
+_MESSAGE_FIELDS = frozenset(
+    {*_OUTPUTS, *_CALL_IDS, "role", "from", "type", "id", "name", "tool_calls", "function_call"}
+    | {"reasoning", "reasoning_content", "refusal", "audio", "error", "status", "function"}
+    | {"toolName", "tool_use_id", "tool_call_ids", "is_error", "isError", "model", "usage"}
+    | {"timestamp", "created_at", "stop_reason", "stop_sequence", "stop_details", "finish_reason"}
+    | {"raw_data", "extra", "metadata", "annotations", "provider_specific_fields", "internal"}
+    | {"reasoning_details", "thinking_blocks", "providerOptions", "providerMetadata", "container"}
+    | {"context_management", "diagnostics", "cache_control", "logprobs", "errors", "input"}
+    | {"internal_chat_message_metadata_passthrough", "additional_kwargs", "response_metadata"}
+)
+_RESULT_FIELDS = _MESSAGE_FIELDS | {"arguments", "args", "context"}
+_WRAPPERS = {
+    **dict.fromkeys(("text", "json", "content")),
+    **dict.fromkeys(("error-text", "error-json", "execution-denied"), True),
+}
+_CALL_FIELDS = frozenset(
+    {*_MESSAGE_FIELDS, "arguments", "args", "parameters", "custom", "function_name", "view"}
+    | {"server_tool_call", "parse_error", "caller", "extra_content", "context"}
+) - {"content", "parts", "response", "output", "value", "text"}
 
 
 def role_of(message: Any) -> str:
@@ -57,6 +90,8 @@ def add_message(run: Run, message: Any, by: str = "") -> None:
         _add_calls(run, seq(message.get("tool_calls")), role)
     else:
         add_result(run, message)
+        return
+    run.add_rest(message, _MESSAGE_FIELDS)
 
 
 def _typed(block: Any) -> Any:
@@ -71,9 +106,21 @@ def _typed(block: Any) -> Any:
 
 def add_result(run: Run, item: Json) -> None:
     """Add a tool message or a tool result block."""
-    content = first(item, "content", "parts", "response", "result", "output", "value", "text")
-    said = content_text(run, content) if "content" in item else result_text(run, content)
+    content = first(item, *_OUTPUTS)
     flag = first(item, "is_error", "isError", "error")
+    call_id = text(
+        next(iter(seq(first(item, *_CALL_IDS, "tool_use_id", "tool_call_ids", "id"))), "")
+    )
+    if content is None and flag is None and item.keys().isdisjoint(_OUTPUTS):
+        rest = {name: value for name, value in item.items() if name not in _MESSAGE_FIELDS}
+        if any(isinstance(v, dict | list) or holds_content(v) for v in rest.values()):
+            run.add_unread_result(call_id, rest)
+            return
+    # The AI SDK wraps an output, with a type that says whether it is an error.
+    wrapper = text(obj(content).get("type"))
+    if wrapper in _WRAPPERS and content.keys() & {"value", "reason"}:
+        content, flag = first(content, "value", "reason"), flag or _WRAPPERS[wrapper]
+    said = content_text(run, content) if "content" in item else result_text(run, content)
     if isinstance(flag, str | dict):
         problem = text(obj(flag).get("message") or flag)
         said = said if problem in said else f"{said}\n{problem}".strip()
@@ -82,9 +129,11 @@ def add_result(run: Run, item: Json) -> None:
         failed = True
     code = obj(item, "extra").get("returncode", obj(content).get("return_code"))
     failed = failed if code is None else failed or failed_exit(code)
-    call_id = first(item, *_CALL_IDS, "tool_use_id", "tool_call_ids", "id")
     name = text(first(item, "name", "function", "toolName"))
-    run.add(Result(text(next(iter(seq(call_id)), "")), said, failed, name))
+    # An advisor is another model, and its result is a verdict on the work.
+    relayed = item.get("type") == "advisor_tool_result"
+    run.add(Result(call_id, said, failed, name, relayed=relayed))
+    run.add_rest(item, _RESULT_FIELDS)
 
 
 def _is_result(block: Any) -> bool:
@@ -133,6 +182,8 @@ def _add_assistant(run: Run, message: Json, content: Any, by: str) -> None:
                 parallel = True
             if "result" in block:
                 add_result(run, block)
+            else:
+                run.add_rest(block, _CALL_FIELDS)
         elif _is_result(block):
             add_result(run, block)
         elif kind in _THOUGHT_BLOCKS:
@@ -161,6 +212,10 @@ def _add_calls(run: Run, calls: list[Any], by: str) -> None:
     for number, call in enumerate(calls):
         if isinstance(call := decoded(call), dict):
             run.add(replace(call_of(call), by=by, parallel=number > 0))
+            if call.keys() & {"result", "output"}:
+                add_result(run, call)
+            else:
+                run.add_rest(call, _CALL_FIELDS)
         else:
             run.add_unknown("tool call", call)
 
@@ -168,6 +223,7 @@ def _add_calls(run: Run, calls: list[Any], by: str) -> None:
 def call_of(item: Json) -> ToolCall:
     inner = obj(item, "function") or obj(item, "custom") or item
     name = first(inner, "name", "function", "function_name", "toolName")
-    arguments = first(inner, "arguments", "input", "args", "parameters")
+    arguments = first(inner, "arguments", "input", "args", "parameters", "server_tool_call")
     call_id = first(item, "call_id", *_CALL_IDS, "id")
-    return ToolCall(text(call_id), text(name), decoded(arguments))
+    purpose: Purpose | None = "act" if item.get("type") == "mcp_tool_use" else None
+    return ToolCall(text(call_id), text(name), decoded(arguments), purpose=purpose)

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
@@ -130,6 +130,12 @@ class Run:
         """Whether it holds only a harness's notes, like a session that was merely opened."""
         notes = (HARNESS, SUMMARY)
         return not self.task and all(isinstance(s, Said) and s.speaker in notes for s in self.steps)
+
+    def rewind(self, start: int) -> None:
+        """The user went back to before this step. What was done since stays, and is marked."""
+        for at, step in enumerate(self.steps[start:], start):
+            if isinstance(step, Turn | ToolCall) and not step.rewound:
+                self.steps[at] = replace(step, rewound=True)
 
     def add_unknown(self, kind: object, content: object) -> None:
         """Count content that no reader understands. It shows as not read, until the reveal."""

@@ -77,7 +77,8 @@ def settled(run: Run) -> Run:
         return run
     harnesses = harnesses_of(run.harness, (s for s in run.steps if isinstance(s, ToolCall)))
     run = replace(run, harnesses=harnesses, unknown=run.unknown.copy())
-    return turns.with_turns_sorted(run, closed=any(harness.built_in for harness in harnesses))
+    closed = any(harness.built_in for harness in harnesses)
+    return turns.TurnSorter(run, closed=closed).sorted_run()
 
 
 def unknown_tools(
@@ -95,7 +96,7 @@ def split_tasks(run: Run) -> list[Run]:
     starts, asked, worked = [0], None, False
     requests: list[tuple[int, str]] = []
     for index, step in enumerate(run.steps):
-        if isinstance(step, Turn) and not step.system and not turns.true_speaker(step.text):
+        if turns.is_typed(step):
             requests += [] if step.rewound else [(index, step.text)]
             # Of several turns that led to nothing, such as thanks, the last opens the next task.
             if asked is None or not isinstance(run.steps[index - 1], Turn):
@@ -241,9 +242,7 @@ class _Sorter:
             self._show("source_record", "not read", f"{notice} Shown after the lock.", "unread")
 
     def _turn(self, index: int, turn: Turn) -> None:
-        if speaker := turns.true_speaker(turn.text):
-            self._withhold(turn.text, speaker)
-        elif turn.system and self.started:
+        if turn.system and (self.started or turns.true_speaker(turn.text)):
             self._withhold(turn.text, HARNESS)
         elif turn.system:
             self._show("request", "instructions", without_producers(turn.text, self.run.model))
@@ -343,7 +342,9 @@ class _Sorter:
         if purpose == "finish" and _DIFF.match(result.text):
             self._show("source_record", "final diff", result.text)
             return
-        answer = turns.answers_in(result.text) if purpose == "ask" and not result.unread else ""
+        answer = (
+            turns.answers_in(result.text, call) if purpose == "ask" and not result.unread else ""
+        )
         if answer.strip():
             self._show("request", "user", answer)
         if result.text.strip() not in (answer, words_text(call.arguments).strip()):

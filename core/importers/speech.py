@@ -17,7 +17,8 @@ _THOUGHTS = frozenset({"thought", "thoughts", "reasoning", "task_progress"})
 # To-do lists and forms have real actions of these names.
 _AMBIGUOUS = frozenset(
     {"finish", "submit", "done", "task_done", "task_complete", "mark_task_complete"}
-    | {"complete_task", "task", "agent", "new_task", "delegate_task"}
+    | {"complete_task", "task", "agent", "new_task", "delegate_task", "update_plan"}
+    | {"taskcreate", "taskupdate", "taskget", "message_user", "send_message_to_user"}
 )
 _REPORTS = _ASIDES | frozenset(
     {"answer", "message", "result", "text", "content", "report", "response", "output", "reason"}
@@ -58,11 +59,14 @@ def purpose_of(call: ToolCall, harnesses: Sequence[Harness], choices: ToolChoice
         return "finish" if usual == "finish" else "speech"
     if call.by == "user" or is_named(call, choices.action):
         return "act"
+    # A server's `submit` or `complete_task` is likely to be a real action.
+    if call.purpose == "act" or (name.startswith("mcp__") and not call.purpose):
+        return "speech" if usual == "speech" and not _acts_on_something(call, usual) else "act"
     if call.purpose and call.purpose != "unknown":
         return call.purpose
-    # A server's `submit` or `complete_task` is likely to be a real action.
-    if name.startswith("mcp__"):
-        return "speech" if usual == "speech" else "act"
+    # Codex has waited for agents and for scripts with a tool of one name.
+    if short == "wait" and "ids" in obj(call.arguments) and any(h.owns(name) for h in harnesses):
+        return "delegate"
     for harness in harnesses:
         if purpose := harness.tools.get(name if "__" in name else short):
             return purpose
@@ -76,8 +80,10 @@ def _acts_on_something(call: ToolCall, usual: Purpose) -> bool:
     names = obj(call.arguments).keys()
     if _names(call)[1] not in _AMBIGUOUS:
         return False
+    has_id = any(name.lower().endswith("id") and _is_operand(name) for name in names)
+    if usual == "speech":
+        return has_id
     if names & _REPORTS or usual == "delegate":
-        has_id = any(name.lower().endswith("id") and _is_operand(name) for name in names)
         only_names = bool(names) and all(_is_operand(n) or n in _NAMES_A_THING for n in names)
         return only_names or (usual == "finish" and has_id)
     return any(_is_operand(name) or name in _NAMES_A_THING or name == "task" for name in names)
@@ -93,7 +99,7 @@ def is_handover(call: ToolCall) -> bool:
 
 def may_report(call: ToolCall) -> bool:
     """Whether an action has the name of a signal, so that prose in it may be a report after all."""
-    return _names(call)[1] in _AMBIGUOUS and not call.name.startswith("mcp__")
+    return _names(call)[1] in _AMBIGUOUS and not (call.purpose or call.name.startswith("mcp__"))
 
 
 def split_arguments(call: ToolCall) -> tuple[Any, dict[str, Any]]:
@@ -134,6 +140,10 @@ def without_echoes(output: str, words: Any) -> str:
         if len(said) >= _SHORTEST_ECHO:
             output = output.replace(said, WITHHELD)
     return output
+
+
+def echoes(output: str, words: Any) -> bool:
+    return without_echoes(output, words) != output
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -10,6 +10,7 @@ from blindpane.core.importers.run import (
     GRADER,
     HARNESS,
     SUB_AGENT,
+    Observed,
     Part,
     Result,
     Run,
@@ -17,7 +18,8 @@ from blindpane.core.importers.run import (
     ToolCall,
     Turn,
 )
-from blindpane.core.importers.values import between, decoded, first, obj, objs, seq, text
+from blindpane.core.importers.speech import echoes
+from blindpane.core.importers.values import between, decoded, first, obj, seq, text
 
 STOP_MARK = re.compile(r"###(STOP|TRANSFER|OUT-OF-SCOPE)###")
 _THANKS = re.compile(
@@ -38,7 +40,17 @@ _TO_DO = re.compile(r"<system-reminder>\s*(?:Your todo list|The TodoWrite tool|T
 _REPLY = "send_user_message_question_reply"
 _SHELLS = ("bash", "powershell", "monitor")
 _JOB = re.compile(r"(?:with ID: |\(task |\(ID: )([\w-]{1,80})")
-_ENDING = re.compile(r"(?:failed with|\()exit code -?\d+| exit code -?\d+")
+_EXIT_CODE = re.compile(r"exit(?: code)?:? (-?\d+)")
+_REPORT_FILE = re.compile(r"output_file: (\S+)")
+_PAGERS = ("cat", "head", "tail")
+_FEW_WORDS = 20
+_LONGEST_ANSWER = 20_000
+RULES = re.compile(r"\s*(<user_instructions>|# AGENTS\.md instructions)")
+# These steer the program and ask nothing of the agent.
+_CONTROLS = re.compile(
+    "/(clear|compact|config|context|cost|effort|exit|help|login|logout|mcp|model|permissions"
+    "|plugin|rename|resume|status|usage)"
+)
 _ANSWER = re.compile(r'"="(.*?)"(?=, "|\. |\.?$| user notes| selected preview)', re.S)
 
 
@@ -108,73 +120,139 @@ def split_reminders(output: str) -> tuple[str, str]:
     return (rest, notes) if is_note else (output, "")
 
 
-def answers_in(reply: str) -> str:
+def answers_in(reply: str, asked: ToolCall | None = None) -> str:
     """Only the user's part of a reply to the agent's questions, which it may quote."""
     body = decoded(reply)
     if isinstance(body, str):
-        quotes = reply.startswith(("User has answered", "Your questions have been answered"))
-        return "\n".join(_ANSWER.findall(reply[:20_000])) if quotes else ""
+        if quoted := _ANSWER.findall(reply, 0, _LONGEST_ANSWER):
+            return "\n".join(quoted)
+        is_plain = asked and asked.name not in reply and not echoes(reply, asked.arguments)
+        return reply if is_plain else ""
     given = obj(body).get("answers", body)
-    answers = given.values() if isinstance(given, dict) and given is not body else seq(given)
+    answers = given.values() if isinstance(given, dict) else seq(given)
     parts = (first(a, "answers", "answer") if isinstance(a, dict) else a for a in answers)
+    if isinstance(given, dict) and given.keys() & {"answer", "question"}:
+        parts = (given.get(name) for name in ["answer"])
     return "\n".join(text(answer) for part in parts for answer in seq(part))
 
 
-def with_turns_sorted(run: Run, *, closed: bool) -> Run:
-    """The run with only what the user typed in its turns.
+def is_typed(step: Part) -> bool:
+    """Whether a step holds a request of the user's."""
+    if not isinstance(step, Turn) or step.system:
+        return False
+    typed = split_notes(step.text)[0]
+    return bool(typed) and not true_speaker(typed) and isinstance(_meaning(typed), Turn)
+
+
+def _meaning(typed: str) -> Part:
+    """What a turn is that a harness has put in tags: a slash command, or the user's own shell."""
+    if not typed.startswith("<"):
+        return Turn(typed, system=bool(RULES.match(typed)))
+    if command := between(typed, "<command-name>", "</command-name>"):
+        given = between(typed, "<command-args>", "</command-args>") or ""
+        steers = _CONTROLS.fullmatch(command)
+        return Said(typed, HARNESS) if steers else Turn(f"{command} {given}".strip())
+    if typed.startswith("<bash-input>"):
+        return ToolCall("!", "Bash", between(typed, "<bash-input>", "</bash-input>"), by="user")
+    if typed.startswith(("<bash-stdout>", "<bash-stderr>")):
+        streams = (between(typed, f"<bash-{s}>", f"</bash-{s}>") for s in ("stdout", "stderr"))
+        return Result("!", "\n".join(filter(None, streams)))
+    if (ran := between(typed, "<user_shell_command>", "</user_shell_command>")) is not None:
+        return Observed("shell (by the user)", ran.strip())
+    return Turn(typed, system=bool(RULES.match(typed)))
+
+
+class TurnSorter:
+    """Gives a run with only what the user typed in its turns.
 
     In a `closed` harness, a later turn that is all inside a tag that is not known is not read.
     """
-    sorted_run = replace(run, steps=[])
-    shells: dict[str, ToolCall] = {}
-    jobs: dict[str, str] = {}
-    acted = False
-    for step in run.steps:
-        if isinstance(step, ToolCall):
-            acted = True
-            if step.name.lower() in _SHELLS:
-                shells[step.id] = step
-        elif isinstance(step, Result) and step.id in shells:
-            jobs |= dict.fromkeys(_JOB.findall(step.text, 0, 200), step.id)
-        if not isinstance(step, Turn) or "<" not in step.text or true_speaker(step.text):
-            sorted_run.steps.append(step)
-            continue
-        typed, notes = split_notes(step.text)
+
+    def __init__(self, run: Run, *, closed: bool) -> None:
+        self.steps, self.run, self.closed = run.steps, replace(run, steps=[]), closed
+        self.acted = False
+        # The calls that run commands, and which of them began each job in the background.
+        self.shells: set[str] = set()
+        self.jobs: dict[str, str] = {}
+        # Prompts that the agent wrote, for another agent or for itself later on.
+        self.prompts: set[str] = set()
+        # Files in which the harness keeps what other agents said.
+        self.reports: set[str] = set()
+
+    def sorted_run(self) -> Run:
+        for step in self.steps:
+            if isinstance(step, Turn):
+                self._add_turn(step)
+            elif isinstance(step, ToolCall):
+                self._add_call(step)
+            else:
+                if isinstance(step, Result) and step.id in self.shells:
+                    self.jobs |= dict.fromkeys(_JOB.findall(step.text, 0, 200), step.id)
+                elif isinstance(step, Result) and step.text.startswith("Async agent launched"):
+                    self.reports.update(_REPORT_FILE.findall(step.text, 0, 2000))
+                self.run.steps.append(step)
+        return self.run
+
+    def _add_call(self, call: ToolCall) -> None:
+        self.acted = True
+        arguments = obj(call.arguments)
+        if call.name.lower() in _SHELLS:
+            self.shells.add(call.id)
+        if len(prompt := text(arguments.get("prompt")).strip()) > _FEW_WORDS:
+            self.prompts.add(prompt)
+        if self.reports:
+            words = text(first(arguments, "file_path", "command")).partition("|")[0].split()
+            if words and words[-1] in self.reports and words[0] in (words[-1], *_PAGERS):
+                call = replace(call, purpose="delegate")
+        self.run.steps.append(call)
+
+    def _add_turn(self, turn: Turn) -> None:
+        run = self.run
+        typed, notes = split_notes(turn.text)
         for note in notes:
-            sorted_run.steps += _from_note(note, shells, jobs)
+            for part in self._from_note(note):
+                run.add(part)
         if (reply := between(typed, f"<{_REPLY}>", f"</{_REPLY}>")) is not None:
-            sorted_run.add(Said(reply, HARNESS))
-            typed = answers_in(reply.strip()) if objs(decoded(reply)) else ""
-        tag = _TAG.match(typed.lstrip()) if closed and acted and not step.system else None
-        if tag and typed.rstrip().endswith(f"</{tag[1]}>"):
-            sorted_run.add_unknown(f"turn <{tag[1]}>", typed)
+            run.add(Said(reply, HARNESS))
+            typed = answers_in(reply.strip())
+        if turn.system:
+            run.add(replace(turn, text=typed))
+        elif typed.strip() in self.prompts or true_speaker(typed):
+            run.add(Said(typed, true_speaker(typed) or HARNESS))
+        elif not isinstance(part := _meaning(typed), Turn):
+            run.add(part)
+        elif self.closed and self.acted and not part.system and (tag := _only_tag(part.text)):
+            run.add_unknown(f"turn <{tag}>", typed)
         else:
-            sorted_run.add(replace(step, text=typed))
-    return sorted_run
+            run.add(replace(part, rewound=turn.rewound))
 
+    def _from_note(self, note: str) -> Iterator[Part]:
+        """A background command's notice is a result of its call. An agent's is speech."""
 
-def _from_note(note: str, shells: dict[str, ToolCall], jobs: dict[str, str]) -> Iterator[Part]:
-    """The notice of a command in the background is a result of its call. An agent's is speech."""
+        def field(name: str) -> str:
+            return note.partition(f"<{name}>")[2].partition(f"</{name}>")[0].strip()
 
-    def field(name: str) -> str:
-        return note.partition(f"<{name}>")[2].partition(f"</{name}>")[0].strip()
-
-    if "<task-notification>" not in note[:500]:
+        if "<task-notification>" not in note[:1000]:
+            yield Said(note, HARNESS)
+            return
+        call_id = field("tool-use-id") or self.jobs.get(field("task-id"), "")
+        summary, status = field("summary"), field("status")
+        if call_id not in self.shells and not summary.startswith(("Background command", "Monitor")):
+            self.reports.update(filter(None, [field("output-file")]))
+            yield Said(note, SUB_AGENT)
+            return
+        # The summary quotes the agent's description of the command, so only its ending is taken.
+        code = _EXIT_CODE.search(summary.rpartition('"')[2])
+        lines = [
+            f"Exit code: {code[1]}" if code else "",
+            f"Background command {status}." if status else "",
+            between(note, "<event>", "</event>") or "",
+        ]
+        failed = status in ("failed", "killed") or bool(code and code[1] != "0")
+        yield Result(call_id or field("task-id"), "\n".join(filter(None, lines)), failed, "Bash")
         yield Said(note, HARNESS)
-        return
-    call_id = field("tool-use-id") or jobs.get(field("task-id"), "")
-    summary, status = field("summary"), field("status")
-    if call_id not in shells and not summary.startswith(("Background command", "Monitor")):
-        yield Said(note, SUB_AGENT)
-        return
-    # The summary quotes the agent's description of the command, so only its ending is taken.
-    code = _ENDING.search(summary.rpartition('"')[2])
-    number = code[0].rpartition(" ")[2] if code else ""
-    lines = [
-        f"Exit code: {number}" if number else "",
-        f"Background command {status}." if status else "",
-        between(note, "<event>", "</event>") or "",
-    ]
-    failed = status in ("failed", "killed") or number not in ("", "0")
-    yield Result(call_id or field("task-id"), "\n".join(filter(None, lines)), failed, "Bash")
-    yield Said(summary, HARNESS)
+
+
+def _only_tag(typed: str) -> str:
+    tag = _TAG.match(typed.lstrip())
+    return tag[1] if tag and typed.rstrip().endswith(f"</{tag[1]}>") else ""

@@ -22,6 +22,7 @@ from blindpane.core.importers.run import (
     Said,
     ToolCall,
     Turn,
+    holds_content,
 )
 from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import (
@@ -42,6 +43,11 @@ _SUMMARY = re.compile("summar|compact|condens", re.I)
 _TERMINAL = "bash_command"
 _MINI = "mini-swe-agent"
 _MOST_NESTED = 20
+_STEP_FIELDS = frozenset(
+    {"step_id", "timestamp", "source", "model_name", "message", "reasoning_content", "tool_calls"}
+    | {"observation", "metrics", "extra", "reasoning_effort", "is_copied_context"}
+)
+_RESULT_FIELDS = frozenset({"source_call_id", "content", "subagent_trajectory_ref", "extra"})
 
 
 def recognises(log: SourceLog) -> bool:
@@ -143,6 +149,7 @@ class _Reader:
             run.add(Turn(task or (issue_of(message) if run.harness.startswith(_MINI) else message)))
         elif step.get("step_id") != 1 or source == "user":
             run.add(Said(message, HARNESS if source == "system" else f"prompt to {by}"))
+        run.add_rest(step, _STEP_FIELDS)
         calls = [added for added in run.steps[start:] if isinstance(added, ToolCall)]
         for result in objs(obj(step, "observation").get("results")):
             references = objs(result.get("subagent_trajectory_ref"))
@@ -158,7 +165,12 @@ class _Reader:
                     self._claim(reference.get("trajectory_path"))
             # A command with no output has a result with no content.
             if result.get("content") is not None or result.get("source_call_id"):
+                rest = {name: value for name, value in result.items() if name not in _RESULT_FIELDS}
+                if "content" not in result and holds_content(rest):
+                    run.add_unread_result(text(result["source_call_id"]), rest)
+                    continue
                 _add_result(run, step, result, calls, relayed=bool(references))
+            run.add_rest(result, _RESULT_FIELDS)
 
 
 def _add_agent_step(run: Run, step: Json, message: str, by: str) -> None:

@@ -7,38 +7,37 @@ from dataclasses import replace
 from pathlib import Path
 
 from blindpane.core.importers.content import content_text
+from blindpane.core.importers.formats.claude_session import (
+    PERSISTED,
+    add_attachment,
+    by_person,
+    from_machine,
+    queued_only,
+    whole_output,
+)
 from blindpane.core.importers.messages import add_message
 from blindpane.core.importers.run import (
     HARNESS,
     SUB_AGENT,
     SUMMARY,
     Part,
-    Purpose,
     Result,
     Run,
     Said,
-    ToolCall,
     Turn,
 )
 from blindpane.core.importers.sources import FoundRun, SourceLog, per_version
-from blindpane.core.importers.values import Json, between, first, obj, text
-from blindpane.core.importers.written_calls import cut
+from blindpane.core.importers.turns import is_typed
+from blindpane.core.importers.values import Json, first, obj, text
 
-# Elsewhere, tools of these names are real actions.
-_PURPOSES: dict[str, Purpose] = {"SendMessage": "speech", "Brief": "speech", "Workflow": "delegate"}
 _BOOKKEEPING = frozenset(
     {"file-history-snapshot", "file-history-delta", "queue-operation", "progress", "last-prompt"}
     | {"permission-mode", "mode", "agent-name", "agent-color", "agent-setting", "tag", "pr-link"}
     | {"stream_event", "rate_limit_event", "tool_progress", "attribution-snapshot"}
 )
 _TITLES = ("summary", "ai-title", "custom-title", "tool_use_summary")
-_HARNESS_ATTACHMENT = re.compile("reminder|listing|delta|mode|usage|date|budget|style|permissions")
-_NOT_TYPED = re.compile(r"\s*(<local-command-|Caveat: |\[Request interrupted)")
-# These steer the program and ask nothing of the agent.
-_CONTROLS = re.compile(
-    "/(clear|compact|config|context|cost|effort|exit|help|login|logout|mcp|model|permissions"
-    "|plugin|rename|resume|status|usage)"
-)
+# Notices go through the same queue as prompts, each in a tag or after a label in capitals.
+_WRAPPED = re.compile(r"\s*(?:<[a-z][\w-]{0,40}[ >]|\[[A-Z]{4})")
 
 
 def recognises(log: SourceLog) -> bool:
@@ -83,7 +82,8 @@ def _agents_beside(folder: Path) -> dict[str, list[Path]]:
 
 
 def entries(log: SourceLog) -> Iterator[FoundRun]:
-    yield FoundRun("session", lambda: _read(_lines(log)))
+    folder = None if log.piped else log.path.parent / log.stem
+    yield FoundRun("session", lambda: _Reader(_lines(log), folder).read())
 
 
 def _lines(log: SourceLog) -> list[Json]:
@@ -103,98 +103,104 @@ def _lines(log: SourceLog) -> list[Json]:
     return list(heapq.merge(own, *sides, key=lambda line: text(line.get("timestamp"))))
 
 
-def _read(lines: list[Json]) -> Run:
-    run = Run(harness="Claude Code", session=True)
-    # A sub-agent's file without its session is a run of its own.
-    has_main = any("message" in line and not _is_side(line) for line in lines)
-    seen: set[str] = set()
-    for line in lines:
-        if (uuid := text(line.get("uuid"))) and uuid in seen:
-            continue
-        seen.add(uuid)
-        kind, by = text(line.get("type")), SUB_AGENT if has_main and _is_side(line) else ""
-        if version := text(first(line, "version", "claude_code_version")):
-            run.harness = f"Claude Code {version}"
-        if kind in ("user", "assistant"):
-            run.name = run.name or _session(line)
-            _add_line(run, line, by)
-        elif kind == "attachment":
-            _add_attachment(run, obj(line, "attachment"), by)
-        elif kind == "result":
-            run.finish = text(line.get("subtype"))
-            if Said(text(line.get("result"))) not in run.steps[-3:]:
-                run.add(Said(text(line.get("result"))))
-        elif kind in _TITLES:
-            run.add(Said(text(first(line, "summary", "aiTitle", "customTitle")), SUMMARY))
-        elif kind == "system":
-            run.add(Said(text(line.get("content")), HARNESS))
-        elif kind not in _BOOKKEEPING:
-            run.add_unknown(kind, line)
-    return run
+class _Reader:
+    """Reads a session's lines into a run. `folder` is the session's own, with its side files."""
+
+    def __init__(self, lines: list[Json], folder: Path | None) -> None:
+        self.lines, self.folder = lines, folder
+        self.run = Run(harness="Claude Code", session=True)
+        # By a line's id, the typed turn that first came of it: its place among the steps.
+        self.next_turn: dict[str, int] = {}
+
+    def read(self) -> Run:
+        run, lines = self.run, self.lines
+        # A sub-agent's file without its session is a run of its own.
+        has_main = any("message" in line and not _is_side(line) for line in lines)
+        queued, seen = queued_only(lines), set()
+        for at, line in enumerate(lines):
+            if (uuid := text(line.get("uuid"))) and uuid in seen:
+                continue
+            seen.add(uuid)
+            kind, by = text(line.get("type")), SUB_AGENT if has_main and _is_side(line) else ""
+            if version := text(first(line, "version", "claude_code_version")):
+                run.harness = f"Claude Code {version}"
+            attachment = obj(line, "attachment")
+            if kind in ("user", "assistant"):
+                run.name = run.name or _session(line)
+                self._add_line(line, by)
+            elif at in queued:
+                words = content_text(run, line.get("content"))
+                self._add_prompt(words, typed=not by and not _WRAPPED.match(words))
+            elif attachment.get("type") == "queued_command":
+                words = content_text(run, attachment.get("prompt"))
+                typed = by_person(attachment) and not by and not attachment.get("isMeta")
+                self._add_prompt(words, typed=typed)
+            elif kind == "attachment":
+                add_attachment(run, attachment)
+            elif kind == "result":
+                run.finish = text(line.get("subtype"))
+                if Said(text(line.get("result"))) not in run.steps[-3:]:
+                    run.add(Said(text(line.get("result"))))
+            elif kind in _TITLES:
+                run.add(Said(text(first(line, "summary", "aiTitle", "customTitle")), SUMMARY))
+            elif kind == "system":
+                run.add(Said(text(line.get("content")), HARNESS))
+            elif kind not in _BOOKKEEPING:
+                run.add_unknown(kind, line)
+        return run
+
+    def _add_prompt(self, words: str, *, typed: bool) -> None:
+        for part in [Turn(words)] if typed else from_machine(words):
+            self.run.add(part)
+
+    def _add_line(self, line: Json, by: str) -> None:
+        run, message = self.run, {"role": line["type"]} | obj(line, "message")
+        model = text(message.get("model"))
+        if model == "<synthetic>" or line.get("isCompactSummary"):
+            run.add(Said(content_text(run, message.get("content")), HARNESS if model else SUMMARY))
+            return
+        run.model = run.model or ("" if by else model)
+        start = len(run.steps)
+        add_message(run, message, by)
+        if line["type"] == "user":
+            added, run.steps[start:] = run.steps[start:], []
+            parts = [part for step in added for part in self._refine(step, line)]
+            if not line.get("isMeta") and any(map(is_typed, parts)):
+                self._branch(line)
+            for part in parts:
+                run.add(part)
+
+    def _branch(self, line: Json) -> None:
+        """A second prompt in the place of an earlier one: the user rewound what came of that."""
+        if parent := text(line.get("parentUuid")):
+            if parent in self.next_turn:
+                self.run.rewind(self.next_turn[parent])
+            self.next_turn[parent] = len(self.run.steps)
+
+    def _refine(self, step: Part, line: Json) -> Iterator[Part]:
+        """Take apart what the program mixes into results and user turns."""
+        extra, steps = obj(line, "toolUseResult"), self.run.steps
+        if isinstance(step, Result):
+            output = step.text
+            if output.startswith(PERSISTED):
+                output = whole_output(output, self.folder)
+            elif obj(extra, "answers"):
+                output = text({"answers": extra["answers"], "as told": output})
+            yield replace(step, text=output, relayed=step.relayed or "agentId" in extra)
+        elif isinstance(step, Said) and step.text.startswith("<task-notification>"):
+            yield from from_machine(step.text, step.speaker)
+        elif not isinstance(step, Turn):
+            yield step
+        elif not by_person(line):
+            yield from from_machine(step.text)
+        elif source := text(line.get("sourceToolUseID")):
+            yield Result(source, step.text, failed=False)
+        elif line.get("isMeta") and steps and not is_typed(steps[-1]):
+            # After a slash command this is its prompt. Elsewhere nobody typed it.
+            yield from [step] if "<command-name>" in step.text else from_machine(step.text)
+        else:
+            yield step
 
 
 def _is_side(line: Json) -> bool:
     return bool(first(line, "isSidechain") or line.get("parent_tool_use_id"))
-
-
-def _add_line(run: Run, line: Json, by: str) -> None:
-    message = {"role": line["type"]} | obj(line, "message")
-    model = text(message.get("model"))
-    if model == "<synthetic>" or line.get("isCompactSummary"):
-        run.add(Said(content_text(run, message.get("content")), HARNESS if model else SUMMARY))
-        return
-    run.model = run.model or ("" if by else model)
-    start = len(run.steps)
-    add_message(run, message, by)
-    extra = obj(line, "toolUseResult")
-    added, run.steps[start:] = run.steps[start:], []
-    for step in added:
-        for part in _refine(step, line, run.steps[-1] if run.steps else None):
-            run.add(part)
-    if answers := obj(extra, "answers"):
-        run.add(Turn("\n".join(map(text, answers.values()))))
-
-
-def _refine(step: Part, line: Json, last: Part | None) -> Iterator[Part]:
-    """Take apart what the program mixes into calls, results and user turns."""
-    if isinstance(step, ToolCall):
-        yield replace(step, purpose=_PURPOSES.get(step.name))
-    elif isinstance(step, Result):
-        yield replace(step, relayed="agentId" in obj(line, "toolUseResult"))
-    elif isinstance(step, Turn):
-        words, reminders = cut(step.text, "<system-reminder>", "</system-reminder>")
-        yield Said("\n".join(reminders), HARNESS)
-        command = between(words, "<command-name>", "</command-name>")
-        if _NOT_TYPED.match(words) or _CONTROLS.fullmatch(command or "") or not _by_person(line):
-            yield Said(words, HARNESS)
-        elif words.startswith("<bash-input>"):
-            yield ToolCall("!", "Bash", between(words, "<bash-input>", "</bash-input>"), by="user")
-        elif words.startswith(("<bash-stdout>", "<bash-stderr>")):
-            streams = (between(words, f"<bash-{s}>", f"</bash-{s}>") for s in ("stdout", "stderr"))
-            yield Result("!", "\n".join(filter(None, streams)))
-        elif source := text(line.get("sourceToolUseID")):
-            yield Result(source, words, failed=False)
-        elif line.get("isMeta") and last and not command and not isinstance(last, Turn):
-            # After a slash command this is its prompt. Elsewhere nobody typed it.
-            yield Said(words, HARNESS)
-        elif command:
-            yield Turn(
-                f"{command} {between(words, '<command-args>', '</command-args>') or ''}".strip()
-            )
-        else:
-            yield Turn(words)
-    else:
-        yield step
-
-
-def _by_person(item: Json) -> bool:
-    return text(obj(item, "origin").get("kind")) in ("", "human")
-
-
-def _add_attachment(run: Run, attachment: Json, by: str) -> None:
-    kind = text(attachment.get("type"))
-    if kind == "queued_command":
-        words = content_text(run, attachment.get("prompt"))
-        run.add(Turn(words) if _by_person(attachment) and not by else Said(words, HARNESS))
-    elif not _HARNESS_ATTACHMENT.search(kind):
-        run.add_unknown(f"attachment {kind}", attachment)

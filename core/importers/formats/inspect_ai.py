@@ -18,6 +18,7 @@ _SAMPLE = re.compile(r"samples/.*_epoch_\d+(/sample)?\.json")
 _CHUNK = re.compile(r"(samples/.*_epoch_\d+)/(messages|events|attachments)/(\d{1,12})\.json")
 _ATTACHMENT = "attachment://"
 _FEW_WORDS = 20
+_JUDGES = ("scorer", "scorers", "approver", "approval", "review", "reviewer")
 
 # A chunked sample's members by the list that they belong to, each with its first index.
 Chunks = dict[tuple[str, str], list[tuple[int, str]]]
@@ -100,7 +101,9 @@ def _read(header: Json, sample: Json) -> Run:
         run.task = content_text(run, asked[-1].get("content")) if asked else ""
     events = objs(sample.get("events") or obj(sample, "transcript").get("events"))
     retried = any(event.get("event") == "score" and event.get("intermediate") for event in events)
-    _add_messages(run, messages, resolve(_tool_events(events)), retried)
+    pool = objs(obj(sample, "events_data").get("messages"))
+    tools = _tool_events(events) + _bridged(events, objs(messages), pool)
+    _add_messages(run, messages, resolve(tools), retried)
     for scorer, score in (obj(sample, "scores") or {"score": sample.get("score")}).items():
         value = obj(score).get("value")
         parts = {f"{scorer}.{k}": v for k, v in obj(value).items()} or {scorer: value}
@@ -108,21 +111,28 @@ def _read(header: Json, sample: Json) -> Run:
     return run
 
 
+def _agents_own(events: list[Json]) -> Iterator[Json]:
+    """The events, without those of scorers and of whoever approves or reviews the agent's calls."""
+    others: set[str] = set()
+    for event in events:
+        kind, judges = event.get("event"), event.get("type") in _JUDGES
+        if kind == "step" and judges:
+            return
+        if kind == "span_begin" and (judges or text(event.get("parent_id")) in others):
+            others.add(text(event.get("id")))
+        elif text(event.get("span_id")) not in others and event.get("origin") in (None, "agent"):
+            yield event
+
+
 def _tool_events(events: list[Json]) -> list[Json]:
-    """The agent's tool events, without the graders'. Those that ran an agent have `agent`."""
-    grading: set[str] = set()
+    """The agent's tool events. Those that ran an agent have `agent`."""
     hosts = {text(e.get("parent_id")) for e in events if e.get("type") == "agent"}
     tools, own_span = [], None
-    for event in events:
-        kind, span = event.get("event"), text(event.get("span_id"))
-        scores = event.get("type") in ("scorer", "scorers")
-        if kind == "step" and scores:
-            break
-        if kind == "span_begin" and (scores or text(event.get("parent_id")) in grading):
-            grading.add(text(event.get("id")))
-        elif kind == "span_begin" and event.get("type") == "tool":
+    for event in _agents_own(events):
+        kind = event.get("event")
+        if kind == "span_begin" and event.get("type") == "tool":
             own_span = text(event.get("id"))
-        elif kind == "tool" and span not in grading:
+        elif kind == "tool":
             inner = objs(event.get("events"))
             ran_agent = own_span in hosts or any(e.get("event") == "model" for e in inner)
             fields = ("id", "function", "arguments", "result", "error")
@@ -132,6 +142,39 @@ def _tool_events(events: list[Json]) -> list[Json]:
                 tools[-1]["error"] = "The tool raised an exception."
             tools += _tool_events(inner)
     return tools
+
+
+def _bridged(events: list[Json], messages: list[Json], pool: list[Json]) -> list[Json]:
+    """Calls that a bridged harness ran itself. Only the model's events have them.
+
+    Each comes as a tool event, with `after` for the listed call that it follows.
+    """
+    listed = {text(c.get("id")): c for m in messages for c in objs(m.get("tool_calls"))}
+    known = {text(event.get("id")) for event in events if event.get("event") == "tool"}
+    models = [event for event in _agents_own(events) if event.get("event") == "model"]
+    calls, previous = {}, ""
+    for event in models:
+        reply = obj(next(iter(objs(obj(event, "output").get("choices"))), None), "message")
+        for call in objs(reply.get("tool_calls")):
+            if (call_id := text(call.get("id"))) in listed:
+                previous = call_id
+            elif call_id not in known:
+                calls[call_id] = call | {"after": previous}
+    if not calls:
+        return []
+    heard = [*pool, *(message for event in models for message in objs(event.get("input")))]
+    results = {text(m["tool_call_id"]): m for m in heard if "tool_call_id" in m}
+    # A listed call with a prompt of its own hands work to a sub-agent.
+    handovers = [name for name, call in listed.items() if "prompt" in obj(call, "arguments")]
+    found = []
+    # A call that never got a result is a reply that the harness threw away.
+    for call_id in filter(results.__contains__, calls):
+        call, result = calls[call_id], results[call_id]
+        after = call["after"] or next(iter(handovers), "")
+        ran = {"result": result.get("content"), "error": result.get("error"), "agent": None}
+        named = {name: call.get(name) for name in ("id", "function", "arguments")}
+        found.append(named | ran | {"after": after, "handed over": after in handovers})
+    return found
 
 
 def _add_messages(run: Run, messages: list[Any], tools: list[Json], retried: bool) -> None:
@@ -146,12 +189,14 @@ def _add_messages(run: Run, messages: list[Any], tools: list[Json], retried: boo
     submits = [
         event["function"]
         for event in tools
-        if event["result"] and event["result"] in obj(event, "arguments").values()
+        if "after" not in event
+        and event["result"]
+        and event["result"] in obj(event, "arguments").values()
         if text(event["id"]) not in listed
         or retried
         or (event is tools[-1] and text(event["id"]) in last)
     ][-1:]
-    previous = ""
+    previous, handovers = "", set()
     for event in tools:
         call_id = text(event["id"])
         if call_id in listed:
@@ -159,13 +204,15 @@ def _add_messages(run: Run, messages: list[Any], tools: list[Json], retried: boo
         if event["function"] in submits:
             purposes[call_id], run.finish = "finish", run.finish or "submitted"
         elif call_id not in listed:
-            unlisted.setdefault(previous, []).append(event)
+            unlisted.setdefault(event.get("after", previous), []).append(event)
+        if event.get("handed over"):
+            handovers.add(event["after"])
         if event["agent"]:
             purposes[call_id] = "delegate"
 
     def add_unlisted(after: str) -> None:
         for event in unlisted.pop(after, []):
-            by = SUB_AGENT if purposes.get(after) == "delegate" else ""
+            by = SUB_AGENT if purposes.get(after) == "delegate" or after in handovers else ""
             run.add(replace(call_of(event), by=by))
             add_result(run, event)
 
@@ -176,7 +223,7 @@ def _add_messages(run: Run, messages: list[Any], tools: list[Json], retried: boo
         if role == "assistant":
             answered, said = True, content_text(Run(), message.get("content")).strip()
             add_unlisted("")
-        if role == "tool" and purposes.get(call_id) == "delegate":
+        if role == "tool" and (purposes.get(call_id) == "delegate" or call_id in handovers):
             add_unlisted(call_id)
         injected = role == "user" and answered and not first(message, "source", "tool_call_id")
         words = content_text(Run(), message.get("content")) if injected else ""

@@ -12,11 +12,13 @@ from blindpane.core.importers.run import (
     HARNESS,
     REASONING,
     Observed,
+    Purpose,
     Result,
     Run,
     Said,
     ToolCall,
     Turn,
+    holds_content,
 )
 from blindpane.core.importers.sources import FoundRun, SourceLog, per_version
 from blindpane.core.importers.values import Json, decoded, first, obj, seq, text
@@ -32,6 +34,7 @@ _SPOKEN = frozenset(
     {"think", "task_tracking", "add_task", "modify_task", "condensation", "condense", "summarize"}
     | {"reject", "Condensation", "CondensationSummaryEvent"}
 )
+_PURPOSES: dict[str, Purpose] = {"call_tool_mcp": "act", "MCPToolAction": "act"}
 # The arguments that each action acts on. The rest are the producer's thought and settings.
 _ARGUMENTS = {
     "run": ("command", "is_input"),
@@ -161,7 +164,7 @@ def _add_action(run: Run, event: Json, kind: str) -> None:
                 name,
                 named.get("arguments", named),
                 by="user" if by_user else "",
-                purpose="speech" if speaks and not acts.strip() else None,
+                purpose="speech" if speaks and not acts.strip() else _PURPOSES.get(kind),
             )
         )
     else:
@@ -212,10 +215,16 @@ def _add_sdk_event(run: Run, event: Json, kind: str) -> None:
         given = obj(event, "action") or obj(decoded(obj(event, "tool_call").get("arguments")))
         own = ("kind", "summary", "security_risk")
         arguments = {n: v for n, v in given.items() if n not in own and v is not None}
-        run.add(ToolCall(call_id, tool, arguments))
+        # The SDK's own tools each have a kind of action, and servers' tools share one.
+        action = text(obj(event, "action").get("kind"))
+        purpose = _PURPOSES.get(action, "unknown" if action else None)
+        run.add(ToolCall(call_id, tool, arguments, purpose=purpose))
     elif kind == "ObservationEvent":
         seen = obj(event, "observation")
         metadata = obj(seen, "metadata")
+        if seen.keys().isdisjoint(("content", "output", "message")) and holds_content(seen):
+            run.add_unread_result(call_id, seen, bool(first(seen, "is_error", "error")))
+            return
         output = content_text(run, first(seen, "content", "output", "message"))
         failed = bool(first(seen, "is_error", "error")) or _failed(seen.get("exit_code"))
         output += text(metadata.get("suffix")) + _screenshot(seen.get("screenshot_data"))

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from blindpane.core.base.hashing import digest
-from blindpane.core.importers.content import content_text, result_text
+from blindpane.core.importers.content import content_text, mcp_text, result_text
 from blindpane.core.importers.formats.spans import (
     Span,
     gemini_messages,
@@ -31,6 +31,7 @@ from blindpane.core.importers.run import (
     Said,
     ToolCall,
     Turn,
+    holds_content,
 )
 from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, decoded, first, obj, text
@@ -38,11 +39,15 @@ from blindpane.core.importers.values import Json, decoded, first, obj, text
 _ARGUMENTS = (
     *("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "ai.toolCall.args"),
     *("input.value", "traceloop.entity.input", "tool_arguments", "gen_ai.tool.input"),
+    *("gen_ai.tool.args", "gen_ai.tool.arguments", "ai.toolCall.input"),
 )
 _RESULT = (
     *("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "ai.toolCall.result"),
     *("output.value", "traceloop.entity.output", "tool_response", "gen_ai.tool.output"),
+    *("gen_ai.output", "gen_ai.tool.result", "ai.toolCall.output"),
 )
+_READ = frozenset(_ARGUMENTS + _RESULT)
+_LIKE_A_RESULT = re.compile("result|output|response|return|observation|content", re.I)
 # smolagents writes its actions as code, and gets their results back as text.
 _NEW_TASK = "New task:\n"
 _CODE = re.compile(r"<code>\n?|```(?:py|python)\n")
@@ -87,6 +92,13 @@ class _Trace:
         self.chats = self._chats()
         # Conversations are told apart by their first request. The longest is the producer's.
         self.thread = {key: _opening(inputs) for key, (inputs, _) in self.chats.items()}
+        latest: dict[str, str] = {}
+        for span in spans:
+            # Some libraries log a conversation's input only with its first request.
+            if span.id in self.chats and not self.chats[span.id][0]:
+                self.thread[span.id] = latest.get(span.parent, "")
+            elif span.id in self.chats:
+                latest[span.parent] = self.thread[span.id]
         extent: dict[str, tuple[float, float]] = {}
         for span in spans:
             if (thread := self.thread.get(span.id)) is not None:
@@ -105,6 +117,8 @@ class _Trace:
         self.spanned: set[str] = set()
         self.answered: set[str] = set()
         self.delegated: set[str] = set()
+        # By its call, what a tool's span holds in place of a result that can be read.
+        self.unread: dict[str, Json] = {}
         self.by = ""
 
     def _chats(self) -> dict[str, tuple[list[Json], list[Json]]]:
@@ -127,6 +141,8 @@ class _Trace:
                 self._end_tool(span) if ends else self._start_tool(span)
             elif span.id in self.chats:
                 self._add_chat(span)
+            if span.kind == "llm" and span.is_about_a_model:
+                run.add_rest(span.rest(_READ), frozenset())
         root = next(
             (s for s in self.spans if s.kind in ("agent", "chain") and s.get(*_ARGUMENTS)), None
         )
@@ -135,12 +151,17 @@ class _Trace:
             run.task = text(first(obj(asked), "task", "input", "question", "query") or asked)
         if root and not self.prose:
             run.add(Said(text(root.get(*_RESULT))))
-        run.steps = [
-            replace(s, purpose="delegate")
-            if isinstance(s, ToolCall) and s.id in self.delegated
-            else s
-            for s in run.steps
-        ]
+        for own in self.delegated:
+            self.calls[own] = replace(self.calls[own], purpose="delegate")
+        steps, run.steps = run.steps, []
+        for step in steps:
+            if isinstance(step, ToolCall):
+                run.add(self.calls.get(step.id, step))
+            elif not (isinstance(step, Result) and step.unread and step.id in self.unread):
+                run.add(step)
+            elif step.id not in self.answered:
+                # No later prompt had the result either.
+                run.add_unread_result(step.id, self.unread[step.id])
         return run
 
     def _steps(self, message: Json) -> list[Part]:
@@ -248,6 +269,8 @@ class _Trace:
         )
         own = self.own_ids.get(given) or next(same, queue[0] if queue else "")
         own = own or self._add_call(ToolCall(given, name, arguments, self.by), None)
+        if arguments and not self.calls[own].arguments:
+            self.calls[own] = replace(self.calls[own], arguments=arguments)
         self.call_of_span[span.id] = own
         self.spanned.add(own)
 
@@ -257,8 +280,19 @@ class _Trace:
         found = next((span.attributes[n] for n in _RESULT if n in span.attributes), in_event)
         documents = [v for n, v in span.attributes.items() if n.endswith("document.content")]
         found = found if found is not None else "\n\n".join(map(text, documents)) or None
+        rest = span.rest(_READ)
         if found is None and span.error is None:
+            # Under a convention's own prefix, too, a name may be new.
+            new = {n: v for n, v in span.attributes.items() if _LIKE_A_RESULT.search(n[-40:])}
+            rest |= {n: v for n, v in new.items() if not n.endswith(("type", "schema"))}
+            events = [
+                event for event in span.events if event["event.name"] != "gen_ai.tool.message"
+            ]
+            if any(map(_LIKE_A_RESULT.search, rest)) or holds_content([rest, events]):
+                self.unread[own] = rest | ({"events": events} if events else {})
+                self.run.add(Result(own, "", unread=True))
             return
+        self.run.add_rest(rest, frozenset())
         body = obj(decoded(found))
         # LangChain wraps the tool's message, and Strands logs a list of text blocks.
         body = obj(body, "data") or body if body.get("type") == "tool" else body
@@ -266,7 +300,7 @@ class _Trace:
         is_text = type(blocks) is list and all(obj(block).keys() == {"text"} for block in blocks)
         output = result_text(self.run, blocks if is_text else found)
         if "content" in body and ("isError" in body or body.get("type") == "tool"):
-            output = content_text(self.run, body["content"])
+            output = mcp_text(self.run, body)
         said = [output, *(value for value in body.values() if isinstance(value, str))]
         if span.id in self.hosts or any(self.prose.get(s.strip(), -1) >= span.start for s in said):
             self.delegated.add(own)

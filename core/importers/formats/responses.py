@@ -12,6 +12,7 @@ from blindpane.core.importers.run import (
     REASONING,
     SUB_AGENT,
     Observed,
+    Purpose,
     Result,
     Run,
     Said,
@@ -22,8 +23,18 @@ from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, decoded, first, obj, objs, seq, text
 
 _ARGUMENTS = ("arguments", "input", "action", "actions", "operation", "code", "queries")
-# The provider runs these itself, and puts what came of it on the call.
-_HOSTED = frozenset({"web_search", "file_search", "code_interpreter", "image_generation", "mcp"})
+_OUTPUTS = ("error", "output", "outputs", "results", "result", "tools")
+_CALLS = frozenset(
+    {"function", "custom_tool", "local_shell", "shell", "apply_patch", "computer", "program"}
+    | {"web_search", "file_search", "code_interpreter", "image_generation", "tool_search"}
+)
+_ITEM_FIELDS = frozenset(
+    {*_ARGUMENTS, *_OUTPUTS, "type", "id", "call_id", "name", "namespace", "status", "caller"}
+    | {"server_label", "container_id", "fingerprint", "execution", "environment", "created_by"}
+    | {"approval_request_id", "max_output_length", "revised_prompt", "agent", "metadata", "extra"}
+    | {"pending_safety_checks", "acknowledged_safety_checks", "provider_data"}
+    | {"internal_chat_message_metadata_passthrough"}
+)
 _BOOKKEEPING = frozenset(
     {"ghost_snapshot", "item_reference", "mcp_list_tools", "additional_tools"}
     | {"compaction", "compaction_summary", "compaction_trigger", "context_compaction"}
@@ -110,19 +121,24 @@ def _read(item: Any) -> Run:
     return run
 
 
-def add_item(run: Run, item: Any) -> None:
+def add_item(run: Run, item: Any, by: str = "") -> None:
     kind = text(obj(item).get("type"))
     if role_of(item):
-        add_message(run, item)
+        add_message(run, item, by)
     elif kind == "reasoning":
         for part in ("summary", "content"):
             run.add(Said(content_text(run, item.get(part) or None), REASONING))
     elif kind == "agent_message":
         run.add(Said(content_text(run, item.get("content")), SUB_AGENT))
-    elif kind.endswith("_call"):
-        _add_call(run, item, kind.removesuffix("_call"))
+    elif kind.endswith("_call") or kind == "program":
+        _add_call(run, item, kind.removesuffix("_call"), by)
     elif kind.endswith("_output"):
-        run.add(_result(run, item, item.get("output", text(item.get("tools")))))
+        if not _add_output(run, item):
+            rest = {name: value for name, value in item.items() if name not in _ITEM_FIELDS}
+            if rest:
+                run.add_unread_result(_id_of(item), rest)
+            else:
+                run.add(_result(run, item, ""))
     elif kind.startswith("mcp_approval_"):
         asked = {name: item[name] for name in ("name", "arguments", "approve") if name in item}
         run.add(Observed(kind.replace("_", " "), text(asked)))
@@ -130,15 +146,38 @@ def add_item(run: Run, item: Any) -> None:
         run.add_unknown(kind, item)
 
 
-def _add_call(run: Run, item: Json, tool: str) -> None:
-    call_id, name = text(first(item, "call_id", "id")), text(item.get("name")) or tool
-    run.add(ToolCall(call_id, name, decoded(first(item, *_ARGUMENTS))))
-    if tool in _HOSTED:
-        output = first(item, "error", "output", "outputs", "results")
-        if tool == "image_generation" and item.get("result"):
-            output = placeholder("image", text(item["result"]))
-        if output is not None or item.get("status") == "failed":
-            run.add(_result(run, item, output))
+def _id_of(item: Json) -> str:
+    return text(first(item, "call_id", "id"))
+
+
+def _add_call(run: Run, item: Json, tool: str, by: str) -> None:
+    name, arguments = text(item.get("name")) or tool, decoded(first(item, *_ARGUMENTS))
+    purpose: Purpose | None = None
+    if tool == "multi_agent":
+        name, purpose = text(item.get("action")) or tool, "delegate"
+    elif tool == "mcp" or text(item.get("namespace")).startswith("mcp__"):
+        purpose = "act"
+    elif tool not in _CALLS:
+        purpose = "unknown"
+    run.add(ToolCall(_id_of(item), name, arguments, by, purpose=purpose))
+    # The provider runs some tools itself, and puts what came of it on the call.
+    if not _add_output(run, item):
+        if item.get("status") == "failed":
+            run.add(_result(run, item, ""))
+        run.add_rest(item, _ITEM_FIELDS)
+
+
+def _add_output(run: Run, item: Json) -> bool:
+    """Whether the item has an output. An empty one was observed too."""
+    given = [item[name] for name in _OUTPUTS if item.get(name) is not None]
+    if not given:
+        return False
+    output = next(filter(None, given), given[0])
+    if item.get("type") == "image_generation_call" and item.get("result"):
+        output = placeholder("image", text(item["result"]))
+    run.add(_result(run, item, text(output) if "tools" in item else output))
+    run.add_rest(item, _ITEM_FIELDS)
+    return True
 
 
 def _result(run: Run, item: Json, output: Any) -> Result:
@@ -150,4 +189,4 @@ def _result(run: Run, item: Json, output: Any) -> Result:
         output, failed = inner["content"], inner["success"] is False
     outcomes = [obj(part, "outcome") for part in seq(output) if obj(part, "outcome")]
     failed = failed or any(outcome.get("exit_code") != 0 for outcome in outcomes)
-    return Result(text(first(item, "call_id", "id")), content_text(run, output), failed or None)
+    return Result(_id_of(item), content_text(run, output), failed or None)

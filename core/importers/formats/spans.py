@@ -1,6 +1,7 @@
 """OpenTelemetry spans, out of each envelope and each convention for naming their attributes."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,6 +15,15 @@ _ENVELOPES = (
 )
 _PREFIXES = ("gen_ai.", "openinference.", "llm.", "traceloop.", "ai.", "gcp.vertex.agent.")
 _MOST_PARTS = 12
+# Attributes that are read, that repeat those, or that describe the model, the tool or the program.
+_ACCOUNTED = re.compile(
+    r"(?:llm|openinference|input|output|metadata|tag|session|user|code|thread|otel|telemetry|error"
+    r"|exception|http|url|server|service|process|host|logfire|traceloop|langfuse|langsmith|graph"
+    r"|gcp|ai|smolagents|retrieval|embedding|reranker|agent|operation|resource|span|events"
+    r"|gen_ai\.(?:request|response|usage|agent|prompt|completion|input|output|system\w*|provider"
+    r"|operation|conversation|event|openai))(?:\.|$)"
+    r"|.*[._](?:name|description|definitions?|schema|parameters|type|id|version|time|tools)$"
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,11 @@ class Span:
 
     def event(self, name: str) -> Json:
         return next((event for event in self.events if event["event.name"] == name), {})
+
+    def rest(self, read: Collection[str]) -> Json:
+        """The attributes that no convention accounts for."""
+        names = (n for n in self.attributes if n not in read and not _ACCOUNTED.match(n[:200]))
+        return {name: self.attributes[name] for name in names}
 
     @property
     def is_about_a_model(self) -> bool:
@@ -93,7 +108,10 @@ def span_of(raw: Json) -> Span:
     return Span(
         trace=text(first(raw, "traceId", "trace_id", "traceID", "context.trace_id")),
         id=text(first(raw, "spanId", "span_id", "spanID", "context.span_id")),
-        parent=text(first(raw, "parentSpanId", "parent_span_id", "parent_id", "parentId")),
+        parent=text(
+            first(raw, "parentSpanId", "parent_span_id", "parent_id", "parentId")
+            or obj(raw, "parent").get("span_id")
+        ),
         name=text(first(raw, "name", "operationName")),
         start=start,
         end=max(start, end),
@@ -119,7 +137,7 @@ def _attributes(given: Any) -> Json:
         return {text(pair.get("key")): _value(pair.get("value")) for pair in objs(given)}
     flat: Json = {}
     for name, value in obj(given).items():
-        if isinstance(value, dict) and not name.endswith(("arguments", "result", "value")):
+        if isinstance(value, dict) and not name.endswith(("arguments", "result", "value", "args")):
             flat |= {f"{name}.{inner}": v for inner, v in _attributes(value).items()}
         elif value is not None:
             flat[name] = value
@@ -149,8 +167,10 @@ def messages_of(span: Span) -> tuple[list[Json], list[Json]]:
         or _indexed(span, "gen_ai.completion")
         or [_from_event(e) for e in span.events if e["event.name"] == "gen_ai.choice"]
     )
-    if not outputs and (reply := span.get("ai.response.text")):
-        outputs = [{"content": reply}]
+    if not outputs and (reply := span.get("ai.response.text", "gen_ai.output")):
+        asked = [call for call in objs(decoded(reply)) if "tool.name" in call]
+        calls = [{"name": call["tool.name"], "arguments": call.get("tool.args")} for call in asked]
+        outputs = [{"tool_calls": calls} if calls else {"content": text(reply)}]
     if rules := decoded(span.get("gen_ai.system_instructions")):
         inputs = [{"role": "system", "content": rules}, *inputs]
     return inputs, [{"role": "assistant"} | message for message in outputs]

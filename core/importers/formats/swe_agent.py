@@ -10,16 +10,17 @@ from blindpane.core.importers.content import content_text
 from blindpane.core.importers.formats.chat import scores_of
 from blindpane.core.importers.formats.responses import add_item
 from blindpane.core.importers.messages import role_of
+from blindpane.core.importers.pairing import pair
 from blindpane.core.importers.run import (
     HARNESS,
     PRODUCER,
     REASONING,
     Observed,
-    Part,
     Result,
     Run,
     Said,
     ToolCall,
+    Turn,
 )
 from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, between, decoded, obj, objs, seq, text
@@ -27,6 +28,11 @@ from blindpane.core.importers.values import Json, between, decoded, obj, objs, s
 _DIFF = "final diff"
 _SIGNAL = r"(?:COMPLETE_TASK_AND_SUBMIT|MINI_SWE_AGENT|MICRO_SWE_AGENT)_FINAL_OUTPUT"
 _SUBMIT = re.compile(rf"""echo ["']?{_SIGNAL}["']?(?: ?(?:&&|;|\n) ?)?|{_SIGNAL}\n?""")
+_NOT_RUN = "action was not executed"
+_TYPED = re.compile(
+    r"The user added a new task: |Interrupted by user: "
+    r"|Commands? not executed\. The user rejected your commands? with the following message: "
+)
 _COMMAND_MARKS = (
     ("<mswea_bash_command>", "</mswea_bash_command>"),
     ("<bash_code>", "</bash_code>"),
@@ -158,6 +164,8 @@ def _read_mini(log: SourceLog, item: Json) -> Run:
             words = content_text(run, message.get("content"))
             if not run.task and not run.steps:
                 run.task = issue_of(words)
+            elif typed := _TYPED.match(words):
+                run.add(Turn(words[typed.end() :]))
             elif words.strip() == text(info.get("submission")).strip():
                 continue
             elif role == "user" and isinstance(last, ToolCall):
@@ -191,17 +199,23 @@ def add_text_action(run: Run, words: str) -> None:
 
 
 def remove_signal(run: Run) -> None:
-    """The command that submits is the finish signal. Only its output is logged, as the diff."""
-    run.steps = [_without_signal(step, step is run.steps[-1]) for step in run.steps]
+    """The command that submits is the finish signal. Only its output is logged, as the diff.
 
-
-def _without_signal(step: Part, last: bool) -> Part:
-    if isinstance(step, Result):
-        return replace(step, text=_SUBMIT.sub("", step.text))
-    if isinstance(step, ToolCall) and _SUBMIT.search(
-        command := text(obj(step.arguments).get("command"))
-    ):
-        if last:
-            return Said(command, "producer, to submit")
-        return replace(step, arguments={"command": _SUBMIT.sub("", command)})
-    return step
+    Submitting cuts the call short, which newer versions log as an action that was not executed.
+    """
+    result_of = {call: result for result, call in pair(run.steps).items()}
+    dropped = set()
+    for at, step in enumerate(run.steps):
+        if isinstance(step, Result):
+            run.steps[at] = replace(step, text=_SUBMIT.sub("", step.text))
+        elif isinstance(step, ToolCall):
+            command = text(obj(step.arguments).get("command"))
+            if not _SUBMIT.search(command):
+                continue
+            result = run.steps[result_of[at]] if at in result_of else None
+            if isinstance(result, Result) and _NOT_RUN not in result.text[:500]:
+                run.steps[at] = replace(step, arguments={"command": _SUBMIT.sub("", command)})
+            else:
+                run.steps[at] = Said(command, "producer, to submit")
+                dropped.add(result_of.get(at))
+    run.steps = [step for at, step in enumerate(run.steps) if at not in dropped]
