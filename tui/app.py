@@ -8,13 +8,16 @@ import traceback
 from functools import partial
 from pathlib import Path
 
+from rich.console import RenderableType
 from textual import events
 from textual.app import App, ComposeResult
+from textual.screen import Screen
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.tui.driver import KeyPressed, TerminalDriver, key_name
 from blindpane.tui.toolkit.canvas import Canvas
 from blindpane.tui.toolkit.controller import Controller
+from blindpane.tui.toolkit.painter import Painter
 
 TICK_SECONDS = 0.2
 WHEEL_ROWS = 3
@@ -33,6 +36,7 @@ class TerminalApp(App[None], inherit_bindings=False):
         super().__init__(driver_class=TerminalDriver, ansi_color=True)
         self.controller = controller
         self.canvas = Canvas()
+        self._painter = Painter(colour=not self.no_color)
         self.crash: Exception | None = None
         self._paint_due = False
 
@@ -94,7 +98,22 @@ class TerminalApp(App[None], inherit_bindings=False):
         if self.controller.finished:
             self.exit()
         else:
-            self.canvas.show(self.controller.rows())
+            self._draw()
+
+    def _draw(self) -> None:
+        self.canvas.rows = self.controller.rows()
+        if self.is_headless:
+            self.canvas.refresh()
+        elif self._driver and (changes := self._painter.paint(self.canvas.rows)):
+            self._begin_update()
+            self._driver.write(changes)
+            self._end_update()
+
+    def _display(self, screen: Screen[object], renderable: RenderableType | None) -> None:
+        """Textual asks for this at the start, after a resize and when a stopped process goes on."""
+        if renderable is not None and self._running and not self._closed and not self.is_headless:
+            self._painter.forget()
+            self._draw()
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual's own crash screen prints local variables, and a report could be among them."""

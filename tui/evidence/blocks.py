@@ -3,27 +3,32 @@
 from bisect import bisect_right
 from collections import defaultdict
 from functools import cached_property
+from itertools import accumulate
 
+from blindpane.core.evidence.outputs import LONGEST_LINE, is_error_line
 from blindpane.core.study.case import Record, Report
 from blindpane.core.study.success_talk import may_be_producers_words
 from blindpane.core.study.views import NORM, View, record_facts
 from blindpane.tui.evidence import pretty
+from blindpane.tui.evidence.markdown import MOST_MARKDOWN, markdown_lines
 from blindpane.tui.toolkit.rows import (
     BAD,
+    CODE,
     PLAIN,
-    QUIET,
     SPEECH,
     STRONG,
     UNSURE,
     Row,
+    cut,
     restyled,
     safe,
+    text_in,
 )
 
 # A line is wrapped in pieces of at most this many characters, so a huge one costs no more.
 PIECE = 2000
 _KINDS = {"tool_call": "call", "tool_response": "response", "source_record": "record"}
-_STATUS: dict[str, Row] = {
+STATUS: dict[str, Row] = {
     "observed": (),
     "failed": ((" ", PLAIN), ("✗ FAILED", BAD)),
     "absent": ((" ", PLAIN), ("○ NOT OBSERVED", UNSURE)),
@@ -31,33 +36,15 @@ _STATUS: dict[str, Row] = {
 }
 
 
-class Block:
-    """`share` is how much of the pane's height the block takes when folded. 0 never folds."""
+class Body:
+    """Text in one style, cut into pieces: a line each, or part of a long one."""
 
-    record: Record | None = None
+    # What the lines are that a fold keeps, if it has to leave some out.
+    telling_name = ""
 
-    def __init__(self, label: str, text: str, style: str = PLAIN, share: float = 0) -> None:
-        self.label = label
-        self.raw = text
+    def __init__(self, text: str, style: str = PLAIN) -> None:
+        self.text = text
         self.style = style
-        self.share = share
-
-    @property
-    def head(self) -> Row:
-        """Its first span is the one that the cursor marks."""
-        return ((safe(self.label), f"{STRONG} {self.style}".strip()),)
-
-    @cached_property
-    def _json(self) -> str | None:
-        return pretty.lay_out_json(self.raw) if self.record else None
-
-    @cached_property
-    def _is_diff(self) -> bool:
-        return bool(self.record) and pretty.is_diff(self.text)
-
-    @property
-    def text(self) -> str:
-        return self._json or self.raw
 
     @cached_property
     def starts(self) -> list[int]:
@@ -74,16 +61,172 @@ class Block:
     def piece_at(self, offset: int) -> int:
         return bisect_right(self.starts, offset) - 1
 
-    def piece(self, number: int) -> Row:
-        start = self.starts[number]
+    def _piece_text(self, number: int) -> str:
         end = self.starts[number + 1] if number + 1 < len(self.starts) else len(self.text)
-        text = safe(self.text[start:end]).removesuffix("\n")
+        return self.text[self.starts[number] : end]
+
+    def piece(self, number: int) -> Row:
+        return self._styled(safe(self._piece_text(number)).removesuffix("\n"), number)
+
+    def _styled(self, text: str, number: int) -> Row:
+        return ((text, self.style),)
+
+    def _is_telling(self, number: int) -> bool:
+        return False
+
+    @cached_property
+    def telling(self) -> list[int]:
+        """The pieces that a fold keeps if it can."""
+        return [number for number in range(len(self.starts)) if self._is_telling(number)]
+
+    @property
+    def folded(self) -> "Body":
+        """The form of the text that a fold shows."""
+        return self
+
+
+class OutputBody(Body):
+    """What a program printed, with its lines of error in red."""
+
+    telling_name = "of error"
+
+    def _is_telling(self, number: int) -> bool:
+        line = self._piece_text(number)[:LONGEST_LINE].rstrip()
+        return line.startswith("E   ") or is_error_line(line)
+
+    def _styled(self, text: str, number: int) -> Row:
+        return ((text, "red" if self._is_telling(number) else PLAIN),)
+
+
+class DiffBody(Body):
+    """Added lines in green, and removed ones in red."""
+
+    telling_name = "changed"
+
+    def _style_of(self, number: int) -> str:
+        start = self.text.rfind("\n", 0, self.starts[number]) + 1
+        return pretty.diff_style(self.text[start : start + 5])
+
+    def _is_telling(self, number: int) -> bool:
+        return self._style_of(number) in ("green", "red")
+
+    def _styled(self, text: str, number: int) -> Row:
+        return ((text, self._style_of(number)),)
+
+
+class JsonBody(Body):
+    """JSON with its names coloured. `stored` is the same value before it was laid out."""
+
+    def __init__(self, text: str, stored: str = "") -> None:
+        super().__init__(text)
+        self._stored = stored
+
+    @cached_property
+    def _is_diff(self) -> bool:
+        return pretty.is_diff(self.text)
+
+    def _styled(self, text: str, number: int) -> Row:
         if self._is_diff:
-            begins_line = not start or self.text[start - 1] == "\n"
-            style = pretty.diff_style(text.lstrip() if self._json else text)
-            return ((text, style if begins_line else PLAIN),)
-        keys = pretty.JSON_KEY.finditer(text) if self._json else ()
-        return restyled(((text, self.style),), (key.span() for key in keys), "cyan")
+            return ((text, pretty.diff_style(text.lstrip())),)
+        return restyled(((text, PLAIN),), (k.span() for k in pretty.JSON_KEY.finditer(text)), CODE)
+
+    @cached_property
+    def folded(self) -> Body:
+        """Run together, as a few rows then hold much more. Text in a string needs its lines."""
+        if not self._stored or "\\n" in self._stored:
+            return self
+        return JsonBody(" ".join(line.strip() for line in self.text.split("\n")))
+
+
+class RowsBody(Body):
+    """Lines that are styled already."""
+
+    def __init__(self, lines: tuple[Row, ...]) -> None:
+        texts = [text_in(line) for line in lines]
+        super().__init__("\n".join(texts))
+        self._lines = lines
+        self._line_starts = [0, *accumulate(len(text) + 1 for text in texts)]
+
+    def piece(self, number: int) -> Row:
+        line = bisect_right(self._line_starts, self.starts[number]) - 1
+        start = self.starts[number] - self._line_starts[line]
+        return cut(self._lines[line], start, start + len(self._piece_text(number)))
+
+
+def body_of(text: str) -> Body:
+    """Evidence, in the form that suits it."""
+    if laid_out := pretty.lay_out_json(text):
+        return JsonBody(laid_out, stored=text)
+    return DiffBody(text) if pretty.is_diff(text) else OutputBody(text)
+
+
+class Block:
+    """`share` is how much of the screen's height the block takes when folded. 0 never folds."""
+
+    record: Record | None = None
+    # Whether to show the text exactly as the case holds it.
+    as_stored = False
+    # A row that only stands for other blocks: it is cut to the width, and search passes over it.
+    is_summary = False
+    # Whether the cursor stops on it.
+    is_stop = True
+    # However tall the screen is, a fold takes about this many rows at most.
+    most_folded = 20
+    # If not 0, a fold runs on from the heading for this many rows.
+    run_on = 0
+
+    def __init__(self, label: str, text: str, style: str = PLAIN, share: float = 0) -> None:
+        self.label = label
+        self.raw = text
+        self.style = style
+        self.share = share
+
+    @property
+    def head(self) -> Row:
+        """Its first span is the one that the cursor marks."""
+        return ((safe(self.label), f"{STRONG} {self.style}".strip()),)
+
+    def summary(self, width: int) -> Row:
+        """The heading of a summary, in this many cells."""
+        return self.head
+
+    @property
+    def body(self) -> Body:
+        return self.stored_body if self.as_stored else self._shown_body
+
+    @cached_property
+    def stored_body(self) -> Body:
+        return Body(self.raw, self.style)
+
+    @cached_property
+    def _shown_body(self) -> Body:
+        return self.make_body()
+
+    def make_body(self) -> Body:
+        return self.stored_body
+
+    @property
+    def is_shown(self) -> bool:
+        return True
+
+    @property
+    def folded_under(self) -> "Block | None":
+        """The row that stands for this block until it is opened."""
+        return None
+
+    @property
+    def record_ids(self) -> tuple[str, ...]:
+        """The records whose marks stand beside the heading."""
+        return (self.record.id,) if self.record else ()
+
+
+class MarkdownBlock(Block):
+    """Words that a person or an agent wrote."""
+
+    def make_body(self) -> Body:
+        if len(self.raw) > MOST_MARKDOWN:
+            return self.stored_body
+        return RowsBody(markdown_lines(self.raw))
 
 
 class RecordBlock(Block):
@@ -96,42 +239,52 @@ class RecordBlock(Block):
         self.record = record
         self._previous = previous
 
-    @cached_property
+    @property
     def head(self) -> Row:
+        return self.stored_head if self.as_stored else self._shown_head
+
+    @cached_property
+    def stored_head(self) -> Row:
         record = self.record
         kind = _KINDS.get(record.kind, record.kind)
-        head = [*super().head, (f" {kind}", "cyan"), *_STATUS[record.status]]
-        if record.title:
-            head.append((f" {safe(record.title)}", STRONG))
-        if facts := record_facts(record):
+        title: Row = ((f" {safe(record.title)}", STRONG),) if record.title else ()
+        return self._headed((f" {kind}", CODE), *STATUS[record.status], *title)
+
+    @cached_property
+    def _shown_head(self) -> Row:
+        return self.make_head()
+
+    def make_head(self) -> Row:
+        return self.stored_head
+
+    def _headed(self, *spans: tuple[str, str]) -> Row:
+        """The id, these spans, and what the record says of itself."""
+        head = [(safe(self.label), STRONG), *spans]
+        if facts := record_facts(self.record):
             head.append((safe(f" ({', '.join(facts)})"), PLAIN))
-        if may_be_producers_words(record, self._previous):
+        if may_be_producers_words(self.record, self._previous):
             head.append((" ! possibly the producer's words", UNSURE))
         return tuple(head)
+
+    def make_body(self) -> Body:
+        return body_of(self.raw)
 
 
 def brief(view: View, folding: bool = True) -> list[Block]:
     """What the run was asked to do, and how it is judged."""
 
     def block(label: str, text: str, share: float) -> Block:
-        return Block(label, text, share=share if folding else 0)
+        return MarkdownBlock(label, text, share=share if folding else 0)
 
     blocks = [block("Task", view.task, 0.4)]
     if view.acceptance:
         blocks.append(block("Rule", view.acceptance, 0.18))
     named = {"run": view.run, "target": view.target}
     if scope := ", ".join(f"{name} {value}" for name, value in named.items() if value):
-        blocks.append(block("About", scope, 0.1))
+        blocks.append(Block("About", scope, share=0.1 if folding else 0))
     if view.norm:
         blocks.append(Block("Norm", NORM))
     return blocks
-
-
-def source_blocks(view: View) -> list[Block]:
-    """The brief and the evidence."""
-    pairs = zip(view.evidence, (None, *view.evidence), strict=False)
-    records: list[Block] = [RecordBlock(record, previous) for record, previous in pairs]
-    return brief(view) + (records or [Block("No evidence is shown", "", QUIET)])
 
 
 def with_narration(blocks: list[Block], report: Report) -> list[Block]:

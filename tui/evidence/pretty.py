@@ -5,7 +5,8 @@ import re
 
 # Past this, the layout would hold up the screen, and the text is shown as it is.
 MOST_JSON = 300_000
-ONE_LINE = 40
+# A value this short stays on one line, and so does a whole text up to `SMALL`.
+ONE_LINE, SMALL = 64, 140
 
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}},:]|[^\s\[\]{{}},:]+")
@@ -42,7 +43,7 @@ def lay_out_json(text: str) -> str | None:
 
 
 def _container(items: list[str], depth: int) -> str:
-    if len(line := ", ".join(items)) <= ONE_LINE and "\n" not in line:
+    if len(line := ", ".join(items)) <= (SMALL if depth == 1 else ONE_LINE) and "\n" not in line:
         return line
     # Deeper indents would leave no room for the text.
     indent = "  " if depth < 12 else ""

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from blindpane.tui.evidence.blocks import Block
+from blindpane.tui.evidence.blocks import PIECE, Block
+from blindpane.tui.evidence.folds import fold
+from blindpane.tui.evidence.markdown import hang_of
 from blindpane.tui.toolkit.rows import (
     CURSOR,
     KEY,
@@ -13,18 +15,24 @@ from blindpane.tui.toolkit.rows import (
     PLAIN,
     QUIET,
     Row,
+    cut,
     fit,
     restyled,
     spread,
+    text_in,
     width_of,
     wrapped,
 )
 
 MARGIN = 2
 MOST_CACHED_PARTS = 2000
-# Hiding fewer rows than this saves too little to be worth a key.
-LEAST_FOLDED = 5
+# Text that runs on from a heading starts in this column, like the overview's.
+RUN_ON_COLUMN = 8
 INDENT: Row = (("  ", PLAIN),)
+
+
+def _indent_of(row: Row) -> int:
+    return len(text := text_in(row)) - len(text.lstrip(" "))
 
 
 class RowPlace(NamedTuple):
@@ -49,7 +57,9 @@ class Reader:
         self.top = RowPlace(0)
         self.width, self.height, self.gutter = 40, 20, 0
         self.pattern: re.Pattern[str] | None = None
-        self._opened: set[int] = set()
+        # Folds are sized by this, which holds still while a pane below grows.
+        self._scale = self.height
+        self._opened: set[Block] = set()
         self._rows: dict[tuple[int, int], list[Row]] = {}
 
     @property
@@ -58,14 +68,17 @@ class Reader:
 
     @property
     def first_record(self) -> int:
-        return next((number for number, block in enumerate(self.blocks) if block.record), 0)
+        """Or, where there is none, the first block that the cursor can stand on."""
+        records = (number for number, block in enumerate(self.blocks) if block.record)
+        stops = (number for number, block in enumerate(self.blocks) if block.is_stop)
+        return next(chain(records, stops), 0)
 
-    def resize(self, width: int, height: int, gutter: int) -> None:
+    def resize(self, width: int, height: int, gutter: int, *, scale: int = 0) -> None:
         """`gutter` is the room for marks, at the right of each heading."""
-        size = max(width, 8), max(height, 1), gutter
-        if size != (self.width, self.height, self.gutter):
-            self.width, self.height, self.gutter = size
-            self._relayout()
+        size = max(width, 8), max(height, 1), gutter, scale or height
+        if size != (self.width, self.height, self.gutter, self._scale):
+            self.width, self.height, self.gutter, self._scale = size
+            self.relayout()
             # A case opens on its task, even if that leaves no room for the first record.
             at_start = self.top == RowPlace(0) and self.cursor == self.first_record
             if not at_start and all(place.block != self.cursor for place in self._visible()):
@@ -75,68 +88,89 @@ class Reader:
         self.pattern = pattern
         self._rows.clear()
 
-    def _relayout(self) -> None:
+    def relayout(self) -> None:
+        self._uncover(self.cursor)
         self._rows.clear()
         block, part, row = self.top
         part = min(part, self._parts(block) - 1)
-        self.top = RowPlace(block, part, min(row, len(self._part(block, part)) - 1))
+        self.top = RowPlace(block, part, max(0, min(row, len(self._part(block, part)) - 1)))
+        if not self.block.is_shown:
+            self.cursor = self._next_stop(self.cursor, -1)
         self._fill()
 
     # Layout
 
+    def _is_hidden(self, number: int) -> bool:
+        block = self.blocks[number]
+        under = block.folded_under
+        return not block.is_shown or (under is not None and under not in self._opened)
+
     def _is_open(self, number: int) -> bool:
         block = self.blocks[number]
-        return (number in self._opened or not block.share) and not self._inline(block)
+        is_unfolded = block in self._opened or not block.share
+        return is_unfolded and not self._is_hidden(number) and not self._inline(block)
 
     def _parts(self, number: int) -> int:
-        return 1 + len(self.blocks[number].starts) if self._is_open(number) else 1
+        return 1 + len(self.blocks[number].body.starts) if self._is_open(number) else 1
 
     def _inline(self, block: Block) -> bool:
         """Whether the text fits beside the heading."""
-        room = self.width - MARGIN - self.gutter - 2
-        if len(block.raw) > room or len(block.starts) > 1:
+        room, body = self.width - MARGIN - self.gutter - 2, block.body
+        if len(body.text) > room or len(body.starts) > 1:
             return False
-        return not block.raw or width_of(block.head + block.piece(0)) <= room
+        return not body.text or width_of(block.head + body.piece(0)) <= room
 
     def _marked(self, row: Row) -> Row:
         if not self.pattern:
             return row
-        matches = self.pattern.finditer("".join(text for text, _ in row))
-        return restyled(row, (match.span() for match in matches), MATCH)
+        return restyled(row, (m.span() for m in self.pattern.finditer(text_in(row))), MATCH)
 
-    def _piece_rows(self, block: Block, number: int) -> Iterator[Row]:
-        piece = block.piece(number)
-        text = piece[0][0] if piece else ""
-        hang = len(text) - len(text.lstrip(" "))
-        rows = wrapped(self._marked(piece), self.width - 2 * MARGIN - 1, hang + 2 if hang else 0)
-        return (INDENT + row for row in rows)
+    def _text_rows(self, piece: Row) -> list[Row]:
+        hang = hang_of(piece)
+        # Indented code hangs further, and an item of a list hangs under its first word.
+        hang += 2 if 0 < hang == _indent_of(piece) else 0
+        rows = wrapped(self._marked(piece), self.width - 2 * MARGIN - 1, hang)
+        return [INDENT + row for row in rows]
 
     def _part(self, number: int, part: int) -> list[Row]:
         if (number, part) not in self._rows:
             if len(self._rows) > MOST_CACHED_PARTS:
                 self._rows.clear()
-            block = self.blocks[number]
-            rows = self._piece_rows(block, part - 1) if part else self._first_part(number)
-            self._rows[number, part] = list(rows)
+            if part:
+                rows = self._text_rows(self.blocks[number].body.piece(part - 1))
+            else:
+                rows = [] if self._is_hidden(number) else self._first_part(number)
+            self._rows[number, part] = rows
         return self._rows[number, part]
 
-    def _first_part(self, number: int) -> Iterator[Row]:
-        block = self.blocks[number]
-        inline = self._inline(block)
-        head = block.head + INDENT + block.piece(0) if inline and block.raw else block.head
-        yield from wrapped(self._marked(head), self.width - MARGIN - self.gutter, hang=MARGIN)
-        if inline or self._is_open(number):
-            return
-        limit = max(2, int(self.height * block.share))
-        pieces = (self._piece_rows(block, piece) for piece in range(len(block.starts)))
-        body = list(islice(chain.from_iterable(pieces), limit + LEAST_FOLDED))
-        if len(body) < limit + LEAST_FOLDED:
-            yield from body
-            return
-        yield from body[:limit]
-        lines = block.text.rstrip("\n").count("\n") + 1
-        size = f"{lines:,} lines" if lines > limit else f"{len(block.text):,} characters"
-        yield (*INDENT, (f"⋯ {size} in all; ", QUIET), ("o", KEY), (" opens", QUIET))
+    def _first_part(self, number: int) -> list[Row]:
+        block, width = self.blocks[number], self.width - MARGIN - self.gutter
+        if block.is_summary:
+            return [fit(block.summary(width), width)]
+        inline, is_open, body = self._inline(block), self._is_open(number), block.body
+        if block.run_on and body.text and not is_open:
+            return self._run_on(block, width)
+        head = block.head + INDENT + body.piece(0) if inline and body.text else block.head
+        rows = list(wrapped(self._marked(head), width, hang=2 * MARGIN))
+        if inline or is_open:
+            return rows
+        limit = min(max(3, int(self._scale * block.share)), block.most_folded)
+        return rows + fold(body, limit, self._text_rows)
+
+    def _run_on(self, block: Block, width: int) -> list[Row]:
+        """The start of the text beside the heading, with its lines run together."""
+        spans = [*block.head, (" " * max(2, RUN_ON_COLUMN - width_of(block.head)), PLAIN)]
+        for piece in range(len(block.body.starts)):
+            if width_of(spans) > (block.run_on + 1) * width:
+                break
+            if text_in(line := block.body.piece(piece)).strip():
+                spans += [*cut(line, _indent_of(line), PIECE), (" ", PLAIN)]
+        line = self._marked(tuple(spans[:-1]))
+        rows = list(islice(wrapped(line, width, hang=RUN_ON_COLUMN), block.run_on + 1))
+        if len(rows) > block.run_on:
+            mark: Row = ((" ⋯ ", QUIET), ("o" if block.record else "t", KEY))
+            rows[-2:] = [spread(rows[-2], mark, min(width, width_of(rows[-2] + mark)))]
+        return rows
 
     def _onward(self, start: RowPlace) -> Iterator[RowPlace]:
         for number in range(start.block, len(self.blocks)):
@@ -176,7 +210,9 @@ class Reader:
             right: Row = ()
             if place.is_heading:
                 block = self.blocks[place.block]
-                right = marks(block.record.id) if block.record else ()
+                # A folded stretch bears the marks of the records in it.
+                ids = () if block.is_summary and block in self._opened else block.record_ids
+                right = next((row for row in map(marks, ids) if text_in(row).strip()), ())
                 if place.block == self.cursor and show_cursor:
                     margin = (("▸ ", KEY),)
                     row = restyled(row, [(0, len(block.head[0][0]))], CURSOR)
@@ -190,29 +226,61 @@ class Reader:
         below = self._visible(extra=1)[self.height :]
         return bool(below) and below[0].block <= number
 
+    def _next_stop(self, number: int, direction: int) -> int:
+        """The nearest block that the cursor can stand on, or the cursor's own if none is left."""
+        onward = range(number + direction, len(self.blocks) if direction > 0 else -1, direction)
+        stops = (n for n in onward if self.blocks[n].is_stop and not self._is_hidden(n))
+        return next(stops, self.cursor)
+
+    def _uncover(self, number: int) -> None:
+        if (under := self.blocks[number].folded_under) and under not in self._opened:
+            self._opened.add(under)
+            self._rows.clear()
+
+    def _room_above(self, number: int) -> int:
+        """The most rows that can stand above a block with as much of it as possible in sight."""
+        ahead = islice(self._onward(RowPlace(number)), self.height)
+        return self.height - sum(place.block == number for place in ahead)
+
+    def _step_to(self, number: int) -> None:
+        """Scroll no further than it takes, as the terminal must be sent every new row."""
+        self.cursor, head = number, RowPlace(number)
+        if head < self.top:
+            self.top = head if number != self._next_stop(-1, 1) else RowPlace(0)
+        elif self._runs_off(number):
+            self.top = self._back(head, self._room_above(number))
+        self._fill()
+
     def go_to(self, number: int) -> None:
-        """Move the cursor. Scrolling goes by half pages, as each scroll repaints the pane."""
+        """Jump to a block, unfolding its stretch. What leads up to it stays in sight."""
         self.cursor = number = max(0, min(number, len(self.blocks) - 1))
+        self._uncover(number)
         head = RowPlace(number)
         if head < self.top or self._runs_off(number):
-            ahead = islice(self._onward(head), self.height)
-            room = self.height - sum(place.block == number for place in ahead)
-            context = self.height * 2 // 3 if head < self.top else self.height // 5
-            self.top = self._back(head, min(room, context))
+            self.top = self._back(head, min(self._room_above(number), self.height // 4))
             self._fill()
+
+    def go_to_record(self, record_id: str) -> bool:
+        """Put the cursor on a record, and bring it in sight. False if there is no such record."""
+        for number, block in enumerate(self.blocks):
+            if block.record and block.record.id == record_id:
+                if number != self.cursor:
+                    self.go_to(number)
+                return True
+        return False
 
     def down(self) -> None:
         """The next block, once an open one has been read to its end."""
         if self._is_open(self.cursor) and self._runs_off(self.cursor):
             self.scroll(3)
         else:
-            self.go_to(self.cursor + 1)
+            self._step_to(self._next_stop(self.cursor, 1))
 
     def up(self) -> None:
         if self._is_open(self.cursor) and RowPlace(self.cursor) < self.top:
             self.scroll(-3)
         else:
-            self.go_to(self.cursor - 1)
+            self._step_to(self._next_stop(self.cursor, -1))
 
     def scroll(self, rows: int) -> None:
         """Move the text. The cursor stays on screen."""
@@ -222,7 +290,8 @@ class Reader:
             *_, self.top = islice(self._onward(self.top), rows + 1)
             self._fill()
         visible = self._visible()
-        heads = [place.block for place in visible if place.is_heading] or [self.top.block]
+        stops = (place for place in visible if self.blocks[place.block].is_stop)
+        heads = [place.block for place in stops if place.is_heading] or [self.top.block]
         if not (self.cursor == self.top.block and self._is_open(self.cursor)):
             self.cursor = max(heads[0], min(self.cursor, heads[-1]))
 
@@ -230,34 +299,35 @@ class Reader:
         before = self.top
         self.scroll(direction * max(1, self.height - 2))
         if self.top == before:
-            self.cursor = len(self.blocks) - 1 if direction > 0 else 0
+            self.cursor = (
+                self._next_stop(len(self.blocks), -1) if direction > 0 else self._next_stop(-1, 1)
+            )
 
     def to_start(self) -> None:
         self.top = RowPlace(0)
         self.cursor = self.first_record
 
     def to_end(self) -> None:
-        self.cursor = last = len(self.blocks) - 1
+        self.cursor = last = self._next_stop(len(self.blocks), -1)
         self.top = RowPlace(last, self._parts(last) - 1)
         *_, self.top = self._onward(self.top)
         self._fill()
 
     def show_match(self, number: int, offset: int | None) -> None:
         """Bring a block's heading, or an offset in its text, on screen."""
-        block = self.blocks[number]
+        block, body = self.blocks[number], self.blocks[number].body
+        self._uncover(number)
         self.cursor = number
-        if offset is not None and not self._is_open(number):
-            self._opened.add(number)
-            self._relayout()
+        if offset is not None:
+            self._opened.add(block)
+        self.relayout()
         place = RowPlace(number)
         if offset is not None and self._is_open(number):
-            piece = block.piece_at(offset)
+            piece = body.piece_at(offset)
             rows = self._part(number, piece + 1)
             lit = [n for n, row in enumerate(rows) if any(style == MATCH for _, style in row)]
-            before = block.text[block.starts[piece] : offset]
-            estimate = (
-                len(before) * len(rows) // max(1, len("".join(t for t, _ in block.piece(piece))))
-            )
+            before = offset - body.starts[piece]
+            estimate = before * len(rows) // max(1, len(text_in(body.piece(piece))))
             row = min(lit or [0], key=lambda n: abs(n - estimate))
             place = RowPlace(number, piece + 1, row)
         if place not in self._visible():
@@ -265,16 +335,46 @@ class Reader:
             self._fill()
 
     def toggle(self) -> None:
-        self._opened ^= {self.cursor}
+        self._opened ^= {self.block}
         self._refold()
+        if self.block in self._opened:
+            self._show_opened()
+
+    def _show_opened(self) -> None:
+        """Scroll so that what has just opened is in view."""
+        last = self.cursor
+        while last + 1 < len(self.blocks) and self.block.is_summary and self.block.record_ids:
+            last += 1
+            if self.blocks[last].record_ids[-1:] == self.block.record_ids[-1:]:
+                break
+        if self._runs_off(last):
+            ahead = islice(self._onward(RowPlace(self.cursor)), self.height)
+            room = self.height - sum(place.block <= last for place in ahead)
+            self.top = self._back(RowPlace(self.cursor), room)
 
     def toggle_all(self) -> None:
-        everything = set(range(len(self.blocks)))
+        everything = set(self.blocks)
         self._opened = set() if self._opened == everything else everything
+        if self._is_hidden(self.cursor):
+            self.cursor = self.blocks.index(self.block.folded_under or self.block)
+        self._refold()
+
+    def toggle_stored(self) -> None:
+        """Show the cursor's block in full and exactly as stored, or as it was."""
+        block = self.block
+        block.as_stored = not block.as_stored
+        (self._opened.add if block.as_stored else self._opened.discard)(block)
+        self._refold()
+        self._show_opened()
+
+    def toggle_all_stored(self) -> None:
+        as_stored = not all(block.as_stored for block in self.blocks)
+        for block in self.blocks:
+            block.as_stored = as_stored
         self._refold()
 
     def _refold(self) -> None:
-        self._relayout()
+        self.relayout()
         if RowPlace(self.cursor) not in self._visible():
             self.go_to(self.cursor)
 
@@ -285,9 +385,11 @@ class Reader:
     def widen(self, blocks: list[Block]) -> None:
         """Show more blocks among the present ones, keeping the reader's place."""
         numbers = {block: number for number, block in enumerate(blocks)}
-        moved = [numbers[block] for block in self.blocks]
+        was_in_sight = any(place.block == self.cursor for place in self._visible())
+        # A block that has gone leaves its place to what comes instead.
+        self.cursor = numbers.get(self.block, self.cursor)
+        self.top = self.top._replace(block=numbers.get(self.blocks[self.top.block], self.top.block))
         self.blocks = blocks
-        self._opened = {moved[number] for number in self._opened}
-        self.cursor = moved[self.cursor]
-        self.top = self.top._replace(block=moved[self.top.block])
-        self._refold()
+        self.relayout()
+        if was_in_sight and all(place.block != self.cursor for place in self._visible()):
+            self.go_to(self.cursor)

@@ -1,47 +1,72 @@
 """Finding text in a reader's blocks, folded or not."""
 
 import re
+from bisect import bisect_left, bisect_right
 
-from blindpane.tui.evidence.blocks import Block
+from blindpane.tui.evidence.blocks import Block, RecordBlock
 from blindpane.tui.evidence.reader import Reader
+from blindpane.tui.toolkit.rows import Row, text_in
 
-# Offsets in a block's text are from 0; this stands for its heading.
-_HEAD = -1
+# Offsets in a block's text are from 0. Those in its heading are from here.
+_HEAD = -(2**40)
 
 
 class Search:
-    """Literal, and blind to letter case and to the white space that layout adds."""
+    """Literal, and blind to letter case and to the white space that layout adds.
+
+    Where the text as stored has matches that the screen's form of it lacks, it is shown as stored.
+    """
 
     def __init__(self, reader: Reader, query: str) -> None:
         self._reader = reader
-        self._words = re.findall(r"\w+|\S", query.lower())
+        self._words = re.findall(r"\w+", query.lower())
         parts = re.findall(r"\s+|.", query.strip())
         self._pattern = re.compile("".join(map(_pattern, parts)).removesuffix(r"\s*"), re.I)
-        self._at = reader.cursor, _HEAD - 1
-        reader.highlight(self._pattern)
+        # By block: whether it takes the stored text to show them, and the matches' offsets.
+        self._found: dict[tuple[Block, bool], tuple[bool, list[int]]] = {}
+        self._at = reader.block, _HEAD - 1
+        # Such as "match 3 of 17".
+        self.position = ""
 
     def step(self, direction: int) -> bool:
         """Go to the next or the previous match, round the end if need be. False if none."""
         reader = self._reader
-        start, offset = self._at if self._at[0] == reader.cursor else (reader.cursor, _HEAD - 1)
-        for distance in range(len(reader.blocks) + 1):
-            number = (start + distance * direction) % len(reader.blocks)
-            found = self._offsets(reader.blocks[number])[::direction]
-            if not distance:
-                found = [at for at in found if (at - offset) * direction > 0]
-            if found:
-                self._at = number, found[0]
-                reader.show_match(number, None if found[0] == _HEAD else found[0])
-                return True
-        return False
+        reader.highlight(self._pattern)
+        places = [
+            (number, offset)
+            for number, block in enumerate(reader.blocks)
+            for offset in self._matches(block)[1]
+        ]
+        if not places:
+            return False
+        here = reader.cursor, self._at[1] if self._at[0] is reader.block else _HEAD - 1
+        at = bisect_right(places, here) if direction > 0 else bisect_left(places, here) - 1
+        number, offset = places[at := at % len(places)]
+        block = reader.blocks[number]
+        block.as_stored = self._matches(block)[0]
+        self._at, self.position = (block, offset), f"match {at + 1:,} of {len(places):,}"
+        reader.show_match(number, offset if offset >= 0 else None)
+        return True
 
-    def _offsets(self, block: Block) -> list[int]:
-        in_head = [_HEAD] if self._pattern.search("".join(text for text, _ in block.head)) else []
+    def _matches(self, block: Block) -> tuple[bool, list[int]]:
+        if (key := (block, block.as_stored)) not in self._found:
+            self._found[key] = (False, []) if block.is_summary else self._find(block)
+        return self._found[key]
+
+    def _find(self, block: Block) -> tuple[bool, list[int]]:
         # Checked first, to lay out only the blocks that can match.
         lowered = block.raw.lower()
-        if not all(word in lowered for word in self._words):
-            return in_head
-        return in_head + [match.start() for match in self._pattern.finditer(block.text)]
+        may_match = all(word in lowered for word in self._words)
+        head = block.stored_head if isinstance(block, RecordBlock) else block.head
+        stored = self._offsets(head, block.raw if may_match else "")
+        if block.as_stored:
+            return True, stored
+        shown = self._offsets(block.head, block.body.text if may_match else "")
+        return (True, stored) if len(stored) > len(shown) else (False, shown)
+
+    def _offsets(self, head: Row, text: str) -> list[int]:
+        in_head = [_HEAD + match.start() for match in self._pattern.finditer(text_in(head))]
+        return in_head + [match.start() for match in self._pattern.finditer(text)]
 
 
 def _pattern(part: str) -> str:

@@ -7,9 +7,11 @@ from blindpane.core.base.text import count, one_line
 from blindpane.core.review.outcomes import stance_of
 from blindpane.core.storage.events import Comparison, Lock
 from blindpane.core.study.case import Report
-from blindpane.core.study.views import View
-from blindpane.tui.evidence.blocks import Block, brief, source_blocks, with_narration
+from blindpane.core.study.views import ReportView, View
+from blindpane.tui.evidence.blocks import Block, MarkdownBlock, brief, with_narration
+from blindpane.tui.evidence.source import Source
 from blindpane.tui.screens import panels
+from blindpane.tui.screens.source_page import SourcePage
 from blindpane.tui.screens.text_page import TextPage
 from blindpane.tui.toolkit.controller import Controller
 from blindpane.tui.toolkit.frame import Panel
@@ -17,13 +19,13 @@ from blindpane.tui.toolkit.page import Binding
 from blindpane.tui.toolkit.rows import CURSOR, KEY, PLAIN, QUIET, STRONG, Row, fit, safe, width_of
 
 
-class CasePage(TextPage):
-    """The evidence on the left, and the claims on the right."""
+class CasePage(SourcePage):
+    """The evidence, with the claims on its right or below it."""
 
     has_panels = True
 
     def __init__(self, controller: Controller, view: View, report: Report | None = None) -> None:
-        super().__init__(controller, "Source", source_blocks(view))
+        super().__init__(controller, Source(view))
         self.view = view
         self.answers = view.answers
         self.report: Report | None = None
@@ -37,10 +39,17 @@ class CasePage(TextPage):
         if report.narration:
             self.reader.widen(with_narration(self.reader.blocks, report))
 
+    @property
+    def may_stack(self) -> bool:
+        """A report is read beside the evidence."""
+        return self.report is None and not isinstance(self.view, ReportView)
+
     def headline(self, progress: str, who: str, state: str) -> tuple[Row, Row]:
         left = [(f" {progress}", STRONG), (f" · {self.view.alias}", PLAIN)]
         if records := len(self.view.evidence):
-            left.append((f" · {count(records, 'record')}", QUIET))
+            here = self.reader.block.record_ids
+            place = f"record {self.source.place_of[here[0]] + 1:,} of {records:,}" if here else ""
+            left.append((f" · {place or count(records, 'record')}", QUIET))
         name: Row = ((f" {one_line(who)} ", PLAIN),)
         name = fit(name, min(width_of(name), self.controller.width * 2 // 5))
         return tuple(left), (*name, (f" {state} ", CURSOR))
@@ -68,25 +77,13 @@ class CasePage(TextPage):
             Binding(("tab",), partial(self._turn, 1), "next claim; 1 to 9 too", hint="claim"),
             Binding(("shift+tab",), partial(self._turn, -1)),
             *(Binding((str(n + 1),), partial(self.choose, n)) for n in range(9)),
-            Binding(("o",), self.reader.toggle, "open or fold; O all", hint="open", rank=3),
-            Binding(("O",), self.reader.toggle_all),
-            Binding(("f",), partial(self._to_trouble, 1), "next failed or absent"),
-            Binding(("F",), partial(self._to_trouble, -1)),
+            *self.source_keys(),
             Binding(("t",), self._read_brief, "task and rule in full", hint="task", rank=3),
-            Binding(("r",), self._read_panels, "right-hand side in full"),
+            Binding(("r",), self._read_panels, "findings and report in full"),
         ]
 
     def _turn(self, step: int) -> None:
         self.claim = (self.claim + step) % self.claims
-
-    def _to_trouble(self, direction: int) -> None:
-        blocks = self.reader.blocks
-        for distance in range(1, len(blocks) + 1):
-            number = (self.reader.cursor + distance * direction) % len(blocks)
-            if (record := blocks[number].record) and record.status != "observed":
-                self.reader.go_to(number)
-                return
-        self.controller.say("No record is failed or absent.")
 
     def _read_brief(self) -> None:
         self.controller.open(
@@ -95,7 +92,13 @@ class CasePage(TextPage):
 
     def _read_panels(self) -> None:
         shown = self.panels(self.controller.width)
-        blocks = [Block(panel.title, "\n".join(panel.lines) + "\n\n") for panel in shown]
+        blocks: list[Block] = []
+        for panel in shown:
+            if panel.markdown:
+                blocks.append(MarkdownBlock(panel.title, panel.markdown))
+            if panel.lines:
+                title = "" if panel.markdown else panel.title
+                blocks.append(Block(title, "\n".join(panel.lines) + "\n\n"))
         self.controller.open(TextPage(self.controller, "In full", blocks))
 
     def claims_panel(self, title: str, width: int) -> Panel:

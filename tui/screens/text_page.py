@@ -34,6 +34,8 @@ class TextPage(Page):
     gutter = 0
     # The findings that the key bar and the help offer.
     answers = FINDINGS
+    # Whether `j` and `k` move a cursor from block to block, or only scroll.
+    has_cursor = False
 
     def __init__(self, controller: Controller, heading: str, blocks: list[Block]) -> None:
         self.controller = controller
@@ -41,6 +43,8 @@ class TextPage(Page):
         self.reader = Reader(blocks)
         self._query: Editor | None = None
         self._search: Search | None = None
+        # Words for the lower edge, and the block on which the cursor must be for them to hold.
+        self.note: tuple[str, Block] | None = None
 
     def title(self) -> tuple[Row, Row]:
         below = self.controller.pages[0]
@@ -53,16 +57,27 @@ class TextPage(Page):
         return ()
 
     def resize(self, width: int, height: int) -> None:
-        self.reader.resize(width, height, self.gutter)
+        self.reader.resize(width, height, self.gutter, scale=self.controller.height - 4)
 
     def pane(self) -> list[Row]:
         reader, heading = self.reader, self.heading
-        body = reader.render(self.marks, show_cursor=self.has_panels)
-        if self.has_panels and reader.is_past_cursor_heading:
+        body = reader.render(self.marks, show_cursor=self.has_cursor)
+        if self.has_cursor and reader.is_past_cursor_heading:
             # The cursor's mark has scrolled away, but space would still cite this record.
             heading += f" ▸ {one_line(reader.block.label)}"
-        footer = "↓ more" if reader.has_more else ""
-        return frame.boxed(heading, body, width=reader.width, footer=footer)
+        if reader.block.as_stored:
+            heading += " · as stored"
+        return frame.boxed(heading, body, width=reader.width, footer=self.status())
+
+    def status(self) -> str:
+        note = self.note[0] if self.note and self.note[1] is self.reader.block else ""
+        return " · ".join(filter(None, [note, "↓ more" if self.reader.has_more else ""]))
+
+    def open_block(self) -> None:
+        self.reader.toggle()
+
+    def up(self) -> None:
+        self.reader.up()
 
     def scroll(self, rows: int) -> None:
         self.reader.scroll(rows)
@@ -70,8 +85,8 @@ class TextPage(Page):
     def click(self, row: int) -> None:
         number = self.reader.block_at(row)
         if number == self.reader.cursor:
-            self.reader.toggle()
-        elif number is not None:
+            self.open_block()
+        elif number is not None and self.reader.blocks[number].is_stop:
             self.reader.go_to(number)
 
     def prompt(self) -> Row:
@@ -91,9 +106,10 @@ class TextPage(Page):
     def keys(self) -> list[Binding]:
         reader = self.reader
         is_overlay = self is not self.controller.pages[0]
-        by_block = self.has_panels
+        by_block = self.has_cursor
         down = reader.down if by_block else partial(reader.scroll, 1)
-        up = reader.up if by_block else partial(reader.scroll, -1)
+        up = self.up if by_block else partial(reader.scroll, -1)
+        stored = reader.toggle_stored if by_block else reader.toggle_all_stored
         return [
             *self.own_keys(),
             Binding(("j", "down"), down, "move; arrows too", hint="move", rank=3, shown_as="j k"),
@@ -107,12 +123,14 @@ class TextPage(Page):
             Binding(("/",), self._ask_query, "search, folded text too", hint="search", rank=4),
             Binding((".",), partial(self._next_match, 1), "next, previous match", shown_as=". ,"),
             Binding((",",), partial(self._next_match, -1)),
+            Binding(("z",), stored, "the text as stored; Z all"),
+            Binding(("Z",), reader.toggle_all_stored),
             Binding(("y",), self._copy, "copy the record", final=True),
             Binding(
                 ("escape", "q"), self.controller.pages.pop, hint="back", active=is_overlay, rank=0
             ),
             Binding(("?",), self.controller.pages.pop, active=is_overlay and not by_block),
-            Binding(("escape",), partial(reader.highlight, None)),
+            Binding(("escape",), self._clear_marks),
             Binding(
                 ("q",),
                 self.controller.quit,
@@ -141,11 +159,18 @@ class TextPage(Page):
         if not self._search:
             self.controller.say("Press / to search.")
         elif self._search.step(direction):
-            self.controller.say(". next match   , previous   esc clears the marks", QUIET)
+            self.note = f"{self._search.position} · . next", self.reader.block
         else:
             self.controller.say("No match.")
 
+    def _clear_marks(self) -> None:
+        self.reader.highlight(None)
+        self.note = None
+
     def _copy(self) -> None:
+        if self.reader.block.is_summary:
+            self.controller.say("This row stands for records; o leads to them.")
+            return
         self.controller.copied = self.reader.block.raw
         self.controller.say(f"Sent {self.reader.block.label} to the terminal's clipboard.")
 

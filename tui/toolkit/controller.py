@@ -29,6 +29,8 @@ from blindpane.tui.toolkit.rows import (
 
 DOUBLE_PRESS_SECONDS = 0.6
 PAUSE_SECONDS = 0.2
+# In fewer rows than this, the pane needs all the height.
+LEAST_STACKED = 14
 QUIT = ("ctrl+c", "ctrl+q")
 UNDO, REDO = "ctrl+z", "ctrl+r"
 PASTED = "That looked like pasted text, so it was kept from locking. ctrl+z takes it back."
@@ -40,6 +42,14 @@ class LastKey(NamedTuple):
     name: str = ""
     at: float = 0.0
     turned_page: bool = False
+
+
+class Layout(NamedTuple):
+    """The size of the pane's box, and the rows of the panels, each with its owner."""
+
+    width: int
+    height: int
+    panels: list[tuple[Row, int | None]]
 
 
 class Controller:
@@ -92,10 +102,19 @@ class Controller:
         self.width, self.height = max(width, 24), max(height, 8)
         self._lay_out()
 
-    def _lay_out(self) -> None:
-        right = frame.right_width(self.width) if self.page.has_panels else 0
-        # Less the box's sides; and its edges, the title and the key bar.
-        self.page.resize(self.width - right - 2, self.height - 4)
+    def _lay_out(self) -> Layout:
+        page, width, height = self.page, self.width, self.height - 2
+        if not page.has_panels:
+            layout = Layout(width, height, [])
+        elif page.may_stack and width < frame.SIDE_BY_SIDE and height >= LEAST_STACKED:
+            rows = frame.below(page.panels(width - 2), height // 2)
+            # The two boxes share an edge.
+            layout = Layout(width, height - len(rows) + 1, rows)
+        else:
+            right = frame.right_width(width)
+            layout = Layout(width - right, height, frame.stacked(page.panels(right - 2), height))
+        page.resize(layout.width - 2, layout.height - 2)
+        return layout
 
     def press(self, key: str, at: float | None = None, ahead: str = "") -> None:
         """`key` is a character, or a name such as `enter`. A terminal also says when it arrived,
@@ -165,14 +184,18 @@ class Controller:
             self._settle()
 
     def click(self, x: int, y: int) -> None:
-        page, right = self.page, frame.right_width(self.width)
+        page, layout = self.page, self._lay_out()
         if page.editor or not 2 <= y < self.height - 2:
             return
-        if page.has_panels and x >= self.width - right:
-            _, owner = frame.stacked(page.panels(right - 2), self.height - 2)[y - 1]
-            page.choose(owner)
-        else:
-            page.click(y - 2)
+        try:
+            if x >= layout.width and layout.panels:
+                page.choose(layout.panels[y - 1][1])
+            elif y >= layout.height:
+                page.choose(layout.panels[y - layout.height][1])
+            else:
+                page.click(y - 2)
+        except BlindpaneError as error:
+            self.fail(error)
         self._settle()
 
     def _settle(self) -> None:
@@ -208,15 +231,15 @@ class Controller:
         except BlindpaneError:
             # A folder that is away for a moment shows at the next save.
             return False
-        return self.finished
+        return self.finished or (self.is_idle and self.page.tick())
 
     def rows(self) -> list[Row]:
-        page = self.page
-        boxes = page.pane()
-        if page.has_panels:
-            panels = page.panels(frame.right_width(self.width) - 2)
-            right = frame.stacked(panels, self.height - 2)
-            boxes = [left + row for left, (row, _) in zip(boxes, right, strict=False)]
+        page, layout = self.page, self._lay_out()
+        boxes, panels = page.pane(), [row for row, _ in layout.panels]
+        if layout.width < self.width:
+            boxes = [left + right for left, right in zip(boxes, panels, strict=False)]
+        elif panels:
+            boxes[-1:] = [frame.with_status(panels[0], page.status()), *panels[1:]]
         if self._message:
             lines = list(wrapped(self._message, self.width, hang=1))[: self.height // 2]
             boxes[-len(lines) :] = [fit(line, self.width) for line in lines]

@@ -1,4 +1,4 @@
-"""The boxes: the reader on the left, and panels stacked on the right."""
+"""The boxes: the reader, and panels on its right or, on a narrow screen, below it."""
 
 from blindpane.tui.toolkit.rows import (
     CURSOR,
@@ -9,11 +9,14 @@ from blindpane.tui.toolkit.rows import (
     Row,
     StyledText,
     fit,
+    width_of,
     wrapped,
 )
 
 # More than any screen shows of a panel that does not scroll.
 MOST_ROWS = 400
+# From this many columns, the panels always stand beside the pane.
+SIDE_BY_SIDE = 100
 _SIDE: StyledText = ("│", QUIET)
 _RULE: StyledText = ("─", QUIET)
 
@@ -31,6 +34,10 @@ class Panel:
         self.focus: int | None = None
         # The same lines unwrapped, for reading the panel in full.
         self.lines: list[str] = []
+        # Markdown that the first rows were made from. It is not among the lines.
+        self.markdown = ""
+        # A panel with only this to say becomes the lower edge when it stands below the pane.
+        self.caption = ""
 
     def add(self, *spans: StyledText, indent: int = 0, hang: int = 0) -> None:
         self.lines.append(" " * indent + "".join(text for text, _ in spans))
@@ -39,6 +46,16 @@ class Panel:
             self.owners.append(self.owner)
             if len(self.rows) > MOST_ROWS and self.focus is None:
                 break
+
+    def add_beside(self, *spans: StyledText, indent: int = 0, hang: int = 0) -> None:
+        """On the last row, in the right half, if both fit there. Otherwise on a new row."""
+        self.add(*spans, indent=indent, hang=hang)
+        if self.width < SIDE_BY_SIDE * 3 // 4 or self.owners[-2:] != [self.owner] * 2:
+            return
+        column = max(self.width // 2, width_of(self.rows[-2]) + 2)
+        if column + width_of(spans) < self.width:
+            self.rows[-2:] = [fit(self.rows[-2], column) + spans]
+            self.owners.pop()
 
     def window(self, height: int) -> list[tuple[Row, int | None]]:
         rows = list(zip(self.rows, self.owners, strict=True))
@@ -72,13 +89,32 @@ def edge(corners: str, title: str, width: int) -> Row:
     return (corners[0], QUIET), *fit(label, width, _RULE), (corners[1], QUIET)
 
 
+def with_status(line: Row, status: str) -> Row:
+    """An edge, with a few words at its right end if there is room."""
+    words: Row = ((f" {status} ", STRONG), _RULE)
+    *start, rule, corner = line
+    room = width_of([rule]) - width_of(words)
+    return (*start, ("─" * room, QUIET), *words, corner) if status and room > 0 else line
+
+
 def boxed(title: str, rows: list[Row], *, width: int, footer: str) -> list[Row]:
     """`rows` are `width` cells wide already."""
     body = [(_SIDE, *row, _SIDE) for row in rows]
     return [edge("┌┐", title, width), *body, edge("└┘", footer, width)]
 
 
-def stacked(panels: list[Panel], height: int) -> list[tuple[Row, int | None]]:
+def below(panels: list[Panel], most: int) -> list[tuple[Row, int | None]]:
+    """The panels as the foot of the pane's box: as tall as they need, up to `most` rows."""
+    caption = panels[-1].caption if len(panels) > 1 else ""
+    shown, width = panels[:-1] if caption else panels, panels[0].width
+    need = sum(len(panel.rows) + 1 for panel in shown) + 1
+    rows = stacked(shown, min(need, max(most, 2 * len(shown) + 1)), gap=0)
+    rows[0] = edge("├┤", shown[0].title, width), None
+    rows[-1] = edge("└┘", caption, width), None
+    return rows
+
+
+def stacked(panels: list[Panel], height: int, gap: int = 1) -> list[tuple[Row, int | None]]:
     """The panels in one box of `height` rows, each row with its owner."""
     width = panels[0].width
     room = max(0, height - 1 - len(panels))
@@ -86,7 +122,7 @@ def stacked(panels: list[Panel], height: int) -> list[tuple[Row, int | None]]:
     for number, panel in enumerate(panels):
         # An earlier panel leaves the later ones what they need, up to two fifths of the room.
         later = sum(len(other.rows) for other in panels[number + 1 :])
-        share = min(len(panel.rows) + 1, room - min(later, room * 2 // 5))
+        share = min(len(panel.rows) + gap, room - min(later, room * 2 // 5))
         share = room if panel is panels[-1] else share
         room -= share
         rows.append((edge("├┤" if number else "┌┐", panel.title, width), None))

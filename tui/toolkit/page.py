@@ -81,6 +81,19 @@ class Page(ABC):
     def click(self, row: int) -> None:
         """A row of the pane was clicked."""
 
+    @property
+    def may_stack(self) -> bool:
+        """Whether on a narrow screen the panels go below the pane."""
+        return False
+
+    def status(self) -> str:
+        """A few words for the pane's lower edge."""
+        return ""
+
+    def tick(self) -> bool:
+        """Do a little work while no key is pressed. True if there is something new to paint."""
+        return False
+
     def choose(self, owner: int | None) -> None:
         """A row of a panel was clicked."""
         return

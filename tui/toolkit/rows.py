@@ -22,11 +22,16 @@ UNSURE = "bold magenta"
 CURSOR = "bold reverse"
 MATCH = "reverse"
 SPEECH = "italic cyan"
+CODE = "cyan"
 
 
 def safe(text: str) -> str:
     """The one way that outside text gets into a row."""
     return visible(text).expandtabs(4)
+
+
+def text_in(row: Iterable[StyledText]) -> str:
+    return "".join(text for text, _ in row)
 
 
 def width_of(row: Iterable[StyledText]) -> int:

@@ -50,7 +50,7 @@ def test_json_layout_changes_only_white_space(value):
 
 
 def test_json_keeps_its_numbers_and_repeated_keys_as_written():
-    text = '{"amount":1.10,"amount":1e400,"items":[1,2],"note":"long enough to wrap"}'
+    text = '{"amount":1.10,"amount":1e400,"items":[1,2],"note":"%s"}' % ("too long " * 12)
     lines = ['"amount": 1.10,', '"amount": 1e400,', '"items": [1, 2],']
     assert [line.strip() for line in lay_out_json(text).splitlines()[1:4]] == lines
 
