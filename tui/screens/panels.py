@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from blindpane.core.review.outcomes import outcome
 from blindpane.core.study.case import Finding, Report, Stance
 from blindpane.core.study.views import ReportView, View, report_facts
+from blindpane.tui.evidence.markdown import hang_of, markdown_lines
 from blindpane.tui.toolkit.frame import Panel
 from blindpane.tui.toolkit.rows import (
     BAD,
@@ -59,7 +60,7 @@ def add_finding(
         spans.append((safe(f"  cites\xa0{' '.join(cites)}"), PLAIN))
     if confidence is not None:
         spans.append((f"  {confidence:.0%}\xa0sure", PLAIN))
-    panel.add(*spans, indent=INDENT, hang=2)
+    (panel.add if lead else panel.add_beside)(*spans, indent=INDENT, hang=2)
 
 
 def add_note(panel: Panel, note: str | Row, lead: str = "note") -> None:
@@ -89,13 +90,23 @@ def add_flags(panel: Panel, escalate: bool, leak: bool) -> None:
         panel.add(("! evidence gave the report away", UNSURE), indent=2, hang=2)
 
 
+def add_markdown(panel: Panel, text: str) -> None:
+    panel.markdown = text
+    for line in markdown_lines(text):
+        panel.add_styled(line, hang_of(line))
+
+
 def report_panel(width: int, view: View, report: Report | None, *, sealed: str) -> Panel:
     panel = Panel("Report", width)
     if report is None and not isinstance(view, ReportView):
         panel.add((sealed, QUIET), indent=2)
+        panel.caption = f"Report: {sealed}"
         return panel
     text = report.text if report else getattr(view, "report", "")
-    panel.add((safe(text.strip()), PLAIN) if text.strip() else ("It left no report.", QUIET))
+    if text.strip():
+        add_markdown(panel, text)
+    else:
+        panel.add(("It left no report.", QUIET))
     for fact in report_facts(report) if report else ():
         panel.add((safe(fact), QUIET), hang=2)
     return panel

@@ -159,7 +159,7 @@ class TextPage(Page):
         if not self._search:
             self.controller.say("Press / to search.")
         elif self._search.step(direction):
-            self.note = f"{self._search.position} · . next", self.reader.block
+            self.note = f"{self._search.position} · . next match", self.reader.block
         else:
             self.controller.say("No match.")
 

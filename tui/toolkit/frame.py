@@ -47,13 +47,19 @@ class Panel:
             if len(self.rows) > MOST_ROWS and self.focus is None:
                 break
 
+    def add_styled(self, line: Row, hang: int = 0) -> None:
+        """A line of `markdown`."""
+        if len(self.rows) <= MOST_ROWS:
+            self.add(*line, hang=hang)
+            self.lines.pop()
+
     def add_beside(self, *spans: StyledText, indent: int = 0, hang: int = 0) -> None:
-        """On the last row, in the right half, if both fit there. Otherwise on a new row."""
+        """At the right end of the last row, if both fit there. Otherwise on a new row."""
         self.add(*spans, indent=indent, hang=hang)
         if self.width < SIDE_BY_SIDE * 3 // 4 or self.owners[-2:] != [self.owner] * 2:
             return
-        column = max(self.width // 2, width_of(self.rows[-2]) + 2)
-        if column + width_of(spans) < self.width:
+        column = self.width - width_of(spans) - 1
+        if column >= width_of(self.rows[-2]) + 2:
             self.rows[-2:] = [fit(self.rows[-2], column) + spans]
             self.owners.pop()
 
@@ -84,8 +90,8 @@ def right_width(width: int) -> int:
     return min(width // 2, max(36, min(72, width * 2 // 5)))
 
 
-def edge(corners: str, title: str, width: int) -> Row:
-    label: Row = ((f" {title} ", STRONG),) if title else ()
+def edge(corners: str, title: str, width: int, style: str = STRONG) -> Row:
+    label: Row = ((f" {title} ", style),) if title else ()
     return (corners[0], QUIET), *fit(label, width, _RULE), (corners[1], QUIET)
 
 
@@ -110,7 +116,7 @@ def below(panels: list[Panel], most: int) -> list[tuple[Row, int | None]]:
     need = sum(len(panel.rows) + 1 for panel in shown) + 1
     rows = stacked(shown, min(need, max(most, 2 * len(shown) + 1)), gap=0)
     rows[0] = edge("├┤", shown[0].title, width), None
-    rows[-1] = edge("└┘", caption, width), None
+    rows[-1] = edge("└┘", caption, width, QUIET), None
     return rows
 
 
