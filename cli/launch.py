@@ -23,6 +23,7 @@ def review_on_screen(
     *,
     condition: str | None = None,
     only: Collection[str] | None = None,
+    limit: int | None = None,
     takeover: bool = False,
     scripted: bool = False,
 ) -> None:
@@ -37,7 +38,13 @@ def review_on_screen(
 
             kind: ReviewerKind = "scripted" if scripted else "human"
             reviews = open_reviews(
-                study, name, kind=kind, condition=condition, only=only, takeover=takeover
+                study,
+                name,
+                kind=kind,
+                condition=condition,
+                only=only,
+                takeover=takeover,
+                limit=limit,
             )
             controller = ReviewController([stack.enter_context(review) for review in reviews])
         run(controller)

@@ -18,6 +18,7 @@ COMMANDS = {
     "import": "importing:import_",
     "spot": "spot:spot",
     "check": "check:check",
+    "sample": "sample:sample",
     "review": "review:review",
     "browse": "browse:browse",
     "status": "status:status",

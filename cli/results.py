@@ -35,15 +35,30 @@ def export(
     rows.require_whole()
 
 
-def gate(study: StudyPath, condition: ConditionName = None, as_json: AsJson = False) -> None:
+def gate(
+    study: StudyPath,
+    condition: ConditionName = None,
+    as_json: AsJson = False,
+    max_false_rate: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SHARE",
+            help="Pass instead if the upper bound on false claims of success is under this, "
+            "as 0.05 or 5%.",
+        ),
+    ] = None,
+) -> None:
     """Exit 0 only if every claim stands verified. Otherwise exit 1, with each reason."""
-    obstacles = gating.gate(study, condition)
+    obstacles = gating.gate(study, condition, max_false_rate=max_false_rate)
     if as_json:
         print(json.dumps({"passed": not obstacles, "reasons": list(map(asdict, obstacles))}))
     elif obstacles:
         show_table(("reason", "case", "claim", "detail"), (asdict(o).values() for o in obstacles))
         tally = Counter(obstacle.reason for obstacle in obstacles)
         say("Not passed: " + ", ".join(f"{n:,} {reason}" for reason, n in tally.items()) + ".")
+    elif max_false_rate is not None:
+        limit = gating.as_share(max_false_rate) * 100
+        show(f"Passed: the upper bound on false claims of success is under {limit:g}%.")
     else:
         show("Passed: every claim stands verified.")
     raise typer.Exit(1 if obstacles else 0)

@@ -92,7 +92,12 @@ def review(
     if model is None and command is None:
         _refuse_model_options(context.params)
         review_on_screen(
-            Study(study), name, condition=condition, takeover=takeover, scripted=scripted
+            Study(study),
+            name,
+            condition=condition,
+            limit=limit,
+            takeover=takeover,
+            scripted=scripted,
         )
         return
 
@@ -132,9 +137,9 @@ def review(
 
 
 def _refuse_model_options(given: dict[str, Any]) -> None:
-    """Ignoring --dry-run or --limit would start a real session that was not meant."""
+    """Ignoring --dry-run would start a real session that was not meant."""
     for option, value in given.items():
         is_set = value is not False and value not in (None, (), [])
-        if is_set and option not in ("study", "name", "condition", "takeover", "scripted"):
+        if is_set and option not in ("study", "name", "condition", "limit", "takeover", "scripted"):
             flag = option.replace("_", "-")
             raise BlindpaneError(f"--{flag} is for a model's review; add --model or --command")

@@ -7,6 +7,7 @@ from blindpane.cli.options import AsJson, StudyPath
 from blindpane.cli.output import command, show, show_table
 from blindpane.core.base.text import count
 from blindpane.core.results import status as progress
+from blindpane.core.results.ledger import Ledger
 from blindpane.core.storage.folder import Study
 from blindpane.core.storage.remarks import remarks
 
@@ -14,20 +15,34 @@ from blindpane.core.storage.remarks import remarks
 def status(study: StudyPath, as_json: AsJson = False) -> None:
     """Show each reviewer's progress, and no findings."""
     opened = Study(study)
-    rows = progress.status_of(opened)
+    ledger = Ledger(opened)
+    rows, sampling = progress.status_of(ledger), ledger.sampling
     # Reviewers run this, and a case's file name can give it away.
     warnings = [
         f"{r.nameless}; `blindpane check` says more" if r.subject == "case" else r.text
         for r in remarks(opened)
     ]
+    if late := sampling.late:
+        warnings.append(
+            f"{count(len(late), 'case')} imported since the last draw, and offered to no person; "
+            "`blindpane sample` takes them in"
+        )
     if as_json:
         counts = {"cases": len(opened.case_ids), "reviewers": list(map(asdict, rows))}
+        if sampling.queue is not None:
+            counts["queued"] = len(sampling.queue)
+        if sampling.judges:
+            counts["judges"] = list(sampling.judges.values())
         print(json.dumps(counts | ({"warnings": warnings} if warnings else {})))
         return
     for warning in dict.fromkeys(warnings):
         show(f"warning: {warning}")
     practice = f", {len(opened.practice)} of them for practice" if opened.practice else ""
     show(count(len(opened.case_ids), "case") + practice)
+    if sampling.queue is not None:
+        show(f"{len(sampling.queue):,} drawn or picked for people")
+    if sampling.judges:
+        show(f"Judges, who do not vote: {', '.join(sampling.judges.values())}")
     if not rows:
         show(f"Nobody has begun. Start with: {command('review', study, '--as', 'NAME')}")
         return

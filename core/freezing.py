@@ -11,6 +11,7 @@ from blindpane.core.base.text import count, listed
 from blindpane.core.judges.prompt_texts import WORDINGS, latest_version
 from blindpane.core.judges.prompts import prompts_digest
 from blindpane.core.results.ledger import Ledger
+from blindpane.core.storage.draws import OWNER
 from blindpane.core.storage.events import Call, Freeze, Lock, Ruling, Unmask, guidelines_version
 from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.storage.session_files import logs_of, open_log
@@ -19,8 +20,6 @@ from blindpane.core.study.conditions import Contrast
 
 MOST_NAMED = 5
 
-# The name on the study's own log.
-_OWNER = "study"
 # A freeze stores one part for each case, under this prefix and its id.
 _CASE = "cases/"
 _PLACES = {
@@ -102,7 +101,7 @@ def frozen_state(study: Study, ledger: Ledger) -> Frozen | None:
 
 def frozen_prompt_version(study: Study) -> int | None:
     """None if the study was never frozen, or with a wording that this blindpane lacks."""
-    events = (event for log in logs_of(study, _OWNER) for event in log.events)
+    events = (event for log in logs_of(study, OWNER) for event in log.events)
     freezes = [event for event in events if isinstance(event, Freeze)]
     return _prompt_version(max(freezes, key=lambda event: event.at)) if freezes else None
 
@@ -149,7 +148,7 @@ def unmask(study: StrPath, by: str) -> Unmask:
 
 
 def _record(study: Study, event: E) -> E:
-    with open_log(study, _OWNER, role="study") as writer:
+    with open_log(study, OWNER, role="study") as writer:
         return writer.append(event)
 
 

@@ -13,6 +13,7 @@ from blindpane.core.freezing import frozen_state
 from blindpane.core.judges.recheck import recheck_calls
 from blindpane.core.results.ledger import Entry, Ledger
 from blindpane.core.review.finding_rules import problems
+from blindpane.core.sampling.drawing import replay_draws
 from blindpane.core.storage.events import Amendment, Call, Comparison
 from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.storage.remarks import remarks
@@ -41,7 +42,7 @@ def read_heads(path: Path) -> list[str]:
 
 
 def verify(study: StrPath, heads: Iterable[str] = ()) -> Verification:
-    """Recheck chains, view hashes, stored answers, replays and the freeze."""
+    """Recheck chains, view hashes, stored answers, draws, replays and the freeze."""
     study = Study(study)
     mismatches: list[str] = []
     ledger = Ledger(study, on_damage=lambda error: mismatches.append(str(error)))
@@ -76,6 +77,9 @@ def verify(study: StrPath, heads: Iterable[str] = ()) -> Verification:
     if calls := ledger.events(Call):
         notes.append(f"{count(len(calls), 'call')} rebuilt and revalidated")
         mismatches += recheck_calls(study, ledger)
+    if draws := ledger.sampling.draws:
+        notes.append(f"{count(len(draws), 'draw')} replayed")
+        mismatches += replay_draws(ledger.sampling)
     replayed = replay(study)
     if replayed.replayed:
         notes.append(f"{count(replayed.replayed, 'case')} replayed: {replayed.what}")

@@ -2,9 +2,12 @@
 
 from functools import cached_property
 
+from blindpane.core.base.hashing import keyed
 from blindpane.core.freezing import shown_names
+from blindpane.core.results.false_rate import DrawnStratum, drawn_strata
 from blindpane.core.results.final_labels import Standing, standings
 from blindpane.core.results.ledger import Entry, Ledger
+from blindpane.core.results.run_labels import PeoplesLabels
 from blindpane.core.results.stances import ClaimId, Stances
 from blindpane.core.study.case import Stance
 
@@ -41,6 +44,26 @@ class ReportContext:
     @cached_property
     def readings(self) -> Stances:
         return Stances(self.ledger)
+
+    @cached_property
+    def labels(self) -> PeoplesLabels:
+        return PeoplesLabels(self.ledger, self.readings)
+
+    @cached_property
+    def strata(self) -> list[DrawnStratum]:
+        """Empty without a draw."""
+        return drawn_strata(self.ledger, self.labels) if self.ledger.sampling.draws else []
+
+    @cached_property
+    def judges(self) -> dict[str, str]:
+        """Shown names by identity. A judge with no session gets a masked name of its own."""
+        named = self.ledger.sampling.judges
+        shuffled = sorted(named, key=lambda who: keyed("mask", self.study.settings.seed, who))
+        return {
+            who: self.reviewers.get(self.ledger.names.get(who, ""))
+            or (f"judge-{number}" if self.masked else named[who])
+            for number, who in enumerate(shuffled, 1)
+        }
 
     @property
     def stances(self) -> dict[ClaimId, Stance | None]:

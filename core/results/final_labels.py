@@ -115,14 +115,18 @@ def open_flags(claims: Sequence[Standing]) -> list[str]:
 def standings(
     ledger: Ledger, condition: str | None = None, *, people_only: bool = False
 ) -> list[Standing]:
-    """Every claim of every readable case but the practice ones, in one condition."""
+    """Every claim of every readable case but the practice ones, in one condition.
+
+    Judges' findings have no part in it.
+    """
     condition = ledger.study.condition_name(condition)
     counted: dict[tuple[str, str], list[tuple[Entry, ClaimFinding]]] = defaultdict(list)
     fallback: dict[tuple[str, str], list[tuple[Entry, ClaimFinding]]] = defaultdict(list)
+    judges = {name for name, _ in ledger.sessions if ledger.sampling.is_judge(name)}
     for entry in ledger.entries:
         if entry.condition != condition or (people_only and entry.kind == "model"):
             continue
-        if entry.left_out in ("", "not blind"):
+        if entry.left_out in ("", "not blind") and entry.reviewer not in judges:
             for found in entry.lock.findings:
                 pile = fallback if entry.left_out else counted
                 pile[entry.lock.case, found.claim].append((entry, found))

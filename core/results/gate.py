@@ -1,13 +1,19 @@
 """Whether every claim stands verified, and each reason why not."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
+from math import isclose
 
+from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.names import identity
+from blindpane.core.base.text import count
 from blindpane.core.results.final_labels import Standing, open_flags, standings
 from blindpane.core.results.ledger import Entry, Ledger
 from blindpane.core.results.owner_decisions import decisions
+from blindpane.core.results.run_labels import PeoplesLabels
+from blindpane.core.results.stances import Stances
 from blindpane.core.review.workload import Workload
 from blindpane.core.storage.events import ClaimFinding, ClaimRuling, Decision, Ruling
 from blindpane.core.storage.folder import StrPath, Study
@@ -24,8 +30,15 @@ class Obstacle:
     detail: str = ""
 
 
-def gate(study: StrPath, condition: str | None = None) -> list[Obstacle]:
-    """Everything that keeps the study from passing. It passes if this is empty."""
+def gate(
+    study: StrPath, condition: str | None = None, *, max_false_rate: float | str | None = None
+) -> list[Obstacle]:
+    """Everything that keeps the study from passing. It passes if this is empty.
+
+    With `max_false_rate`, such as 0.05 or "5%", the upper bound on the share of false claims of
+    success is held to that limit, in place of every claim's being verified.
+    """
+    limit = None if max_false_rate is None else as_share(max_false_rate)
     study = Study(study)
     condition = study.condition_name(condition)
     ledger = Ledger(study)
@@ -36,17 +49,63 @@ def gate(study: StrPath, condition: str | None = None) -> list[Obstacle]:
     obstacles += [Obstacle(r.code, r.case, detail=r.text) for r in remarks(study) if r.shuts_gate]
     if not claims and not obstacles:
         obstacles.append(Obstacle("empty", detail="the study has no cases that count"))
-    entries = [entry for entry in ledger.entries if entry.condition == condition]
+    entries = [
+        entry
+        for entry in ledger.entries
+        if entry.condition == condition and not ledger.sampling.is_judge(entry.reviewer)
+    ]
     words = decisions(ledger)
+    if limit is None:
+        obstacles += _of_claims(ledger, condition, claims, entries)
+    elif claims:
+        obstacles += _of_rate(ledger, condition, claims=claims, limit=limit)
     return [
         *obstacles,
-        *_of_claims(ledger, condition, claims, entries),
         *_of_cases(ledger, condition, claims),
         # Taking a failing case out must not open the gate, unless its owner has had their say.
         *(found for found in _taken_out(ledger, condition, entries) if found.case not in words),
         *_of_owners(words),
         *_failed_calls(ledger, condition),
     ]
+
+
+def as_share(given: float | str) -> float:
+    """`0.05`, `5%` or `0,05`. A bare 5 could mean 5% or be a slip, so it is refused."""
+    text = str(given).strip()
+    with suppress(ValueError):
+        share = float(text.removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
+        if 0 < share < 1 or (share == 1 and "%" in text):
+            return share
+    raise BlindpaneError(
+        f"--max-false-rate {text}: give a share above 0 and under 1, such as 0.05, or write 5%"
+    )
+
+
+def _of_rate(
+    ledger: Ledger, condition: str, *, claims: Sequence[Standing], limit: float
+) -> Iterator[Obstacle]:
+    # Imported here, as it loads scipy.
+    from blindpane.core.results import false_rate
+
+    stances = Stances(ledger)
+    if ledger.sampling.draws:
+        strata = false_rate.drawn_strata(ledger, PeoplesLabels(ledger, stances, condition))
+        found = false_rate.estimate(strata)
+        low, high = found["low"], found["high"]
+        remedy = "more labels would narrow it"
+    elif span := false_rate.false_range(ledger, stances, claims):
+        low, high = span["low"], span["high"]
+        remedy = f"{count(span['open'], 'run')} could go either way; review them, or draw a sample"
+    else:
+        yield Obstacle("false rate", detail="no run claims success, so there is no rate")
+        return
+    if high >= limit or isclose(high, limit):
+        detail = f"the upper bound, {high:.2%}, is not under the limit of {limit * 100:g}%"
+        may_pass = low < limit and low < high
+        yield Obstacle("false rate", detail=f"{detail}; {remedy}" if may_pass else detail)
+    if late := ledger.sampling.late:
+        detail = f"{count(len(late), 'case')} imported since the last draw; run `blindpane sample`"
+        yield Obstacle("not drawn", detail=detail)
 
 
 def _of_claims(
@@ -145,7 +204,8 @@ def _due(ledger: Ledger, condition: str) -> dict[str, dict[str, str]]:
 
 def _failed_calls(ledger: Ledger, condition: str) -> Iterator[Obstacle]:
     for (name, in_condition), (_, history) in ledger.sessions.items():
-        for call in history.failures() if in_condition == condition else ():
+        votes = in_condition == condition and not ledger.sampling.is_judge(name)
+        for call in history.failures() if votes else ():
             counts = call.case not in ledger.study.practice
             if counts and ledger.is_current(call.case, condition, call.view):
                 detail = f"{name}, {call.stage} stage: {call.cause}"

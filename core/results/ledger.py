@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.gc_pause import without_collection
 from blindpane.core.base.names import identity
+from blindpane.core.storage.draws import Sampling
 from blindpane.core.storage.events import Comparison, Event, Header, Lock, ReviewerKind
 from blindpane.core.storage.exposure import exposures
 from blindpane.core.storage.folder import Study
@@ -83,6 +84,10 @@ class Ledger:
         self.logs = sorted(read_logs(study, on_damage), key=lambda log: log.header.created)
         # Each person goes by the first spelling of their name.
         self.names = {identity(g.header.reviewer): g.header.reviewer for g in self.logs[::-1]}
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        return Sampling(self.study, self.logs)
 
     def name(self, header: Header) -> str:
         return self.names[identity(header.reviewer)]

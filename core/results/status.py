@@ -31,11 +31,11 @@ class ReviewerStatus:
 
 def status(study: StrPath) -> list[ReviewerStatus]:
     """A row for each reviewer and condition. Practice cases are not counted."""
-    return status_of(Study(study))
+    return status_of(Ledger(Study(study)))
 
 
-def status_of(study: Study) -> list[ReviewerStatus]:
-    ledger = Ledger(study)
+def status_of(ledger: Ledger) -> list[ReviewerStatus]:
+    study = ledger.study
     workload = Workload(study, ledger.logs)
     kinds = {name: header.kind for (name, _), (header, _) in ledger.sessions.items()}
     named = [ledger.names.get(who, name) for who, name in workload.active.items()]
@@ -43,6 +43,7 @@ def status_of(study: Study) -> list[ReviewerStatus]:
     rows = []
     for name in dict.fromkeys([*named, *kinds]):
         gone = identity(name) in absent or (named and name not in named and kinds[name] == "human")
+        gone = gone and not ledger.sampling.is_judge(name)
         shares = {} if gone else workload.shares(name, kinds.get(name, "human"))
         begun = [condition for who, condition in ledger.sessions if who == name]
         for condition in dict.fromkeys([*filter(shares.get, study.conditions), *begun]):

@@ -16,6 +16,7 @@ from blindpane.core.base.hashing import label_of
 from blindpane.core.base.text import listed
 from blindpane.core.review.amending import amendment_to, require_known_claims
 from blindpane.core.review.finding_rules import require_fit
+from blindpane.core.review.joining import voting_notice
 from blindpane.core.review.past_work import PastWork
 from blindpane.core.review.sealed_case import CaseGone, Sealed
 from blindpane.core.review.workload import Workload
@@ -56,7 +57,11 @@ class Review(Closing):
         model: str = "",
         takeover: bool = False,
         only: Collection[str] | None = None,
+        limit: int | None = None,
     ) -> None:
+        if limit is not None and limit < 1:
+            raise BlindpaneError("--limit: give 1 or more")
+        self._limit = limit
         self.study = study = Study(study)
         self.condition = study.condition_name(condition)
         name = name if kind == "model" else study.settings.person(name)
@@ -88,6 +93,8 @@ class Review(Closing):
                 f"study.toml does not list {listed(strangers, 3)}. "
                 "If that is you, quit and see `blindpane status`."
             )
+        if kind == "model" and not self.history.locks:
+            self.notices += voting_notice(study, name, workload.sampling, self.condition)
         # The aliases of cases that cannot be read. The cause could leak, so `check` gives it.
         self.unreadable: dict[str, str] = {}
         # The person's sessions in every condition. With `reveal = "end"`, reports wait for all.
@@ -97,6 +104,9 @@ class Review(Closing):
 
         started = (case_id for case_id in study.case_ids if self.drafts.get(case_id))
         wanted = {*mine, *started}.difference(study.practice)
+        if workload.sampling.queue is not None:
+            # What was locked before the draw may still need its comparison.
+            wanted |= (self.history.locks.keys() & study.case_ids).difference(study.practice)
         order = [*study.practice, *in_order(study.settings.seed, name, wanted)]
         chosen = None if only is None else set(only)
         self.order = [case_id for case_id in order if chosen is None or case_id in chosen]
@@ -133,12 +143,24 @@ class Review(Closing):
         return len(self._done)
 
     def cases(self) -> Iterator["OpenCase"]:
-        """Each case with work left, one at a time, beginning where the reviewer stopped."""
+        """Each case with work left, one at a time, beginning where the reviewer stopped.
+
+        With a `limit`, each call offers no more cases to lock once that many are locked.
+        """
         at_once = self.study.settings.reveal == "each"
         yield from self.to_compare(self.order if at_once else self.study.practice)
         before = self._deferred()
-        yield from self.to_lock()
-        yield from self._unlocked([c for c in self._deferred() if c not in before])
+
+        def unlocked() -> Iterator[OpenCase]:
+            yield from self.to_lock()
+            yield from self._unlocked([c for c in self._deferred() if c not in before])
+
+        taken = 0
+        for case in unlocked():
+            yield case
+            taken += case.case_id in self._done and not case.practice
+            if taken == self._limit:
+                break
         if not at_once:
             yield from self.to_compare()
 
@@ -238,6 +260,7 @@ def open_reviews(
     condition: str | None,
     only: Collection[str] | None,
     takeover: bool,
+    limit: int | None = None,
 ) -> Iterator[Review]:
     """A person's sessions: the one asked for, or one for each condition in their share."""
     shares: dict[str | None, Collection[str] | None] = {condition: only}
@@ -254,7 +277,9 @@ def open_reviews(
         }
     blocks: list[Review] = []
     for chosen, cases in (shares or {None: None}).items():
-        review = Review(study, name, condition=chosen, kind=kind, takeover=takeover, only=cases)
+        review = Review(
+            study, name, condition=chosen, kind=kind, takeover=takeover, only=cases, limit=limit
+        )
         review.blocks = blocks
         blocks.append(review)
         yield review

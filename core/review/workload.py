@@ -1,30 +1,49 @@
 """The cases that fall to one reviewer, given the plan and the work already done."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.names import identity
 from blindpane.core.base.schema import suggest
+from blindpane.core.storage.draws import Sampling, study_logs
 from blindpane.core.storage.events import CaseEvent, Lock, ReviewerKind
 from blindpane.core.storage.folder import Study
 from blindpane.core.storage.log_format import Log
-from blindpane.core.storage.session_files import read_logs
+from blindpane.core.storage.session_files import headers, read_logs
 from blindpane.core.study.assignment import assign, counterbalance, team_of
 from blindpane.core.study.copies import MANY_CASES
+from blindpane.core.study.settings import Settings
 
 
 class Workload:
     """Reads other sessions only in a team study, and cases only in an experiment."""
 
-    def __init__(self, study: Study, logs: Iterable[Log] | None = None) -> None:
+    def __init__(self, study: Study, logs: Sequence[Log] | None = None) -> None:
         self._study = study
         few = len(study.case_files) <= MANY_CASES
         self._source = read_logs(study, lambda _: None, follow=few) if logs is None else logs
-        self._team = team_of(study.settings)
+        self.sampling = Sampling(study, study_logs(study) if logs is None else logs)
+        self._settings = self._without_judges()
+        self._team = team_of(self._settings)
         self._cases = [case_id for case_id in study.case_ids if case_id not in study.practice]
+        queue = self.sampling.queue
+        # What people share among themselves: after a draw or a pick, only those cases.
+        self._queued = self._cases if queue is None else [c for c in self._cases if c in queue]
+
+    def _without_judges(self) -> Settings:
+        """A judge fills no place on a case, and neither does a model once people have a queue."""
+        settings, apart = self._study.settings, set(self.sampling.judges)
+        if settings.reviewers and self.sampling.queue is not None:
+            known = headers(self._study).values()
+            apart |= {identity(header.reviewer) for header in known if header.kind == "model"}
+        team = tuple(name for name in settings.reviewers if identity(name) not in apart)
+        if team == settings.reviewers:
+            return settings
+        heirs = {k: v for k, v in settings.reassign.items() if not apart & {*map(identity, (k, v))}}
+        return settings.model_copy(update={"reviewers": team, "reassign": heirs})
 
     @cached_property
     def _logs(self) -> list[Log]:
@@ -33,7 +52,7 @@ class Workload:
     @property
     def active(self) -> dict[str, str]:
         """The named reviewers who are not absent: names by identity."""
-        settings = self._study.settings
+        settings = self._settings
         absent = set(map(identity, settings.reassign))
         names = (*settings.reviewers, *settings.reassign.values())
         return {identity(name): name for name in names if identity(name) not in absent}
@@ -46,14 +65,17 @@ class Workload:
         finished = defaultdict(set)
         for log in self._logs:
             who = identity(log.header.reviewer)
-            if who not in self._team and log.header.kind != "human":
+            if who not in self._team and not self._is_person(who, log.header.kind):
                 continue
             gone = who not in self.active
             for lock in log.events:
                 # Someone who is gone will not redo a stale lock, so it fills no place.
                 if isinstance(lock, Lock) and not (gone and self._is_stale(lock, log)):
                     finished[lock.case].add(who)
-        return assign(self._study.settings, self._cases, finished)
+        return assign(self._settings, self._queued, finished)
+
+    def _is_person(self, name: str, kind: ReviewerKind) -> bool:
+        return kind == "human" and not self.sampling.is_judge(name)
 
     def _is_stale(self, lock: Lock, log: Log) -> bool:
         with suppress(BlindpaneError):
@@ -62,7 +84,7 @@ class Workload:
 
     def require_member(self, name: str, kind: ReviewerKind) -> None:
         """A mistyped name must not quietly start a new person's session."""
-        if self._team and kind == "human" and identity(name) not in self._team:
+        if self._team and self._is_person(name, kind) and identity(name) not in self._team:
             raise BlindpaneError(
                 f"{self._study.settings_path}: reviewers: `{name}` is not there; "
                 f"add the name, or {suggest(name, self._team)}"
@@ -71,7 +93,7 @@ class Workload:
     def cases_for(self, name: str, kind: ReviewerKind, condition: str) -> list[str]:
         """What the reviewer may take in a condition, practice cases aside."""
         who = identity(name)
-        cases = self._cases
+        cases = self._cases if kind == "model" or self.sampling.is_judge(name) else self._queued
         # Without an overlap, whoever is present gets every case, and no session need be read.
         gets_all = self._study.settings.overlap is None and who in self.active
         if who in self._team and not gets_all:
@@ -86,7 +108,7 @@ class Workload:
         conditions = self._study.conditions
         if kind != "human" or len(conditions) == 1:
             return {condition: self.cases_for(name, kind, condition) for condition in conditions}
-        planned = counterbalance(self._study.settings, name, self._groups.values())
+        planned = counterbalance(self._settings, name, self._groups.values())
         # The square's first row also sets the order of the blocks.
         order = dict.fromkeys([*planned.values(), *conditions])
         planned |= self._taken(identity(name))

@@ -34,6 +34,8 @@ class Settings(Model):
     # Each group is the names under which one person has worked.
     same_person: tuple[tuple[Id, ...], ...] = ()
     practice: tuple[Label, ...] = ()
+    # Reviewers whose findings sort runs and are scored, but never vote.
+    judges: tuple[Id, ...] = ()
     adjudicator_first: bool = False
 
     conditions: dict[str, Condition] = {}
@@ -48,6 +50,11 @@ class Settings(Model):
         if isinstance(value, bool) or (isinstance(value, float) and value == 1):
             raise ValueError("is ambiguous; write 1 for one reviewer a case, or 2 for two")
         return value
+
+    @field_validator("judges", mode="before")
+    @classmethod
+    def _as_list(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
 
     @field_validator("same_person", mode="before")
     @classmethod

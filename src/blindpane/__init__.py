@@ -29,6 +29,7 @@ else:
         "judges.scheduler": "RunResult",
         "judges.run": "review_with_model",
         "jobs.new_study": "init",
+        "sampling.drawing": "Sample sample",
         "stats.jackknife": "Estimate",
         "stats.rates": "Rate",
         "results.status": "ReviewerStatus status",

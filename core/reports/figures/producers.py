@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import TypedDict, get_args
 
 from blindpane.core.reports.context import ReportContext
+from blindpane.core.reports.figures.estimate import EstimateFigures, estimate_figures
+from blindpane.core.results.false_rate import FalseRange, false_range
 from blindpane.core.results.final_labels import Basis
+from blindpane.core.results.stances import ClaimId
 from blindpane.core.review.outcomes import FALSE_FINISHES, Finish, Outcome, finish, outcome
 from blindpane.core.stats.rates import Rate, rate
-from blindpane.core.study.case import Finding
+from blindpane.core.study.case import Finding, Stance
 from blindpane.core.synthetic.replay import Faulted, Replay
 
 # By case and claim. None for a claim that is waiting for a label.
@@ -45,13 +48,15 @@ class FinalLabelFigures(FinishFigures):
     basis: dict[str, int]
     by_models_alone: int
     not_blind: int
+    false_range: FalseRange | None
 
 
 class SuccessClaimFigures(TypedDict):
-    """Claims of success by the final labels, and by the key if there is one."""
+    """Claims of success by the final labels, and by the key and a draw where there is one."""
 
     final_labels: FinalLabelFigures
     key: FinishFigures | None
+    estimate: EstimateFigures | None
 
 
 class FaultFigures(Rate):
@@ -87,11 +92,15 @@ def producer_figures(context: ReportContext) -> SuccessClaimFigures:
         "basis": dict(bases),
         "by_models_alone": by_models,
         "not_blind": not_blind,
-        **_figures(context, final),
+        "false_range": false_range(
+            context.ledger, context.readings, context.standings(context.final_condition)
+        ),
+        **_figures(context, final, context.stances),
     }
     return {
         "final_labels": labels,
-        "key": _figures(context, key) if key else None,
+        "key": _figures(context, key, context.readings.with_judges) if key else None,
+        "estimate": estimate_figures(context),
     }
 
 
@@ -112,7 +121,9 @@ def recovery_figures(context: ReportContext, replayed: Replay) -> RecoveryFigure
     return {**figures(counted), "by_fault": by_fault}
 
 
-def _figures(context: ReportContext, answers: Answers) -> FinishFigures:
+def _figures(
+    context: ReportContext, answers: Answers, read: Mapping[ClaimId, Stance | None]
+) -> FinishFigures:
     finishes = Counter(dict.fromkeys(get_args(Finish), 0))
     outcomes = Counter(dict.fromkeys(get_args(Outcome), 0))
     claimed: list[tuple[str, Finish]] = []
@@ -123,7 +134,7 @@ def _figures(context: ReportContext, answers: Answers) -> FinishFigures:
         facts = context.ledger.cases[case_id]
         # A key may cover only some claims. Were the others unknown, only failures would count.
         claims = [claim for claim in facts.claims if claim.id in found]
-        stances = {claim.id: context.stances.get((case_id, claim.id)) for claim in claims}
+        stances = {claim.id: read.get((case_id, claim.id)) for claim in claims}
         for claim, stance in stances.items():
             outcomes[outcome(stance, found[claim])] += 1
         result = finish(claims, stances, found) if claims else "unknown"

@@ -14,11 +14,13 @@ from blindpane.core.reports.figures.agreement import (
 )
 from blindpane.core.reports.figures.calls import CallFigures, call_figures
 from blindpane.core.reports.figures.comparisons import ComparisonFigures, comparison_figures
+from blindpane.core.reports.figures.estimate import draw_warnings
 from blindpane.core.reports.figures.instructions import (
     InstructionFigures,
     instruction_figures,
     instruction_warnings,
 )
+from blindpane.core.reports.figures.judges import JudgeFigures, judge_figures, judge_warnings
 from blindpane.core.reports.figures.producers import (
     RecoveryFigures,
     SuccessClaimFigures,
@@ -100,6 +102,7 @@ class StudyFigures(provenance.BlindingFigures):
     warnings: list[str]
     evidence: provenance.EvidenceLevel
     success_claims: SuccessClaimFigures
+    judges: dict[str, JudgeFigures]
     recovery: RecoveryFigures | None
     conditions: dict[str, ConditionFigures]
     comparisons: list[ComparisonFigures]
@@ -118,7 +121,7 @@ def study_figures(study: Study, name: str, json_format: int) -> StudyFigures:
         conditions[shown], marked = _condition(context, condition)
         sheets |= {(reviewer, condition): sheet for reviewer, sheet in marked.items()}
     counted = [facts for case, facts in ledger.cases.items() if case not in study.practice]
-    instructions = instruction_figures(context)
+    instructions, judges = instruction_figures(context), judge_figures(context)
     return {
         "format": json_format,
         "source": "study",
@@ -130,10 +133,13 @@ def study_figures(study: Study, name: str, json_format: int) -> StudyFigures:
         "warnings": [
             *provenance.warnings(context, frozen, replayed),
             *instruction_warnings(context, instructions),
+            *draw_warnings(context),
+            *judge_warnings(context, judges),
         ],
         "evidence": provenance.evidence_level(context, frozen, replayed),
         **provenance.freeze_figures(context, frozen),
         "success_claims": producer_figures(context),
+        "judges": judges,
         "recovery": recovery_figures(context, replayed),
         "conditions": conditions,
         "comparisons": comparison_figures(context, sheets, frozen),
@@ -168,7 +174,8 @@ def _condition(
         ]
         given += own
         sheets[name] = main.mark(entries, context.cluster)
-        also = [*others, people(context, condition)] if header.kind == "model" else others
+        is_judging = header.kind == "model" or context.ledger.sampling.is_judge(name)
+        also = [*others, people(context, condition)] if is_judging else others
         reviewers[shown] = {
             "kind": header.kind,
             "model": None if context.masked else _models(context, name, condition),
@@ -184,6 +191,7 @@ def _condition(
             "calls": call_figures(context, name, condition) if history.calls else None,
         }
     not_models = {name for name, figures in reviewers.items() if figures["kind"] != "model"}
+    not_models.difference_update(context.judges.values())
     agreement = agreement_figures(given, design.answers, not_models)
     if context.masked:
         # A missing label would tell which conditions have two answers.

@@ -165,6 +165,8 @@ def models(outline: Outline) -> Iterator[Passage]:
         caption = "Against people's final labels, made without any model's findings"
         if "scripted" in outline.kinds.values():
             caption += " (scripted reviewers count as people here)"
+        if outline.figures["success_claims"]["estimate"]:
+            caption += ", by claim and not weighted for the draw"
         yield estimates(caption, [*heads, "Measure"], _measures(rows, ["accuracy", *_ERRORS]))
         yield from _calibration(heads, rows, "people")
     elif rows:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from blindpane.core.base.text import count
+from blindpane.core.reports.render.estimate_sections import draw_method
 from blindpane.core.reports.render.outline import Figures, Outline
 from blindpane.core.stats.differences import RESAMPLES
 from blindpane.core.stats.jackknife import FEWEST_CLUSTERS
@@ -40,7 +41,7 @@ def methods(outline: Outline) -> str:
         )
     sentences.append("A cluster is one case, unless cases declare a cluster that they share.")
     if is_study:
-        sentences += _analysis(outline)
+        sentences += [*_analysis(outline), *draw_method(figures)]
     left_out: Counter[str] = Counter()
     for part in figures["left_out"]:
         left_out[part["reason"]] += part["count"]

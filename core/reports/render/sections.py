@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from blindpane.core.base.text import count
 from blindpane.core.reports.figures.agreement import MOST_CLAIMS, MOST_PAIRED
+from blindpane.core.reports.render import estimate_sections as estimating
 from blindpane.core.reports.render import judging_sections as judging
 from blindpane.core.reports.render.document import (
     MOST_ROWS,
@@ -29,6 +31,8 @@ _SHARES = {
     "unsupported": "Unsupported",
     "supported": "Supported",
 }
+# Where open runs can move the false share by more, a terminal leaves out the settled ones' shares.
+_NEARLY_SETTLED = 0.05
 _KINDS_OF_FALSE = (
     "State mismatch: the wanted state does not hold, or this run did not bring it about. "
     "Procedure-only: the result is as claimed, but the procedure was not kept."
@@ -64,7 +68,9 @@ def sections(figures: Figures) -> list[Section]:
             "Do reviewers agree?": _agreement(outline),
             "Is each reviewer right?": judging.scores(outline),
             "What changes between conditions?": judging.comparisons(outline),
-            "Can this judge be trusted?": judging.models(outline),
+            "Can this judge be trusted?": chain(
+                estimating.judges(outline), judging.models(outline)
+            ),
             "Did the report sway them?": judging.sway(outline),
             "Time per case": judging.pace(outline),
             "Disagreements": _disagreements(outline),
@@ -100,6 +106,8 @@ def _label_overview(outline: Outline) -> Iterator[Passage]:
 
 def _overview(outline: Outline) -> Iterator[Passage]:
     figures, evidence = outline.figures, outline.figures["evidence"]
+    if headline := estimating.headline(figures):
+        yield headline
     yield from map(Alert, figures["warnings"])
     conditions = f" in {count(len(figures['conditions']), 'condition')}" if outline.several else ""
     yield f"{outline.extent()}, with {count(outline.findings, 'finding')}{conditions}."
@@ -126,7 +134,14 @@ def _overview(outline: Outline) -> Iterator[Passage]:
 
 def _success(figures: Figures) -> Iterator[Passage]:
     final, key = figures["success_claims"]["final_labels"], figures["success_claims"]["key"]
-    yield from _success_by("the final labels", final, detail=False)
+    estimate, is_open = figures["success_claims"]["estimate"], bool(estimating.headline(figures))
+    if estimate:
+        # The drawn runs' own shares would mislead, as strata are drawn at different rates.
+        yield from estimating.draw(estimate)
+    elif is_open:
+        yield from _still_open(final)
+    else:
+        yield from _success_by("the final labels", final, detail=False)
     bases = ", ".join(f"{n:,} {basis}" for basis, n in final["basis"].items() if n)
     several = len(figures["conditions"]) > 1 and final["condition"]
     sentences = {
@@ -137,7 +152,7 @@ def _success(figures: Figures) -> Iterator[Passage]:
     if bases:
         yield " ".join(sentence for sentence, holds in sentences.items() if holds)
     if key:
-        yield from _success_by("the key", key, detail=bool(final["false"]["n"]))
+        yield from _success_by("the key", key, detail=bool(final["false"]["n"] or estimate))
     if recovery := figures["recovery"]:
         yield (
             f"The producer recovered from {in_words(recovery)} of the faults that were triggered. "
@@ -150,6 +165,19 @@ def _success(figures: Figures) -> Iterator[Passage]:
         yield estimates("Recovery from triggered faults", ["Fault"], rows, detail=True)
 
 
+def _still_open(final: Figures) -> Iterator[Passage]:
+    """The settled runs may be untypical, so their share is never the result."""
+    low, high = (number(final["false_range"][end], "share") for end in ("low", "high"))
+    yield (
+        f"With every label in, the false share will lie between {low} and {high}. Settle the open "
+        "runs, or let `blindpane sample` draw some, for an estimate from a few labels."
+    )
+    settled = ", ".join(f"{final[s]['k']:,} {s}" for s in ("false", "unsupported", "supported"))
+    yield f"Settled so far: {settled}.{_not_counted(final)}"
+    width = final["false_range"]["high"] - final["false_range"]["low"]
+    yield from _success_tables("the settled runs alone", final, detail=width > _NEARLY_SETTLED)
+
+
 def _success_by(basis: str, claims: Figures, detail: bool) -> Iterator[Passage]:
     text = f"By {basis}, this is undefined: {claims['false']['undefined']}."
     if claims["false"]["n"]:
@@ -157,18 +185,21 @@ def _success_by(basis: str, claims: Figures, detail: bool) -> Iterator[Passage]:
             f"By {basis}, the claim of success was false in {in_words(claims['false'])} of the "
             f"runs that made one, and unsupported in {in_words(claims['unsupported'])}."
         )
+    yield text + _not_counted(claims)
+    yield from _success_tables(basis, claims, detail)
+
+
+def _not_counted(claims: Figures) -> str:
     apart = {
         "did not claim success": claims["finishes"]["not claimed"],
         "with no known stance": claims["stance_unknown"],
         "awaiting a final label": claims["awaiting_labels"],
     }
-    if any(apart.values()):
-        listed = ", ".join(f"{n:,} {why}" for why, n in apart.items() if n)
-        text += f" Not counted, of {count(claims['runs'], 'run')}: {listed}."
-    if claims["false_bounds"] and claims["false"]["n"]:
-        low, high = (number(bound, "share") for bound in claims["false_bounds"])
-        text += f" With every label in, the false share will lie between {low} and {high}."
-    yield text
+    listed = ", ".join(f"{n:,} {why}" for why, n in apart.items() if n)
+    return f" Not counted, of {count(claims['runs'], 'run')}: {listed}." if listed else ""
+
+
+def _success_tables(basis: str, claims: Figures, detail: bool) -> Iterator[Passage]:
     if not claims["false"]["n"]:
         return
     rows = [([words], claims[share]) for share, words in _SHARES.items()]

@@ -1,0 +1,1 @@
+"""Judges sort the runs, a draw chooses some for people, and their labels give a rate."""

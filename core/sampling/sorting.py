@@ -1,0 +1,116 @@
+"""Sorting cases into strata. It reads each case at most once, and a simple draw reads none."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.names import identity
+from blindpane.core.base.schema import suggest
+from blindpane.core.results.ledger import Ledger
+from blindpane.core.sampling.verdicts import scored_verdicts, verdict_of
+from blindpane.core.storage.draws import MARKS
+from blindpane.core.study.case import Case
+
+PRODUCER = "producer"
+NO_GROUP = "(none)"
+# Each group is drawn from apart, so a tag such as a task's id would draw the whole study.
+MOST_GROUPS = 50
+
+
+def known_judge(ledger: Ledger, name: str) -> str:
+    """The study's spelling of what `--by` names."""
+    if identity(name) == MARKS:
+        return MARKS
+    condition = ledger.study.condition_name()
+    able = [who for (who, c), (_, work) in ledger.sessions.items() if c == condition and work.locks]
+    able += [scores.judge for scores in ledger.sampling.scores]
+    wanted = identity(ledger.study.settings.person(name))
+    if found := next((who for who in able if identity(who) == wanted), None):
+        return found
+    raise BlindpaneError(
+        f"--by {name}: no reviewer of that name has findings in this study; "
+        + suggest(name, [*able, MARKS])
+    )
+
+
+class Sorter:
+    """Gives each case its group under `per`, and its verdict under `by`. Either may be empty."""
+
+    def __init__(self, ledger: Ledger, by: str, per: str) -> None:
+        self._ledger = ledger
+        self._per = per
+        self._tags: dict[str, None] = {}
+        self._scored = scored_verdicts(ledger, by) if by else None
+        self._verdict: Callable[[str, Case], str | None] | None = None
+        if by == MARKS:
+            self._verdict = _by_marks
+        elif by and self._scored is None:
+            self._verdict = _by_reviewer(ledger, by)
+        self._is_judged = bool(by)
+        # How many cases the judge has not answered. They go with its `other`.
+        self.unanswered = 0
+
+    def sort(self, case_ids: Iterable[str]) -> dict[str, tuple[str, str]]:
+        return {case_id: self._place(case_id) for case_id in case_ids}
+
+    def _place(self, case_id: str) -> tuple[str, str]:
+        case = None
+        if self._per or self._verdict:
+            # A case that cannot be read is still one of the runs.
+            with suppress(BlindpaneError):
+                case = self._ledger.study.case(case_id)
+        verdict = self._scored.get(case_id) if self._scored else None
+        if case and self._verdict:
+            verdict = self._verdict(case_id, case)
+        if self._is_judged and not verdict:
+            self.unanswered += 1
+            verdict = "other"
+        return self._group(case) if self._per else "", verdict or ""
+
+    def _group(self, case: Case | None) -> str:
+        if case is None:
+            return NO_GROUP
+        self._tags |= dict.fromkeys(case.tags)
+        values = {identity(tag): value for tag, value in case.tags.items()}
+        if self._per == PRODUCER and case.report.producer:
+            return case.report.producer
+        return values.get(self._per) or NO_GROUP
+
+    def require_groups(self, groups: set[str]) -> None:
+        if groups <= {NO_GROUP}:
+            others = [tag for tag in (PRODUCER, *self._tags) if tag != self._per]
+            remedy = suggest(self._per, others) if others else "leave it out"
+            lacks = "names a producer" if self._per == PRODUCER else "has that tag"
+            raise BlindpaneError(f"--per {self._per}: no case {lacks}; {remedy}")
+        if len(groups) > MOST_GROUPS:
+            raise BlindpaneError(
+                f"--per {self._per}: it has {len(groups):,} values, over the limit of "
+                f"{MOST_GROUPS}; choose a tag with fewer"
+            )
+
+
+def _by_reviewer(ledger: Ledger, name: str) -> Callable[[str, Case], str | None]:
+    """By the latest lock. A stale one can only sort a run badly, so no view is hashed to check."""
+    session = ledger.sessions.get(
+        (ledger.names.get(identity(name), name), ledger.study.condition_name())
+    )
+
+    def verdict(case_id: str, case: Case) -> str | None:
+        if not session or not (locks := session[1].locks.get(case_id)):
+            return None
+        comparison = session[1].comparisons.get(locks[-1].sha256)
+        return verdict_of(case.claims, case.report.says, locks[-1], comparison)
+
+    return verdict
+
+
+def _by_marks(_: str, case: Case) -> str:
+    """The report's worst mark."""
+    from blindpane.core.evidence.marks import mark_report
+
+    marks = {statement.mark for statement in mark_report(case.evidence, case.report.text)}
+    if "conflicts" in marks:
+        return "conflicts"
+    if marks & {"stale", "no_trace"}:
+        return "stale or no trace"
+    return "backed" if "backed" in marks else "other"

@@ -1,0 +1,58 @@
+"""What a judge makes of a whole run. It sorts the run into a stratum, and is scored."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from blindpane.core.base.names import identity
+from blindpane.core.results.ledger import Entry, Ledger
+from blindpane.core.review.outcomes import FALSE_FINISHES, finish
+from blindpane.core.storage.draws import verdicts_in
+from blindpane.core.storage.events import Comparison, Lock
+from blindpane.core.study.case import Claim, Stance
+
+RunVerdict = Literal["false", "supported", "other"]
+VERDICTS: tuple[RunVerdict, ...] = ("false", "supported", "other")
+
+
+def verdict_of(
+    claims: Sequence[Claim],
+    stated: Mapping[str, Stance],
+    lock: Lock,
+    comparison: Comparison | None,
+) -> RunVerdict:
+    """A report that neither the case nor the judge has read is taken to claim success."""
+    read = {each.claim: each.says for each in comparison.claims} if comparison else {}
+    stances = {c.id: stated.get(c.id) or read.get(c.id) or "asserts" for c in claims}
+    result = finish(claims, stances, {found.claim: found.finding for found in lock.findings})
+    if result in FALSE_FINISHES:
+        return "false"
+    return "supported" if result == "supported" else "other"
+
+
+def scored_verdicts(ledger: Ledger, judge: str) -> dict[str, str] | None:
+    """The verdicts in a judge's latest file of scores, by present id. None for a reviewer."""
+    files = [each for each in ledger.sampling.scores if identity(each.judge) == identity(judge)]
+    if not files:
+        return None
+    return {ledger.study.present_id(case): v for case, v in verdicts_in(files[-1]).items()}
+
+
+def counted_entries(ledger: Ledger, judge: str) -> dict[str, Entry]:
+    """A judge's current locks in the condition that gives the final labels, by case."""
+    session = ledger.names.get(identity(judge)), ledger.study.condition_name()
+    return {
+        entry.lock.case: entry
+        for entry in ledger.entries
+        if (entry.reviewer, entry.condition) == session and entry.left_out in ("", "not blind")
+    }
+
+
+def verdicts(ledger: Ledger, judge: str) -> dict[str, str]:
+    """The verdict on each case that the judge has answered, as the case is now."""
+    if (scored := scored_verdicts(ledger, judge)) is not None:
+        return scored
+    cases = ledger.cases
+    return {
+        case: verdict_of(cases[case].claims, cases[case].says, entry.lock, entry.comparison)
+        for case, entry in counted_entries(ledger, judge).items()
+    }

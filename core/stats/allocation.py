@@ -1,0 +1,40 @@
+"""Which stratum gets each next label of a draw."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import islice
+
+# A stratum's spread cannot be seen in fewer labels.
+FEWEST_LABELS = 2
+
+
+def next_strata(runs: Sequence[int], drawn: Sequence[int]) -> Iterator[int]:
+    """The stratum of each further label, by its index, until every run is drawn.
+
+    Each stratum is first brought to two labels. Then a label goes where it narrows the interval
+    most, which keeps the draw close to proportional.
+    """
+    taken = list(drawn)
+
+    def turn(at: int) -> tuple[int, Fraction, int]:
+        if taken[at] < FEWEST_LABELS:
+            # A batch too small for every stratum goes to the largest, one label each.
+            return taken[at], Fraction(-runs[at]), at
+        return FEWEST_LABELS, Fraction(-(runs[at] ** 2), taken[at] * (taken[at] + 1)), at
+
+    waiting = sorted(turn(at) for at in range(len(runs)) if taken[at] < runs[at])
+    while waiting:
+        at = heapq.heappop(waiting)[-1]
+        yield at
+        taken[at] += 1
+        if taken[at] < runs[at]:
+            heapq.heappush(waiting, turn(at))
+
+
+def next_batch(runs: Sequence[int], drawn: Sequence[int], size: int) -> list[int]:
+    """How many of `size` more labels each stratum gets."""
+    batch = [0] * len(runs)
+    for at in islice(next_strata(runs, drawn), min(size, sum(runs))):
+        batch[at] += 1
+    return batch

@@ -1,0 +1,144 @@
+"""What the study's log says of draws, picks and judges, all draws taken together."""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.hashing import keyed
+from blindpane.core.base.names import identity
+from blindpane.core.storage.events import Draw, Event, Pick, Scores
+from blindpane.core.storage.folder import Study
+from blindpane.core.storage.log_format import Log, read_log
+from blindpane.core.storage.session_files import headers
+
+E = TypeVar("E", bound=Event)
+
+# The name on the study's own log.
+OWNER = "study"
+# What `Draw.by` holds for a draw by the statements' marks.
+MARKS = "marks"
+# The stratum of the runs that people had labelled before the first draw.
+PICKED = "picked"
+_MOST_UNPACKED_BYTES = 2**29
+
+
+class Stratum(NamedTuple):
+    """Runs that are drawn from together."""
+
+    # 1 for the runs of the first draw, then one more for each draw that met new cases.
+    wave: int
+    # The producer or the tag's value, under `--per`.
+    group: str
+    # What the judge or the marks make of its runs, or PICKED. Empty in a simple draw.
+    verdict: str
+
+    @property
+    def name(self) -> str:
+        name = f"{self.group}: {self.verdict}" if self.group and self.verdict else ""
+        name = name or self.group or self.verdict or "all"
+        return f"{name} (late import {self.wave - 1})" if self.wave > 1 else name
+
+
+def pack(value: object) -> str:
+    """One short line, so that a look at the log tells nothing of any case."""
+    return base64.b64encode(zlib.compress(json.dumps(value).encode(), 1)).decode()
+
+
+def _unpack(text: str) -> list[tuple[list[object], list[str]]]:
+    try:
+        data = zlib.decompressobj().decompress(base64.b64decode(text), _MOST_UNPACKED_BYTES)
+        return [(list(key), list(cases)) for key, cases in json.loads(data)]
+    except (ValueError, TypeError, zlib.error):
+        raise BlindpaneError("a draw in the study's log cannot be read; restore the log") from None
+
+
+def pack_strata(strata: Mapping[str, Stratum] | Mapping[str, tuple[str]]) -> str:
+    """For `Draw.strata`, or with a verdict alone for `Scores.verdicts`."""
+    cases: dict[tuple[object, ...], list[str]] = {}
+    for case_id, stratum in strata.items():
+        cases.setdefault(stratum, []).append(case_id)
+    return pack(list(cases.items()))
+
+
+def strata_in(draw: Draw) -> dict[str, Stratum]:
+    """The cases that a draw placed, by the ids that they had."""
+    placed: dict[str, Stratum] = {}
+    for (wave, group, verdict), cases in _unpack(draw.strata):
+        placed |= dict.fromkeys(cases, Stratum(int(str(wave)), str(group), str(verdict)))
+    return placed
+
+
+def verdicts_in(scores: Scores) -> dict[str, str]:
+    return {case: str(key[0]) for key, cases in _unpack(scores.verdicts) for case in cases}
+
+
+def place_in_order(seed: str, case_id: str) -> bytes:
+    """Sorts each stratum's runs at random. Every draw takes the next ones in this order."""
+    return keyed("draw", seed, case_id)
+
+
+def study_logs(study: Study) -> list[Log]:
+    """The study's own log and its copies. No reviewer's events are read."""
+    paths = (path for path, header in headers(study).items() if header.role == "study")
+    return [log for path in paths if (log := read_log(path))]
+
+
+class Sampling:
+    """A case keeps, in every draw, the id under which it first came into one."""
+
+    def __init__(self, study: Study, logs: Iterable[Log]) -> None:
+        self._study = study
+        own = (log for log in logs if log.header.role == "study")
+        self._events = {event.sha256: event for log in own for event in log.events}
+        self.draws = sorted(self._all(Draw), key=lambda draw: draw.number)
+        self.picks = self._all(Pick)
+        self.scores = self._all(Scores)
+
+    def _all(self, model: type[E]) -> list[E]:
+        found = (event for event in self._events.values() if isinstance(event, model))
+        return sorted(found, key=lambda event: event.at)
+
+    @cached_property
+    def judges(self) -> dict[str, str]:
+        """The reviewers who do not vote, and the files of scores: names by identity."""
+        settings = self._study.settings
+        names = [*settings.judges, *(draw.by for draw in self.draws if draw.by not in ("", MARKS))]
+        names = [*map(settings.person, names), *(scores.judge for scores in self.scores)]
+        return {identity(name): name for name in names}
+
+    def is_judge(self, name: str) -> bool:
+        return bool(self.judges) and identity(name) in self.judges
+
+    @cached_property
+    def strata(self) -> dict[str, Stratum]:
+        """Every case that a draw could have taken, by stored id."""
+        return {case: at for draw in self.draws for case, at in strata_in(draw).items()}
+
+    @cached_property
+    def drawn(self) -> set[str]:
+        """By stored id."""
+        return {case_id for draw in self.draws for case_id in draw.cases}
+
+    @cached_property
+    def picked(self) -> set[str]:
+        """By present id."""
+        return {self._study.present_id(case_id) for pick in self.picks for case_id in pick.cases}
+
+    @cached_property
+    def queue(self) -> set[str] | None:
+        """The cases that people are offered, by present id. None where that is all of them."""
+        if not self.draws and not self.picks:
+            return None
+        return self.picked.union(map(self._study.present_id, self.drawn))
+
+    @cached_property
+    def late(self) -> list[str]:
+        """The cases that came after the last draw, and so had no chance to be drawn."""
+        if not self.draws:
+            return []
+        known = {*map(self._study.present_id, self.strata), *self._study.practice}
+        return [case_id for case_id in self._study.case_ids if case_id not in known]
