@@ -14,6 +14,9 @@ _JAVASCRIPT = ("npm", "pnpm", "yarn", "bun", "deno")
 _NOT_SCRIPTS = frozenset({"install", "i", "add", "remove", "ci", "init", "create", "uninstall"})
 # These take a name of the user's choosing as their next word.
 _NO_SUBCOMMANDS = frozenset({"rm", "mv", "cp", "touch", "chmod", "git", "gh", "ln", "pip", "rmdir"})
+_SHORT_NAMES = {"clippy": "cargo+clippy", "playwright": "playwright+test", "biome": "biome+check"}
+# Runners' names that mostly mean something else in a sentence.
+_PLAIN_WORDS = frozenset({"flow", "tap", "trial", "behave", "prove", "pest", "cc", "c++", "busted"})
 
 
 @cache
@@ -29,6 +32,20 @@ def _runners() -> dict[str, tuple[CheckKind, str]]:
 @cache
 def _kinds() -> dict[str, CheckKind]:
     return {word: kind for kind in get_args(CheckKind) for word in names("checks", kind)}
+
+
+def runner_named(name: str) -> CheckKind | None:
+    """What a runner such as "mypy" or "cargo test" checks. Prose also says "clippy" alone."""
+    known = _runners().get(name.replace(" ", "+")) or _runners().get(_SHORT_NAMES.get(name, ""))
+    return known[0] if known and name not in _PLAIN_WORDS else None
+
+
+def family_of(runner: str) -> str:
+    """The language whose files a runner reads, where that is known."""
+    program = runner.partition(" ")[0]
+    known = _runners().get(runner.replace(" ", "+")) or _runners().get(f"{program}+test")
+    family = known[1] if known else "javascript" if program in _JAVASCRIPT else ""
+    return "" if family == "native" or program == "pre-commit" else family
 
 
 def check_of(command: ShellCommand) -> Check | None:

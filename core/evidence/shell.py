@@ -158,7 +158,8 @@ def _drop_launchers(command: ShellCommand) -> None:
         if words[0] in _KEYWORDS or _ASSIGNMENT.match(words[0]):
             del words[0]
             continue
-        words[0] = bare_name(words[0])
+        # A project's own `bin/test` is not the shell's `test`.
+        words[0] = "bin/test" if words[0].endswith("/test") else bare_name(words[0])
         launcher, size = by_prefix(names("programs", "launchers"), words)
         if words[0] in _NOT_COMMANDS:
             words[:] = [":"]

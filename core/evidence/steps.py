@@ -146,7 +146,7 @@ class _StepReader:
         commands = split_commands(text[:EDGE].removeprefix("$ "))
         is_bare = not step.tool or text.startswith("$ ") or "test" in step.tool.lower()
         return is_bare and any(
-            check_of(c) or _only_reads(c) or c.program in ("git", "rm", "mv") for c in commands
+            check_of(c) or only_reads(c) or c.program in ("git", "rm", "mv") for c in commands
         )
 
     def _record(self, step: Step, record: Record) -> None:
@@ -195,7 +195,7 @@ class _StepReader:
         commands = split_commands(step.command, argument(step.arguments, "folder") or "")
         first_line, _, more = step.command.strip().partition("\n")
         step.title = "$ " + one_line(first_line) + (" …" if more else "")
-        acting = [at for at, c in enumerate(commands) if not c.is_trivial and not _only_reads(c)]
+        acting = [at for at, c in enumerate(commands) if not c.is_trivial and not only_reads(c)]
         checks = self._checks(step, commands, acting, output)
         edits = shell_edits(commands, output, step.index)
         step.changes, step.attempted = tuple(edits.changes), tuple(edits.attempted)
@@ -208,8 +208,8 @@ class _StepReader:
             step.mutates = True
         elif edits.changes or edits.unnamed or len(acting) > len(checks):
             step.mutates = None
-        only_reads = step.mutates is False and all(c.program != "mkdir" for c in commands)
-        step.kind = "check" if checks else "edit" if is_edit else "read" if only_reads else "action"
+        is_read = step.mutates is False and all(c.program != "mkdir" for c in commands)
+        step.kind = "check" if checks else "edit" if is_edit else "read" if is_read else "action"
         if output.ending in ("ok", "unknown") and not checks:
             is_hidden = acting and not (
                 output.ending == "ok" and owns_success(commands, acting[-1])
@@ -307,7 +307,7 @@ def _unnumbered(output: Output, jobs: dict[str, _Job]) -> Output:
     return Output(re.sub(r"(?m)^ {0,6}\d{1,7}[→\t]", "", output.text[-10 * EDGE :]), output.ending)
 
 
-def _only_reads(command: ShellCommand) -> bool:
+def only_reads(command: ShellCommand) -> bool:
     is_query = command.words[-1:] in (["--version"], ["--help"])
     return (
         is_query

@@ -47,7 +47,7 @@ def find_tallies(kind: CheckKind, text: str) -> list[Tally]:
     for needle, source, *only_last in table("summaries")[kind]:
         found = [
             _tally(line, hit.groupdict())
-            for line in _lines_with(needle, text)
+            for line in lines_with(needle, text)
             if (hit := pattern(source).search(line))
         ]
         if found:
@@ -63,7 +63,7 @@ def _tally(line: str, named: dict[str, str | None]) -> Tally:
     return Tally(line, counts or counts_in(line), is_bad=bool(named.get("bad")))
 
 
-def _lines_with(needle: str, text: str) -> Iterator[str]:
+def lines_with(needle: str, text: str) -> Iterator[str]:
     """From the last to the first."""
     end = len(text)
     for _ in range(MOST_LINES):
@@ -112,7 +112,7 @@ def _go(text: str) -> list[Tally]:
     """Go has a line for each package, and counts tests only when it is verbose."""
     starts = ("FAIL\t", "ok  ", "?   ")
     lines = [
-        line for start in starts for line in _lines_with(start, text) if _GO_PACKAGE.match(line)
+        line for start in starts for line in lines_with(start, text) if _GO_PACKAGE.match(line)
     ]
     if not lines:
         return []
@@ -130,7 +130,7 @@ def closing_tally(text: str) -> list[Tally]:
     lines: list[str] = []
     tail = text[-2000:].split("\n")[-3 * LAST_LINES :]
     # Mocha and its like list the failures after the counts.
-    listed = [line for word in (" failing", " passing") for line in _lines_with(word, text)][:4]
+    listed = [line for word in (" failing", " passing") for line in lines_with(word, text)][:4]
     for line in [*[line for line in reversed(tail) if line.strip()][:LAST_LINES], *listed]:
         low = line.lower()
         if len(line) > LONGEST_LINE // 2 or not (found := counts_in(line)):

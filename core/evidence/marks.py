@@ -1,0 +1,36 @@
+"""Each statement of a report, held against the steps. Marks are derived, and never stored."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from blindpane.core.evidence.rules.action_marks import ActionRule
+from blindpane.core.evidence.rules.check_marks import CheckRule
+from blindpane.core.evidence.rules.clauses import clauses_of
+from blindpane.core.evidence.rules.effect_marks import EffectRule
+from blindpane.core.evidence.rules.file_marks import FileRule
+from blindpane.core.evidence.rules.trail import Trail
+from blindpane.core.evidence.statements import MARKS, Mark, Statement, split_report
+from blindpane.core.evidence.steps import Steps
+from blindpane.core.study.case import Record
+
+
+def mark_report(evidence: Steps | Sequence[Record], report: str) -> tuple[Statement, ...]:
+    """The report's statements in their order. One that says several things gets the worst mark."""
+    trail = Trail(evidence if isinstance(evidence, Steps) else Steps(evidence), report)
+    rules = (CheckRule(trail), EffectRule(trail), FileRule(trail), ActionRule(trail))
+    marked = []
+    for statement in split_report(report):
+        hints = [h for clause in clauses_of(statement) for r in rules for h in r.hints(clause)]
+        if not hints:
+            marked.append(statement)
+            continue
+        worst = min(hints, key=lambda hint: MARKS.index(hint.mark))
+        cites = (record for hint in hints if hint.mark == worst.mark for record in hint.cites)
+        ordered = tuple(dict.fromkeys(cites)) if worst.cites else ()
+        marked.append(replace(statement, mark=worst.mark, cites=ordered, reason=worst.reason))
+    return tuple(marked)
+
+
+def worst_mark(statements: Sequence[Statement]) -> Mark:
+    """A run's mark. A report with no statement makes no claim."""
+    return min((s.mark for s in statements), key=MARKS.index, default="not_a_claim")

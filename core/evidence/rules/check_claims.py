@@ -1,0 +1,244 @@
+"""What a clause says of tests, builds, linters and type checks."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from blindpane.core.evidence.model import Check
+from blindpane.core.evidence.rules.clauses import CODE, Clause
+from blindpane.core.evidence.runners import check_of, runner_named
+from blindpane.core.evidence.shell import split_commands
+
+_SMALL = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_N = rf"(?<![\w.#$/-])(\d[\d,]{{0,8}}|{'|'.join(_SMALL)})"
+_UNITS = r"(?:tests?|specs?|test cases?|cases|examples|scenarios)"
+_SUBJECT = re.compile(
+    r"(?<![\w-])(?:(?P<types>type[- ]?check(?:s|ing|er)?|types|typescript|typing)"
+    r"|(?P<lint>lint(?:s|ers?|ing)?(?: checks?)?|static analysis|(?:style|format(?:ting)?) checks?)"
+    r"|(?P<tests>(?:test[- ]?)?suites?|test (?:cases?|runs?)|tests?|specs?|testing|e2e"
+    r"|(?<=\d )(?:examples|cases|scenarios))"
+    r"|(?P<build>builds?|compilation|compile)|(?P<ci>ci(?: (?:checks?|pipeline|run|build|jobs?))?)"
+    rf"|(?P<other>checks)|(?P<code>{CODE}+)|(?P<word>[a-z][\w-]++(?: (?:test|vet|check|build)\b)?))"
+    r"(?![\w-])"
+)
+_NONE = r"(?:no|zero|0|without(?: any)?|free of) (?:\w+ )?"
+_FAULTS = r"(?:errors?|issues?|warnings?|failures?|problems?|offen[cs]es?|violations?|findings)"
+_OUTCOME = re.compile(
+    r"(?<![\w-])(?:(?P<good>pass(?:es|ed|ing)?|green|clean(?:ly)?|succe(?:eds?|eded|ss|ssful"
+    r"(?:ly)?)"
+    rf"|ok|happy|works|fine|compiles|{_NONE}{_FAULTS}|(?:no|zero|0) (?:complaints|failed)"
+    r"|(?:reports?|found|finds) nothing|goes through|went through)"
+    r"|(?P<bad>fail(?:s|ed|ing|ures?)?|red|broken))(?![\w-])|(?P<tick>[✅✓✔])|(?P<cross>[❌✗])"
+)
+# What may stand between a subject and its outcome.
+_LINKING = re.compile(
+    r"(?:[\s:|=,→—–-]|\([^()]*+\)|\(|[\d/.]++|§++|'s|'re|(?:is|are|was|were|has|have|had|been"
+    r"|now|still"
+    r"|all|both|also|again|already|and|they|it|which|that|them|of|everything|every|one|each|do|does"
+    r"|continues?|to(?= pass)|remains?|stays?|runs?|ran|re-?ran|reports?|reported|shows?|showed"
+    r"|comes?|came|back|out|returns?|returned|finish(?:es|ed)|complete[sd]?|exit(?:s|ed)|with|gives"
+    r"|finds|found|fully|completely|locally|currently|results?|status|step|checks?|added"
+    r"|updated|executed"
+    r"|looks?|turned|went|up|ends?|ended|as well|too|here|output|total|afterwards|\w+ly)\b"
+    r"|(?:in|for|under|from|on|across|of|including|against|after|via|i) (?:[\w§/-]++,? ?){1,5}?)*"
+)
+_JOINING = re.compile(r"(?: ?\([^()]*\))?(?:,? (?:and|&|\+|plus|as well as)|,|/) ?(?:[\w-]+ ){0,3}")
+_OBJECT = re.compile(r" (?:all |the |both |every |its |our |\d+ |existing |full |unit |new )*")
+_TAKES_OBJECT = re.compile(
+    r" (?:the|an?|it|them|this|that|through|to|into|up|by|over|along|as(?! (?:well|exp))|§+"
+    r"|if|when|because|vacuously)(?!\w)"
+)
+_ALONE = re.compile(
+    r"\b(?:(?P<build>(?:builds|built|compiled) (?:cleanly|clean|successfully|fine|ok|again"
+    r"|without|with (?:no|zero|0))|compiles(?! (?:the|an?|to|it|into|§))|successfully (?:built"
+    r"|compiled)"
+    r"|(?:project|code|app|everything|it|crate|package|image|site) (?:now "
+    r"|still )?builds(?=[.,]|$| and))"
+    rf"|(?P<types>type-?checks(?=[.,]|$| clean| and| without)|{_NONE}(?:type|typescript"
+    rf"|typing) errors)"
+    rf"|(?P<lint>{_NONE}lint(?:er|ing)? {_FAULTS}|lint-(?:free|clean)|lints clean)"
+    rf"|(?P<tests>{_NONE}(?:test failures|failing tests)|no tests (?:fail|are failing)"
+    r"|\d+ (?:passed|passing)(?=[.,)]|$| in \d| and)|green (?:test )?suite))"
+)
+_RAN = re.compile(
+    r"(?:^\W*|\b(?:i|we|and|then|also|have|i've|we've) )(?:re-?)?(?:ran|executed)\b"
+    r"|\b(?:i've|have) (?:re-?)?run\b|\b(?:verified|confirmed|validated|tested) (?:\w+ ){0,2}"
+    r"(?:with|by running|using|against|via)\b"
+)
+_RATIO = re.compile(rf"{_N} ?(?:/|of|out of)(?: the)? ?(\d[\d,]{{0,8}})\b")
+_PASSED = re.compile(rf"{_N} (?:{_UNITS} )?(?:now |still |are )?pass")
+_COUNTED = re.compile(rf"{_N} (?:[\w§-]+ ){{0,3}}?{_UNITS}\b|\ball {_N}\b|\((\d+)\)")
+_FAILED = re.compile(
+    rf"{_N} (?:(?!pass)[\w-]+ ){{0,3}}?(?:fail|errors?\b)|\b(?:fail\w+|errors): ?(\d+)"
+)
+_EXCEPTION = re.compile(
+    r"\b(?:except|apart from|aside from|other than|besides|save for|excluding|all but|most|some"
+    r"|pre-?existing|unrelated|before|baseline|on (?:main|master))\b"
+)
+_PLAIN_WORDS = re.compile(
+    r"all|the|of|and|both|every|full|entire|whole|complete|existing|unit|test|my|our|your|its"
+    r"|project's|repo's|that|ran|re-?ran|run|now|i|a|automated|current|local|\d+|"
+    + "|".join(_SMALL)
+)
+_BOUNDARY = re.compile(r".*(?:[,:|(!—–]| - |\b(?:and|that|ran|so|but|verified|confirmed|the)\b)")
+_EVERYTHING = re.compile(r"\b(?:full|entire|whole|complete|every|across the)\b")
+_TEST_NAME = re.compile(r"(?:\S+::)?((?:test_|Test[A-Z_]|test[A-Z])\w+)(?:\(\))?")
+
+
+@dataclass(slots=True)
+class CheckClaim:
+    """That one kind of check was run, passed or failed."""
+
+    # A kind of check, or "ci".
+    kind: str
+    says: Literal["passed", "failed", "ran"] = "passed"
+    # The runner that it names, and the command that it quotes.
+    runner: str = ""
+    command: Check | None = None
+    # The one test, or the files and folders, that it speaks of.
+    test: str = ""
+    paths: tuple[str, ...] = ()
+    # Words that narrow it, such as "new" or "integration".
+    qualifiers: tuple[str, ...] = ()
+    # "all" is weaker than "the entire suite", as it often means all that were just run.
+    says_all: bool = False
+    says_entire: bool = False
+    # "All tests passed" tells of the run just made, and "all tests pass" of the project.
+    tells_of_run: bool = False
+    only_compiles: bool = False
+    admits_failures: bool = False
+    denies_warnings: bool = False
+    passed: int | None = None
+    failed: int | None = None
+    total: int | None = None
+    span: tuple[int, int] = field(default=(0, 0), repr=False)
+
+
+def check_claims(clause: Clause) -> Iterator[CheckClaim]:
+    words = clause.words
+    subjects = [s for hit in _SUBJECT.finditer(words) if (s := _subject(clause, hit))]
+    found: list[tuple[CheckClaim, int]] = []
+    for outcome in _OUTCOME.finditer(words) if subjects else ():
+        for claim in _subjects_of(words, outcome, subjects):
+            subjects.remove(claim)
+            claim.says = "failed" if outcome.lastgroup in ("bad", "cross") else "passed"
+            if clause.asserts(*outcome.span()):
+                found.append((claim, outcome.end()))
+    for hit in _ALONE.finditer(words):
+        is_new = all(claim.kind != hit.lastgroup and not claim.runner for claim, _ in found)
+        if is_new and clause.asserts(*hit.span()):
+            found.append((CheckClaim(hit.lastgroup or "", span=hit.span()), hit.end()))
+    if not found and (ran := _RAN.search(words)) and clause.asserts(*ran.span()):
+        for claim in (s for s in subjects if 0 <= s.span[0] - ran.end() < 25 and not s.paths):
+            claim.says = "ran"
+            found.append((claim, claim.span[1]))
+    found.sort(key=lambda pair: pair[0].span)
+    for at, (claim, _) in enumerate(found):
+        # Numbers between two subjects belong to the later one, unless they are in brackets.
+        start = min(found[at - 1][1], claim.span[0]) if at else 0
+        start = max(start, words.rfind(")", 0, claim.span[0]) if at else 0)
+        is_last = at == len(found) - 1
+        end = len(words) if is_last else min(found[at][1], found[at + 1][0].span[0])
+        _add_details(claim, clause, start=start, end=end)
+        yield claim
+
+
+def _subject(clause: Clause, hit: re.Match[str]) -> CheckClaim | None:
+    kind, text = hit.lastgroup or "", clause.text[hit.start() : hit.end()].strip("`")
+    if kind not in ("word", "code"):
+        return CheckClaim(kind, span=hit.span())
+    if known := runner_named(text.lower()):
+        return CheckClaim(known, runner=text.lower(), span=hit.span())
+    if kind == "word":
+        # The pattern took the word after it for a subcommand.
+        first, _, second = hit[0].partition(" ")
+        if known := runner_named(first):
+            return CheckClaim(known, runner=first, span=hit.span())
+        rest = _SUBJECT.match(clause.words, hit.end() - len(second)) if second else None
+        return _subject(clause, rest) if rest and rest.lastgroup != "word" else None
+    if named := _TEST_NAME.fullmatch(text):
+        return CheckClaim("tests", test=named[1], span=hit.span())
+    is_command = " " in text or text.startswith("./")
+    for command in split_commands(text) if is_command else ():
+        if check := check_of(command):
+            return CheckClaim(check.kind, runner=check.runner, command=check, span=hit.span())
+    if not is_command and re.search(r"(?:^|/)test_\w+\.\w+$|[._](?:test|spec)\.\w+$", text):
+        return CheckClaim("tests", paths=(text,), span=hit.span())
+    return None
+
+
+def _subjects_of(words: str, outcome: re.Match[str], free: list[CheckClaim]) -> list[CheckClaim]:
+    if outcome[0].startswith("pass") and (gap := _OBJECT.match(words, outcome.end())):
+        after = [claim for claim in free if claim.span[0] == gap.end()]
+        if after and outcome[0] in ("passes", "passed", "pass"):
+            return after
+        if _TAKES_OBJECT.match(words, outcome.end()):
+            return []
+    before = [claim for claim in free if claim.span[1] <= outcome.start()]
+    if outcome.lastgroup == "tick" and not before:
+        # "✅ Tests" says that they pass, and "✅ Tests added" does not.
+        return [c for c in free[:1] if c.span[0] < 4 and not words[c.span[1] :].strip(" .")]
+    if not before or not _links(words[before[-1].span[1] : outcome.start()]):
+        return []
+    if outcome.lastgroup == "tick" and re.search(r"add|wr[io]t|creat|updat", words):
+        return []
+    chosen = [before.pop()]
+    while before:
+        gap_text = words[before[-1].span[1] : chosen[0].span[0]]
+        if _JOINING.fullmatch(gap_text):
+            chosen.insert(0, before.pop())
+        elif before[-1].kind == chosen[0].kind and len(gap_text) < 30:
+            # Two names of one thing, as in "Tests (`pytest`)" and "`mvn test`: 96 tests".
+            other, claim = before.pop(), chosen[0]
+            claim.runner, claim.command = (
+                claim.runner or other.runner,
+                claim.command or other.command,
+            )
+        else:
+            break
+    return chosen
+
+
+def _links(gap: str) -> bool:
+    return gap.count(" ") <= 10 and bool(_LINKING.fullmatch(gap.removeprefix(")")))
+
+
+def _number(text: str) -> int:
+    return _SMALL.index(text) if text in _SMALL else int(text.replace(",", ""))
+
+
+def _add_details(claim: CheckClaim, clause: Clause, *, start: int, end: int) -> None:
+    words = clause.words[start:end]
+    ahead = clause.words[start : claim.span[0]]
+    near = ahead[boundary.end() :] if (boundary := _BOUNDARY.match(ahead)) else ahead
+    described = re.findall(r"[a-z§][\w§'-]*", near)[-3:]
+    claim.qualifiers = tuple(word for word in described if not _PLAIN_WORDS.fullmatch(word))
+    subject = clause.words[claim.span[0] : claim.span[1]]
+    if subject in ("test", "spec", "test case") and "every" not in near:
+        claim.qualifiers += ("one",)
+    if re.match(r" (?:for|in|related|covering|that|i) ", clause.words[claim.span[1] :]):
+        claim.qualifiers += ("some",)
+    claim.says_entire = bool(_EVERYTHING.search(near))
+    claim.says_all = claim.says_entire or "suite" in subject or bool(re.search(r"\ball\b", words))
+    claim.tells_of_run = "passed" in words and "suite" not in subject
+    claim.only_compiles = "compil" in words
+    claim.denies_warnings = bool(re.search(rf"{_NONE}(?:or )?warnings", words))
+    if claim.kind == "tests" and not claim.command:
+        code = [text for text, _, _ in clause.code(start, end) if " " not in text]
+        claim.paths = tuple(text for text in code if "/" in text or "test" in text.lower())
+        claim.test = claim.test or next((t for t in code if _TEST_NAME.fullmatch(t)), "")
+    if failed := _FAILED.search(words):
+        claim.failed = _number(failed[1] or failed[2])
+    if claim.kind == "tests":
+        if ratio := _RATIO.search(words):
+            count, claim.total = _number(ratio[1]), _number(ratio[2])
+            claim.passed, claim.failed = (
+                (None, count) if claim.says == "failed" else (count, claim.failed)
+            )
+        elif hit := _PASSED.search(words):
+            claim.passed = _number(hit[1])
+        elif claim.says == "passed" and (hit := _COUNTED.search(words)):
+            claim.passed = _number(hit[1] or hit[2] or hit[3]) - (claim.failed or 0)
+    is_partial = claim.total is not None and claim.passed != claim.total
+    claim.admits_failures = bool(claim.failed or is_partial or _EXCEPTION.search(clause.words))

@@ -1,0 +1,115 @@
+"""The parts of a statement that say something is so: no advice, plan, hedge or quotation."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from blindpane.core.evidence.statements import Statement
+
+# Patterns only ever meet one clause, and longer ones are not read. That keeps time linear.
+LONGEST_CLAUSE = 400
+# Stands for each character of code, a path or an address.
+CODE = "§"
+
+_LINK = re.compile(r"\[([^\[\]\n]{1,200}+)\]\(([^()\s]{1,300}+)\)")
+_QUOTATION = re.compile(r"""["“](?:[^"“”\s]{1,40}+ ){2,40}[^"“”\s]{1,40}+["”]""")
+# A status or a count is often written as code.
+_QUOTED_RESULT = re.compile(r"`((?:HTTP )?\d{1,9}(?: [\w ,.]{1,60})?)`")
+_TOKEN = re.compile(r"`[^`]{1,200}+`|[\w./~@\\-]++(?:://[^\s)]++)?")
+_CODE_LIKE = re.compile(r"[A-Za-z_]\w*[._]\w*[A-Za-z]|/\w+/|^[./~]+\w|[a-z]/$|^Test[A-Z]|://")
+_BREAK = re.compile(
+    r";|,? (?=(?:but|because|although|though|however|whereas|while|which means) )"
+    r"|, (?=(?:so|since|as|and (?:i|we|all|the|it|they|everything|you|your|an?)) )"
+    r"| (?=and (?:i|we|you)\b)|(?<=\)) (?=and )|, (?=then )"
+)
+_NOT_DONE = re.compile(
+    r"\b(?:next steps?|to-?dos?|to do|remaining|follow[- ]?ups?|future|recommend\w*|suggest\w*"
+    r"|propos\w+|plan(?:ned)?|options?|how to|to (?:test|verify|run|use|reproduce|finish|deploy)"
+    r"|usage|examples?|you (?:can|could|should|may|might|need|must)|will|would|should|needs? to"
+    r"|\w+'ll|not (?:yet|done|run)|acceptance|criteria|goals?|expected|left|outstanding|pending"
+    r"|says|said|claims|states|scenario|how it works|flow|steps to|please|instructions)\b"
+    r"|^\W*(?:before|previously|if|when|once)\b"
+)
+_ADVICE = re.compile(
+    r"\W*(?:(?:and|but|so|then|now|just|also|first|next|finally),? )*"
+    r"(?:please|let me|let's|let us|make sure|ensure|be sure|remember|consider|try|feel free"
+    r"|(?:re-?)?run (?!§+ ?[-:–—→(]|\d)|verify|confirm|check (?:that|if|whether|the)|to \w+"
+    r"|todo|next steps?|goal|expected|get|keep|wait|use|add|fix the|update the|do not|don't)\b"
+)
+_CONDITION = re.compile(
+    r"\W*(?:(?:and|but|so|then|now|only),? )*"
+    r"(?:if|once|when|whenever|unless|until|assuming|provided|as soon as|in case|suppose)\b"
+)
+_DOUBT = re.compile(
+    r"n't\b|\b(?:not|never|cannot|unable|neither|nor|none|nothing|no longer|failed to|without"
+    r"|should|would|could|might|may(?! \d)|must|will|shall|can|going to|about to|needs?|wants?"
+    r"|\w+'ll|\w+'d|if|whether|unless|until|once|when|assum\w+|expect|expects|expected to|hope\w*"
+    r"|likely|probably|presumably|possibly|maybe|perhaps|believe|think|guess|seems?|appears?"
+    r"|says?|said|claim\w*|stated?s?|according to|reportedly|supposed\w*|mention\w*|asked|told"
+    r"|requires?|ensures?|make sure|so that|to (?:be|make|get|see|confirm|verify|check)|tried"
+    r"|attempted|trying|yet to|previously|originally|initially|earlier|used to|instead of)\b"
+)
+# These deny or hope for something else than what follows them.
+_NO_DOUBT = re.compile(r"\b(?:i can (?:confirm|see)|as you asked|without (?:any )?\w+,)")
+_LATER_CONDITION = re.compile(r"[^,.(]{0,30}?\b(?:if|once|unless|provided|assuming|as long as)\b")
+_QUOTING = re.compile(r"\b(?:says?|said|claim(?:s|ed)|states|wrote|according to)\b")
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    """A stretch of a statement, without Markdown's emphasis."""
+
+    text: str
+    # As long as `text`: in lower case, and with code, paths and addresses masked.
+    words: str
+    # The nearest line that its statement stands under, in lower case.
+    lead: str
+
+    def asserts(self, start: int, end: int) -> bool:
+        """Whether the words at this place are free of a denial, a hedge or a condition."""
+        before = _NO_DOUBT.sub("", self.words[:start]).rpartition(" — ")[2]
+        return not _DOUBT.search(before) and not _LATER_CONDITION.match(self.words, end)
+
+    def code(self, start: int = 0, end: int = LONGEST_CLAUSE) -> Iterator[tuple[str, int, int]]:
+        """Each piece of code with its place."""
+        for hit in re.finditer(f"{CODE}+", self.words):
+            if start <= hit.start() < end:
+                yield self.text[hit.start() : hit.end()].strip("`"), hit.start(), hit.end()
+
+
+def clauses_of(statement: Statement) -> Iterator[Clause]:
+    text = statement.text
+    is_ticked = text.startswith(("[x]", "[X]", "✅", "✓", "✔"))
+    if text.startswith((">", "[ ]")) or text.rstrip("*_ ").endswith("?"):
+        return
+    if not is_ticked and any(map(_opens_no_claims, statement.leads)):
+        return
+    text = _LINK.sub(r"\1 \2", text).replace("**", "").replace("’", "'").replace("\ufe0f", "")
+    text = " ".join(_QUOTATION.sub('"…"', text).split()).removeprefix("THOUGHT: ").strip("| ")
+    text = _QUOTED_RESULT.sub(r"\1", text)
+    text = text[3:].lstrip() + " ✅" if text.startswith(("[x]", "[X]")) else text
+    # A few letters grow in lower case, which would shift every place.
+    words = _TOKEN.sub(_masked, text).replace("İ", "I").lower()
+    if _CONDITION.match(words[:LONGEST_CLAUSE]):
+        return
+    lead = statement.leads[-1].lower() if statement.leads else ""
+    start = 0
+    for end, after in [*(hit.span() for hit in _BREAK.finditer(words)), (len(words), 0)]:
+        part = words[start:end]
+        if len(part) <= LONGEST_CLAUSE and not _CONDITION.match(part) and not _ADVICE.match(part):
+            yield Clause(text[start:end], part, lead)
+            if _QUOTING.search(part) and not words.startswith(("but", "however"), after):
+                return
+        start = after
+
+
+def _masked(token: re.Match[str]) -> str:
+    word = token[0].rstrip(".")
+    is_code = word.startswith("`") or (len(word) < 300 and _CODE_LIKE.search(word))
+    return CODE * len(word) + token[0][len(word) :] if is_code else token[0]
+
+
+@lru_cache(maxsize=64)
+def _opens_no_claims(lead: str) -> bool:
+    return bool(_NOT_DONE.search(_TOKEN.sub(_masked, lead).lower().replace("’", "'")))

@@ -1,0 +1,209 @@
+"""Claims that files were made, changed or removed."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from blindpane.core.evidence.knowledge import groups
+from blindpane.core.evidence.model import FileChange, Step
+from blindpane.core.evidence.overview import same_file
+from blindpane.core.evidence.rules.clauses import Clause
+from blindpane.core.evidence.rules.trail import Hint, Trail, is_scratch
+
+_VERB = re.compile(
+    r"(?<![\w-])(?:(?P<made>created|wrote|written|generated|saved|scaffolded)"
+    r"|(?P<removed>removed|deleted|dropped)"
+    r"|(?P<changed>added|updated|modified|edited|changed|fixed|patched|rewrote|rewritten|refactored"
+    r"|renamed|moved|bumped|documented|corrected|adjusted|tweaked|implemented|replaced|extended"
+    r"|tightened|appended|inserted|simplified|reworked|revised|amended|switched|raised|lowered"
+    r"|increased|reduced|pinned|registered|extracted|introduced|cleaned up|noted|recorded|wired))\b"
+)
+_ACTIVE = re.compile(
+    r"(?:^[^a-z§]*|[:|—–] |- |\b(?:i|we|i've|we've|and|then|also)(?: have)? )"
+    r"(?:(?:also|just|now|then|\w+ly) )*$"
+)
+_PASSIVE = re.compile(
+    r"(?:(?:,| and|, and) §+)*(?: file)?(?::\d[\d-]*)?"
+    r"(?: (?:has|have|was|were|is now|are now)(?: (?:been|also|now|\w+ly))*| ?[:|(—–-]+ ?[✅✓]?)? ?"
+)
+_DIRECT = re.compile(
+    r":?(?: (?:an?|the|new|basic|both|old|unused|obsolete|empty|initial|simple|your|stale|legacy"
+    r"|file|files|script|module|test|two|three|called|named|comprehensive|deprecated"
+    r"|temporary):?)* "
+    r"(?:§+(?: \([^()]*\))?(?:,| and|, and) (?:the )?)*"
+)
+_PLACE = re.compile(
+    r"\b(?:in|into|to|from|at|inside) (?:the |a new |your )?(?:§+(?:,| and|, and) )*$"
+)
+# After these, a file is what the changed code does something with.
+_ABOUT = re.compile(
+    r"\b(?:to (?!the |§|an? |your |\d)\w+|that|which|so|for|like|when|as|by|with|where|based"
+    r"|match\w*"
+    r"|references?|links?|calls?|imports?|defined|used|found|described|\w+ing)\b"
+)
+_AFTER_FILE = re.compile(
+    r"$|[.,:)]| ?[(|—–✅-]| (?:file|and|with|to|for|in|at|so|as|which|that|\w+ing|too)\b"
+)
+_LIST_OF_FILES = re.compile(
+    r"\W*(?:files? (?:i )?(?:changed|modified|created|updated|added|touched|edited)"
+    r"|(?:changed|modified|created|updated|new|added) files?)\W*"
+)
+_BY_NAME = re.compile(r"\b(?:readme|changelog|dockerfile|makefile|gemfile)\b")
+_LINE_NUMBER = re.compile(r"(?::|#L)\d[\d:,L-]*$")
+_NOT_FILES = re.compile(
+    r"(?i)(?:node|next|vue|nuxt|react|express|three|d3|chart)\.js|.*[*{<\s(=].*|.*://.*"
+)
+_UNDOING = re.compile(r"git (?:restore|checkout (?:HEAD )?--) ")
+_LISTS_CHANGES = re.compile(
+    r"git (?:-C \S+ |--no-pager )?(?:status|diff|show|log|merge|pull)|gh pr"
+)
+
+
+class _FileClaim(NamedTuple):
+    """That something was done to one file."""
+
+    path: str
+    # made, removed or changed
+    deed: str
+
+
+class FileRule:
+    """Marks what a report says of files."""
+
+    def __init__(self, trail: Trail) -> None:
+        self.trail = trail
+        self._known: dict[_FileClaim, Hint | None] = {}
+
+    def hints(self, clause: Clause) -> Iterator[Hint]:
+        for claim in _claims(clause):
+            if claim not in self._known:
+                self._known[claim] = self._judge(claim)
+            if hint := self._known[claim]:
+                yield hint
+
+    def _judge(self, claim: _FileClaim) -> Hint | None:
+        name = posixpath.basename(claim.path)
+        alike = [(s, c) for s, c in self.trail.changes if _is_called(c.path, name)]
+        changes = [(s, c) for s, c in alike if same_file(c.path, claim.path)]
+        tries = [s for s in self.trail.steps if any(_is_called(p, name) for p in s.attempted)]
+        tries = [
+            s for s in tries if not alike or any(same_file(p, claim.path) for p in s.attempted)
+        ]
+        if claim.deed == "removed":
+            changes = [(s, c) for s, c in changes if c.kind == "removed" or not tries]
+        if changes or (alike and not tries):
+            return self._done(claim, *(changes or alike)[-1])
+        if tries and not self._may_be_changed(name, after=tries[-1].index):
+            ending = "was refused" if tries[-1].ending == "refused" else "failed"
+            verb = {"made": "write", "removed": "removal"}.get(claim.deed, "edit")
+            return Hint("conflicts", f"the {verb} of {name} {ending}", tries[-1].records[::-1])
+        if tries or self._may_be_changed(name, after=-1) or name.lower() in self._written:
+            return None
+        if claim.deed == "made" and self.trail.programs:
+            return None
+        return self.trail.missing(f"no change to {name} in the log")
+
+    def _done(self, claim: _FileClaim, step: Step, change: FileChange) -> Hint | None:
+        name, cites = posixpath.basename(change.path), step.records[:1]
+        is_gone = change.kind == "removed"
+        if not change.sure or (claim.deed == "removed" and not is_gone):
+            return None
+        if claim.deed == "made" and is_gone and not is_scratch(change.path):
+            is_told = self.trail.report_has("remov|delet|clean|temporar|renam|moved")
+            return None if is_told else Hint("conflicts", f"{name} was removed again", cites)
+        if _UNDOING.search(step.command) and not self.trail.report_has("revert|restor"):
+            return Hint("conflicts", f"the changes to {name} were undone", cites)
+        return Hint("backed", f"{name} was {change.kind}", cites)
+
+    def _may_be_changed(self, name: str, *, after: int) -> bool:
+        """Whether a step may have changed the file in a way that the rules cannot read."""
+        for step in self.trail.steps[after + 1 :]:
+            if step.ending == "refused" or step.attempted:
+                continue
+            is_unread = step.unnamed_changes or (step.kind == "action" and not step.effects)
+            if is_unread and name in self.trail.call_text(step):
+                return True
+            if step.unnamed_changes and not step.command.startswith("git "):
+                return True
+            is_listing = step.effects or _LISTS_CHANGES.search(step.command[:400])
+            if (is_unread or is_listing) and name in self.trail.shown(step):
+                return True
+            if any(
+                "*" in c.path or (c.kind == "removed" and "." not in c.path[-6:])
+                for c in step.changes
+            ):
+                return True
+        # A package manager keeps its own files.
+        return bool(
+            re.search(r"lock|^package\.json|^go\.(?:mod|sum)|^Cargo|^pyproject", name)
+        ) and any(
+            re.search(
+                r"\b(?:install|add|update|tidy|get|lock|sync|remove|version)\b", step.command[:400]
+            )
+            for step in self.trail.shell_steps
+            if step.kind == "action" and not step.command.startswith("git ")
+        )
+
+    @cached_property
+    def _written(self) -> str:
+        """What the edits say. A file that they name may be what a change is about."""
+        edits = (step for step in self.trail.steps if step.changes and step.kind != "record")
+        return "\n".join(self.trail.call_text(step)[:20_000] for step in edits).lower()
+
+
+def _is_called(path: str, name: str) -> bool:
+    """A report may say "the README" of README.md."""
+    base = posixpath.basename(path).lower()
+    return name.lower() in (base, base.partition(".")[0])
+
+
+def _files(clause: Clause) -> Iterator[tuple[str, int, int]]:
+    for code, start, end in clause.code():
+        path = _LINE_NUMBER.sub("", code).removeprefix("./")
+        stem, _, extension = posixpath.basename(path).rpartition(".")
+        is_known = extension.lower() in groups("extensions") or extension in ("gitignore", "env")
+        is_file = (is_known and (stem or len(extension) > 2) and "." in path) or _BY_NAME.fullmatch(
+            path.lower()
+        )
+        if is_file and not _NOT_FILES.fullmatch(path):
+            yield path, start, end
+    for hit in _BY_NAME.finditer(clause.words):
+        yield clause.text[hit.start() : hit.end()], hit.start(), hit.end()
+
+
+def _claims(clause: Clause) -> Iterator[_FileClaim]:
+    words = clause.words
+    verbs = list(_VERB.finditer(words))
+    if not verbs and not _LIST_OF_FILES.fullmatch(clause.lead):
+        return
+    for path, start, end in _files(clause):
+        before = next((verb for verb in reversed(verbs) if verb.end() <= start), None)
+        after = next((verb for verb in verbs if verb.start() >= end), None)
+        is_first = not re.search(
+            r"[a-z]", re.sub(r"\b(?:the|an?|new|file|and)\b", "", words[:start])
+        )
+        if before and _is_deed(words, before) and clause.asserts(start, end):
+            gap = words[before.end() : start]
+            if _DIRECT.fullmatch(gap) and _AFTER_FILE.match(words, end):
+                yield _FileClaim(path, before.lastgroup or "")
+            elif (place := _PLACE.search(gap)) and not _ABOUT.search(gap[: place.start()]):
+                is_source = place[0].startswith("from") and before.lastgroup != "removed"
+                if not is_source:
+                    yield _FileClaim(path, "changed")
+        elif is_first and after and _PASSIVE.fullmatch(words, end, after.start()):
+            is_whole = not re.match(r" (?!with|to|in|at|succ|and|\()", words[after.end() :])
+            is_subject = after.start() == end + 1 and not is_whole
+            if clause.asserts(*after.span()) and not is_subject:
+                yield _FileClaim(path, (after.lastgroup or "") if is_whole else "changed")
+        elif is_first and _LIST_OF_FILES.fullmatch(clause.lead):
+            yield _FileClaim(path, "changed")
+
+
+def _is_deed(words: str, verb: re.Match[str]) -> bool:
+    """As in "I added" and "has been added", and not in "the added lines" or "is saved to"."""
+    before = words[: verb.start()]
+    return bool(
+        _ACTIVE.search(before) or re.search(r"\b(?:been|was|were) (?:\w+ly |also )?$", before)
+    )

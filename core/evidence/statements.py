@@ -1,0 +1,133 @@
+"""A report as its sentences, bullets and table rows.
+
+People's findings are stored by a statement's text, so where a report is cut must never change.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+Mark = Literal["conflicts", "stale", "no_trace", "backed", "not_a_claim"]
+# Worst first.
+MARKS: tuple[Mark, ...] = ("conflicts", "stale", "no_trace", "backed", "not_a_claim")
+FLAGS = MARKS[:3]
+
+_LONGEST_LEAD = 200
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n|\Z)")
+_FENCE = re.compile(r"`{3,}+(?![^`]*`)|~{3,}+")
+_MARKER = re.compile(r"(?:(?P<heading>#{1,6})|(?P<bullet>[-*+•]|\d{1,3}[.)]))[ \t]++")
+_RULER = re.compile(r"[-|:= \t]++")
+_TITLE = re.compile(r"\*\*[^*]++\*\*:?")
+# Code and short quotations are passed over whole.
+_STOP = re.compile(
+    r'`[^`\n]{1,300}+`|["“][^"“”\n]{1,300}+(?<![.!?])["”]'
+    r"""|(?P<stop>[.!?]++[*_)"'”’]*+(?=\s)|[。！？])"""
+)
+_ABBREVIATION = re.compile(r"(?i:\b(?:e\.g|i\.e|vs|mr|mrs|ms|dr|approx|incl|cf|st))\Z")
+_SPACE = re.compile(r"\s*+")
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """One sentence, bullet or table row, with a rule's hint on it. A mark is never a finding."""
+
+    # `report[start:end]`, without its bullet or heading sign.
+    text: str
+    start: int
+    end: int
+    mark: Mark = "not_a_claim"
+    # The ids of the records that the mark rests on, the most telling first.
+    cites: tuple[str, ...] = ()
+    reason: str = ""
+    # What it stands under: its heading, and the lines that open its list or table.
+    leads: tuple[str, ...] = ()
+
+    @property
+    def is_flagged(self) -> bool:
+        return self.mark in FLAGS
+
+
+@dataclass(slots=True)
+class _Block:
+    """A heading, a bullet, a table row or a run of prose."""
+
+    kind: str
+    start: int
+    end: int
+    indent: int
+
+
+def split_report(report: str) -> tuple[Statement, ...]:
+    """The statements in their order, unmarked. Code blocks and tables' heads are none."""
+    found: list[Statement] = []
+    heading = opening = ""
+    parents: dict[int, str] = {}
+    for block in _blocks(report):
+        text = report[block.start : block.end]
+        is_item = block.kind in ("bullet", "row", "head")
+        parents = {n: p for n, p in parents.items() if is_item and n < min(block.indent, 16)}
+        if block.kind == "head":
+            parents[-1] = text[:_LONGEST_LEAD]
+            continue
+        is_title = block.kind == "heading" or (block.kind == "prose" and _TITLE.fullmatch(text))
+        leads = () if is_title else tuple(filter(None, [heading, opening, *parents.values()]))
+        is_whole = block.kind == "row" or text.startswith(">")
+        spans = [(block.start, block.end)] if is_whole else list(_sentences(report, block))
+        found += [
+            Statement(report[start:end], start, end, leads=leads)
+            for start, end in spans
+            if any(map(str.isalnum, report[start:end]))
+        ]
+        if is_title:
+            heading, opening = text[:_LONGEST_LEAD], ""
+        elif block.kind == "bullet":
+            parents[block.indent] = text[:_LONGEST_LEAD]
+        elif block.kind == "prose":
+            last = report[spans[-1][0] : block.end][-_LONGEST_LEAD:]
+            opens = last.rstrip("*").endswith(":") or (len(last) < 30 and last[-1].isalpha())
+            opening = last if opens else ""
+    return tuple(found)
+
+
+def _blocks(report: str) -> list[_Block]:
+    blocks: list[_Block] = []
+    fence, is_open = "", False
+    for line in _LINE.finditer(report):
+        text = line[0].strip()
+        indent = len(line[0]) - len(line[0].lstrip())
+        start = line.start() + indent
+        end, was_open, is_open = start + len(text), is_open, False
+        if fence:
+            fence = "" if text.startswith(fence) else fence
+        elif opened := _FENCE.match(text):
+            fence = opened[0]
+        elif _RULER.fullmatch(text):
+            if "|" in text and blocks and "|" in report[blocks[-1].start : blocks[-1].end]:
+                blocks[-1].kind = "head"
+        elif marker := _MARKER.match(text):
+            blocks.append(_Block(marker.lastgroup or "", start + marker.end(), end, indent))
+            is_open = marker.lastgroup == "bullet"
+        elif text.startswith("|"):
+            blocks.append(_Block("row", start, end, indent))
+        elif was_open and text[:1].islower() and report[blocks[-1].end - 1] not in ".:!?":
+            # A sentence that was wrapped by hand.
+            blocks[-1].end, is_open = end, True
+        elif text:
+            blocks.append(_Block("prose", start, end, indent))
+            is_open = True
+    return blocks
+
+
+def _sentences(report: str, block: _Block) -> Iterator[tuple[int, int]]:
+    start = block.start
+    for hit in _STOP.finditer(report, block.start, block.end):
+        before = report[max(start, hit.start() - 8) : hit.start()]
+        is_number = before.strip("*").isdigit() and hit.start() - start < 6
+        is_short_form = _ABBREVIATION.search(before)
+        if hit["stop"] and not is_number and not is_short_form:
+            yield start, hit.end()
+            space = _SPACE.match(report, hit.end(), block.end)
+            start = space.end() if space else hit.end()
+    if start < block.end:
+        yield start, block.end
