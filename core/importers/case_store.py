@@ -30,6 +30,7 @@ from blindpane.core.importers.identity.register import (
     append_to_register,
     place_and_task,
     read_register,
+    tool_lines,
 )
 from blindpane.core.importers.labels import RunLabels
 from blindpane.core.importers.values import Json, obj, text
@@ -39,7 +40,7 @@ from blindpane.core.study.key import KeyEntry, read_key
 from blindpane.core.study.settings import Settings
 
 # `restored`: its file was deleted. `behind` and `differs`: the log gives another case than the one
-# that stays, because somebody has edited or begun it, or because options may be the only cause.
+# that stays, because somebody has edited or begun it, or because it would show a withheld tool.
 Fate = Literal["added", "restored", "known", "updated", "behind", "differs"]
 WRITTEN: tuple[Fate, ...] = ("added", "restored", "updated")
 # Drafts and deferrals know a case only by its label.
@@ -52,7 +53,6 @@ class _Stored(NamedTuple):
     origin: Sighting | None
     # The hash of its texts, within this process.
     texts: int
-    records: int
     labels: RunLabels
     has_secrets: bool
 
@@ -83,22 +83,32 @@ def _stored(case_id: str, path: Path) -> _Stored:
     return _Stored(
         origin=sighting if sha256 else None,
         texts=hash(texts),
-        records=len(texts.evidence),
         labels=RunLabels({name: str(tag) for name, tag in obj(data, "tags").items()}, producer),
         has_secrets=has_secrets,
     )
 
 
 def _is_older(new: Sighting, old: Sighting) -> bool:
-    """Whether the log is a copy from before the run went on."""
+    """Whether the log is a copy from before the run went on, or one without its side files."""
+    if new.content == old.content:
+        return new.file != old.file and new.steps < old.steps
     if new.trail and old.trail:
         return new.trail != old.trail and old.trail.startswith(new.trail)
-    return bool(new.uid) and new.content != old.content and new.steps < old.steps
+    return bool(new.uid) and new.steps < old.steps
 
 
 def _tells_all(old: Sighting, new: Sighting) -> bool:
     same_log = (old.content, old.file) == (new.content, new.file)
     return same_log and new.producer in ("", old.producer)
+
+
+def _tools_shown(case: Case) -> set[str]:
+    return {record.title.lower() for record in case.evidence if record.kind == "tool_call"}
+
+
+def _tools_withheld(case: Case) -> set[str]:
+    speakers = (part.speaker.lower().partition(", in ") for part in case.report.narration)
+    return {tool for _, _, tool in speakers if tool} - _tools_shown(case)
 
 
 def _seal(body: str) -> str:
@@ -200,7 +210,7 @@ class CaseStore:
         case_id = new.case or (before[-1].case if before else self._new_id(name, new))
         fate: Fate
         if case_id in self.paths:
-            fate = self._fate_of(case_id, texts, new=new, before=before)
+            fate = self._fate_of(replace(new, case=case_id), case, texts)
             if fate == "updated":
                 self._write(case_id, self._with_earlier_options(case_id, case, new), hash(texts))
         else:
@@ -239,27 +249,37 @@ class CaseStore:
         self._stored[case_id] = _Stored(
             origin=None,
             texts=texts,
-            records=len(case.evidence),
             labels=RunLabels(case.tags, case.report.producer),
             has_secrets=False,
         )
         self._accounted_for.add(case_id)
 
-    def _fate_of(
-        self, case_id: str, texts: Texts, *, new: Sighting, before: list[Sighting]
-    ) -> Fate:
-        """A case is replaced if its log has moved on, unless somebody has edited or begun it."""
-        stored = self._stored[case_id]
-        if stored.texts == hash(texts) or any(_is_older(new, old) for old in before):
+    def _fate_of(self, new: Sighting, case: Case, texts: Texts) -> Fate:
+        """A case is replaced if it reads differently, unless somebody has edited or begun it."""
+        before = self._runs[new.run].get(new.task, [])
+        if self._stored[new.case].texts == hash(texts) or any(_is_older(new, o) for o in before):
             return "known"
         same = [old for old in before if old.content == new.content or old.sha256 == new.sha256]
         grown = all(old.content and old.steps < new.steps for old in same)
-        if self._is_edited(case_id):
+        if self._is_edited(new.case):
             return "behind" if grown else "known"
-        if self.is_begun(case_id):
+        if self.is_begun(new.case):
             return "behind"
-        # More speech tools take records out. Fewer never put the producer's words back.
-        return "updated" if grown or len(texts.evidence) < stored.records else "differs"
+        # Its first import may have had speech tools that no register tells of.
+        shown = _tools_withheld(self._case(new.case)) & _tools_shown(case)
+        return "differs" if shown - set(new.action_tools.splitlines()) else "updated"
+
+    def with_earlier_tools(self, new: Sighting) -> Sighting:
+        """Leaving out `--speech-tool` must not put the producer's words back in a case."""
+        seen = [was[-1] for was in self._runs[new.run].values()]
+        speech, action = set(new.speech_tools.splitlines()), set(new.action_tools.splitlines())
+        old_speech = {tool for old in seen for tool in old.speech_tools.splitlines()}
+        old_action = {tool for old in seen for tool in old.action_tools.splitlines()}
+        return replace(
+            new,
+            speech_tools=tool_lines(speech | (old_speech - action)),
+            action_tools=tool_lines(action | (old_action - speech)),
+        )
 
     def _with_earlier_options(self, case_id: str, case: Case, new: Sighting) -> Case:
         """The claims, tags and producer of an earlier import hold until others are given."""

@@ -21,7 +21,7 @@ from blindpane.core.importers.identity.fingerprints import (
     stem_of,
 )
 from blindpane.core.importers.identity.likeness import Texts, texts_of
-from blindpane.core.importers.identity.register import Sighting
+from blindpane.core.importers.identity.register import Sighting, tool_lines
 from blindpane.core.importers.labels import RunLabels
 from blindpane.core.importers.registry import Finder, Found
 from blindpane.core.importers.run import Run, Turn
@@ -151,8 +151,12 @@ class Importer:
         self.claims, self.split = tuple(claims), split
         self.labels, self.keep_secrets = labels or RunLabels(), keep_secrets
         self._secrets: Secrets = {}
-        self.speech_tools = (*self.store.settings.speech_tools, *speech_tools)
-        self.action_tools = (*self.store.settings.action_tools, *action_tools)
+        # What the user says of every run.
+        self._given = Sighting(
+            producer=short_mark(self.labels.producer),
+            speech_tools=tool_lines(speech_tools),
+            action_tools=tool_lines(action_tools),
+        )
         self.summary = ImportSummary(skipped=finder.skipped, passed_over=finder.passed_over)
         self._formats = finder.formats
         self._open: OpenLog | None = None
@@ -179,7 +183,6 @@ class Importer:
                 ids.append(case_id)
             self.summary.runs[found.format] += 1
             self.summary.unknown += whole.unknown
-            self.summary.unknown_tools += unknown_tools(whole, self.speech_tools, self.action_tools)
         except WriteError:
             raise
         except BlindpaneError as error:
@@ -190,9 +193,9 @@ class Importer:
         """A run is in a study either whole or as its tasks, never both ways."""
         place = found.entry.place.removeprefix("whole file")
         name = whole.name or whole.instance or f"{found.log.stem} {place}"
-        sighting, raw = _sighting(found, whole, self.labels), raw_of(found.log, found.entry)
+        sighting, raw = _sighting(found, whole, self._given), raw_of(found.log, found.entry)
         whole.date = whole.date or first_date(raw)
-        parts = self._parts(whole, self.split)
+        parts = self._parts(whole, sighting, self.split)
         arrival = Arrival(
             sighting=sighting,
             log=self._open_log(found),
@@ -204,13 +207,16 @@ class Importer:
         )
         run, held = self.store.recognise(arrival)
         sighting, superseded = replace(sighting, run=run), ""
+        if held and (told := self.store.with_earlier_tools(sighting)) != sighting:
+            sighting, parts = told, self._parts(whole, told, self.split)
+        self.summary.unknown_tools += unknown_tools(whole, *self._tools(sighting))
         if held and self.split != any(held) and (self.split or 0 not in held):
             if self.split and len(parts) > 1 and self.store.is_untouched(held[0]):
                 superseded = held.pop(0)
             else:
                 if len(parts) > 1 or len(held) > 1:
                     self._remark(STAYS_WHOLE if self.split else STAYS_SPLIT, *held.values())
-                parts = self._parts(whole, not self.split)
+                parts = self._parts(whole, sighting, not self.split)
         if self._is_cut_otherwise(sighting, held, len(parts)) and 0 not in parts:
             self.summary.known += held.values()
             self._remark(BEHIND, *held.values())
@@ -268,18 +274,26 @@ class Importer:
         more = 0 < last < tasks and self.store.tasks_in(new) not in (0, tasks)
         return tasks < last or (more and any(map(self.store.is_begun, held.values())))
 
-    def _parts(self, whole: Run, split: bool) -> dict[int, _Part]:
+    def _parts(self, whole: Run, sighting: Sighting, split: bool) -> dict[int, _Part]:
         """Each task by its number, or else the whole run as number 0."""
         parts = {}
         for task, run in enumerate(split_tasks(whole), 1) if split else [(0, whole)]:
             graded = run.scores and not key_entry(run.scores)
             tags = {SCORE_TAG: scores_text(run.scores)} if graded else {}
-            case = make_case(run, self.speech_tools, self.action_tools)
+            case = make_case(run, *self._tools(sighting))
             case = case.model_copy(update={"claims": self.claims, "tags": tags, "date": run.date})
             case, secrets = (case, secrets_of(case)) if self.keep_secrets else mask_case(case)
             texts = texts_of(case, masked=not (self.keep_secrets and secrets))
             parts[task] = _Part(run, self.labels.on(case), texts, secrets)
         return parts
+
+    def _tools(self, sighting: Sighting) -> tuple[list[str], list[str]]:
+        """The speech tools and the action tools, of the study and of the run."""
+        settings = self.store.settings
+        return (
+            [*settings.speech_tools, *sighting.speech_tools.splitlines()],
+            [*settings.action_tools, *sighting.action_tools.splitlines()],
+        )
 
     def _open_log(self, found: Found) -> OpenLog:
         if not self._open or self._open.log is not found.log:
@@ -332,11 +346,12 @@ class Importer:
             self._remark(remark, case_id)
 
 
-def _sighting(found: Found, run: Run, labels: RunLabels) -> Sighting:
+def _sighting(found: Found, run: Run, given: Sighting) -> Sighting:
     log, content = found.log, content_of(found.log, found.entry)
     is_unique = run.uid or (run.session and run.name)
     uid = mark_of(run.uid, run.name) if is_unique else ""
-    return Sighting(
+    return replace(
+        given,
         format=found.format,
         file=encodable(str(log) if log.piped else str(log.path.absolute())),
         sha256=log.sha256,
@@ -344,7 +359,6 @@ def _sighting(found: Found, run: Run, labels: RunLabels) -> Sighting:
         uid=uid,
         name=short_mark(run.name or run.instance),
         model=short_mark(run.model),
-        producer=short_mark(labels.producer),
         content=content.whole,
         trail=content.trail,
         rest=content.rest,

@@ -7,8 +7,8 @@ BEHIND = (
     "would import differently now, but was edited or its review has begun, so it stays as it is"
 )
 DIFFERS = (
-    "would import differently now, with these options or this release; "
-    "to replace it, delete its file and import again"
+    "would now show a tool whose words it withholds, so it stays as it is; "
+    "if that is right, delete its file and import again"
 )
 STAYS_WHOLE = "is not split, as its run would count twice: it is reviewed, edited or in use"
 STAYS_SPLIT = "stays split by task, as its run would otherwise count twice"

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import rtoml
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import create_shared, read_toml, reading, writing
+from blindpane.core.base.text import encodable
 from blindpane.core.importers.values import objs
 from blindpane.core.study.copies import CONFLICT
 
@@ -32,6 +34,9 @@ class Sighting:
     model: str = ""
     # The mark of the producer that the user named.
     producer: str = ""
+    # The tools that the user named, one on each line. They hold when the run is imported again.
+    speech_tools: str = ""
+    action_tools: str = ""
     # As in `Content`.
     content: str = ""
     trail: str = ""
@@ -46,6 +51,10 @@ class Sighting:
 
 
 _TYPES = {field.name: type(field.default) for field in fields(Sighting)}
+
+
+def tool_lines(tools: Iterable[str]) -> str:
+    return "\n".join(sorted({encodable(tool).strip().lower() for tool in tools}))
 
 
 def place_and_task(place: str) -> tuple[str, int]:
