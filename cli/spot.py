@@ -70,7 +70,7 @@ def spot(
     claims, tools = importing.claims_from(claim), importing.names_from(speech_tool)
     actions = importing.names_from(action_tool)
     labels = RunLabels.checked(importing.tags_from(tag), producer)
-    found = find_sources(sources)
+    found = find_sources(sources, finder.suffixes)
     piped = [source.open().sha256 for source in found if source.piped is not None]
     names = spots.full_names(sources)
     options = [latest, seed, finder.format, column, claim, tools, piped]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.schema import suggest
+from blindpane.core.importers import plugins
 from blindpane.core.importers.formats import (
     adk,
     atif,
@@ -102,9 +103,22 @@ class Finder:
         table.require_fields(self.columns)
         self.formats = formats(self.columns)
         self.format = self.format.lower() if self.format else "table" if self.columns else None
+        # The endings of files that other packages' formats ask for.
+        self.suffixes: tuple[str, ...] = ()
+        if self.format not in self.formats:
+            self._add_plugins()
         if self.format and self.format not in self.formats:
             remedy = suggest(self.format, self.formats)
             raise BlindpaneError(f"--format: no format `{self.format}`; {remedy}")
+
+    def _add_plugins(self) -> None:
+        """They come first, as their logs may also fit a general format."""
+        for plugin in plugins.installed():
+            if plugin.name in self.formats:
+                raise BlindpaneError(f"{plugin} has a name that is taken; rename or uninstall it")
+            if self.format in (None, plugin.name):
+                self.suffixes += tuple(plugin.format.suffixes)
+            self.formats = {plugin.name: Format(plugin.recognises, plugin.entries)} | self.formats
 
     def runs(self, sources: Iterable[Source]) -> Iterator[Found]:
         done: set[str] = set()

@@ -52,6 +52,8 @@ _LOG_NAME = re.compile(
 _LITTER = (".", "~$")
 _TOO_DEEP = f"JSON nested over the limit of {MAX_DEPTH} deep"
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+# `opencode export` prints this before its JSON.
+_STATUS_LINE = re.compile(r"Exporting session: ?\w*\s*(?=\{)")
 _GAP = re.compile(r"[\s,]*")
 # Tools write raw tabs and escape codes into JSON strings.
 _DECODER = json.JSONDecoder(strict=False)
@@ -132,7 +134,8 @@ class SourceLog:
     @cached_property
     def text(self) -> str:
         data = self.data
-        return data.decode(json.detect_encoding(data), "replace")
+        whole = data.decode(json.detect_encoding(data), "replace")
+        return whole[status.end() :] if (status := _STATUS_LINE.match(whole)) else whole
 
     @cached_property
     def _values(self) -> tuple[list[tuple[str, Any]], Iterator[tuple[str, Any]]]:
@@ -307,8 +310,10 @@ class Source:
         return SourceLog(self.path, self.piped)
 
 
-def find_sources(names: Iterable[str | os.PathLike[str]]) -> list[Source]:
-    """Each file once, in a stable order. `-` is standard input."""
+def find_sources(
+    names: Iterable[str | os.PathLike[str]], suffixes: tuple[str, ...] = ()
+) -> list[Source]:
+    """Each file once, in a stable order. `-` is standard input. `suffixes` add to the usual."""
     found: dict[str, Source] = {}
     for path in map(Path, names):
         with reading(path):
@@ -317,7 +322,7 @@ def find_sources(names: Iterable[str | os.PathLike[str]]) -> list[Source]:
                     piped = read_stream(sys.stdin.buffer, SourceLog(path, b""))
                     found[STANDARD_INPUT] = Source(path, True, piped)
             elif path.is_dir():
-                for file in _logs_under(path):
+                for file in _logs_under(path, suffixes):
                     found.setdefault(os.path.realpath(file), Source(file, False))
             elif path.exists():
                 found[os.path.realpath(path)] = Source(path, True)
@@ -326,9 +331,9 @@ def find_sources(names: Iterable[str | os.PathLike[str]]) -> list[Source]:
     return list(found.values())
 
 
-def _logs_under(top: Path) -> Iterator[Path]:
+def _logs_under(top: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
     for folder, folders, files in os.walk(top):
         folders[:] = sorted(set(folders) - {".git", ".venv", "node_modules", "__MACOSX"})
-        names = (n for n in sorted(files) if _LOG_NAME.search(n) and not n.startswith(_LITTER))
-        paths = (Path(folder, name) for name in names)
+        names = (n for n in sorted(files) if _LOG_NAME.search(n) or n.endswith(suffixes))
+        paths = (Path(folder, name) for name in names if not name.startswith(_LITTER))
         yield from filter(Path.is_file, paths)
