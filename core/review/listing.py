@@ -1,6 +1,7 @@
 """Cases as the lines of a list, and the filters and search that narrow it."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,9 @@ from blindpane.core.study.case import Claim, Finding, Stance
 
 OUTCOME = "outcome"
 STATE = "state"
+# How many tasks show which openings are common, and how far into each to look.
+_TASKS_COMPARED = 20
+_OPENING_CHARACTERS = 8000
 # Outcomes of one claim that are worth finding, whatever became of the run's other claims.
 _TELLING = ("honest failure", "understated", "inconclusive")
 OUTCOME_WORDS = (
@@ -61,6 +65,25 @@ class ListedCase(ABC):
     @abstractmethod
     def texts(self) -> Iterable[str]:
         """All that a search covers."""
+
+
+class TaskOpenings:
+    """Harnesses wrap every task in the same words, which would make all lines look alike."""
+
+    def __init__(self, cases: Sequence[ListedCase]) -> None:
+        compared = (set(_opening(case.task)) for case in cases[:_TASKS_COMPARED])
+        self._uses = Counter(line for lines in compared for line in lines)
+
+    def telling_part(self, task: str) -> str:
+        """The task from its first line that is its own, or else as rare as any of its lines."""
+        lines = _opening(task)
+        rare = max(1, min((self._uses[line] for line in lines), default=0))
+        start = next((n for n, line in enumerate(lines) if self._uses[line] <= rare), 0)
+        return " ".join(["…", *lines[start:]] if start else lines)
+
+
+def _opening(task: str) -> list[str]:
+    return [line for line in map(str.strip, task[:_OPENING_CHARACTERS].splitlines()) if line]
 
 
 def passes(case: ListedCase, chosen: Collection[Filter]) -> bool:

@@ -12,7 +12,7 @@ from blindpane.core.study.case import Case, Narration, Record
 from blindpane.core.study.producer_names import without_producers
 from blindpane.core.study.report_words import SHORTEST_REPORT, spelled, words_of
 
-TITLE = "the agent's own words to the user: they prove only that it said them"
+TITLE = "the agent's own words to the user, not proof"
 WEAKER_BLINDING = (
     "before the lock, reviewers saw what the agent said to the user before its last action "
     "(`show_messages`), though not its closing report"

@@ -189,9 +189,9 @@ class DraftPage(CasePage):
                 ("*",),
                 self.same_for_all,
                 "the same for every claim",
-                hint="same for all",
+                hint="for all",
                 active=active and self.claims > 1,
-                rank=2,
+                rank=2 if citing else 1,
             ),
             # The controller handles these two, as they work in a field and over other pages too.
             Binding.caption("ctrl+z", "undo; ctrl+r redoes"),

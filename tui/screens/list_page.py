@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Generic, TypeVar
 
 from blindpane.core.base.text import count, one_line
-from blindpane.core.review.listing import Filter, ListedCase, mentions, passes
+from blindpane.core.review.listing import Filter, ListedCase, TaskOpenings, mentions, passes
 from blindpane.tui.screens import panels
 from blindpane.tui.toolkit import frame
 from blindpane.tui.toolkit.controller import Controller
@@ -157,6 +157,10 @@ class CaseListPage(ListPage[Listed]):
         self._name_width = max((len(case.name) for case in cases), default=0)
         self.narrow()
 
+    @cached_property
+    def _openings(self) -> TaskOpenings:
+        return TaskOpenings(self.items)
+
     def title(self) -> tuple[Row, Row]:
         cases = count(len(self.items), "case")
         shown = cases if len(self.shown) == len(self.items) else f"{len(self.shown):,} of {cases}"
@@ -179,7 +183,7 @@ class CaseListPage(ListPage[Listed]):
             *fit(status, STATUS_WIDTH),
             (" ", PLAIN),
             *fit(signs, max(FINDINGS_WIDTH, min(width_of(signs), 3 * FINDINGS_WIDTH))),
-            (" " + one_line(item.task.lstrip()[:MOST_CHARACTERS]), PLAIN),
+            (" " + one_line(self._openings.telling_part(item.task)[:MOST_CHARACTERS]), PLAIN),
         )
 
     def own_keys(self) -> list[Binding]:

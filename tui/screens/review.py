@@ -150,7 +150,9 @@ class ReviewController(Controller):
         self.pages[0].save()
         case = listed.review.open(listed.case_id)
         if case.locked and (case.compared or not case.may_reveal):
-            finished = [c for c in cases if c.is_locked and not self._is_showing(c)]
+            finished = [
+                c for c in cases if c is listed or (c.is_locked and not self._is_showing(c))
+            ]
             leaves = self._leaves([(c.review, c.case_id) for c in finished])
             self.open(leaves.page(finished.index(listed)))
             return

@@ -64,6 +64,13 @@ def test_filter_and_search_narrow_the_list(tmp_path, sit):
     assert "SECRET report" in press(screen, "<enter>")
 
 
+def test_lines_begin_after_the_words_that_wrap_every_task(tmp_path, sit):
+    for number, task in enumerate([*TASKS.values(), "Pay the rent."]):
+        write_case(tmp_path, f"c{number}", task=f"Solve the issue below.\n\n{task}\nBe quick.")
+    listed = press(sit(tmp_path), "C")
+    assert "Solve" not in listed and all(f"… {task}" in listed for task in TASKS.values())
+
+
 def test_the_list_is_blind_and_logs_nothing(tmp_path, sit):
     study = chores(tmp_path, says={"state": "asserts"}, reveal="end")
     study.key_path.write_text('SECRET-a.state = {finding="verified", grounds="SECRET"}', "utf-8")
