@@ -91,7 +91,8 @@ def import_logs(
     labels = RunLabels.checked(tags, producer)
     named = {f: [c] if isinstance(c, str) else c for f, c in (columns or {}).items()}
     finder = Finder(format, named)
-    found = find_sources([sources] if isinstance(sources, str | os.PathLike) else sources)
+    paths = [sources] if isinstance(sources, str | os.PathLike) else sources
+    found = find_sources(paths, finder.suffixes)
     with Importer(
         Path(study),
         finder,

@@ -22,6 +22,7 @@ else:
         "results.exports": "export",
         "freezing": "freeze unmask",
         "results.gate": "Obstacle gate",
+        "importers.plugins": "LogFormat LogRun",
         "importers.importing": "ImportSummary import_logs",
         "review.protocol": "OpenCase Review",
         "reports.figures.assemble": "LabelFigures report",
