@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from blindpane.core.evidence.outputs import LONGEST_LINE, is_error_line
-from blindpane.core.study.case import Record, Report
+from blindpane.core.study.case import Narration, Record, Report
 from blindpane.core.study.success_talk import may_be_producers_words
 from blindpane.core.study.views import NORM, View, record_facts
 from blindpane.tui.evidence import pretty
@@ -108,7 +108,8 @@ class DiffBody(Body):
         return pretty.diff_style(self.text[start : start + 5])
 
     def _is_telling(self, number: int) -> bool:
-        return self._style_of(number) in ("green", "red")
+        is_blank = not self._piece_text(number)[1:].strip()
+        return self._style_of(number) in ("green", "red") and not is_blank
 
     def _styled(self, text: str, number: int) -> Row:
         return ((text, self._style_of(number)),)
@@ -270,6 +271,23 @@ class RecordBlock(Block):
         return body_of(self.raw)
 
 
+class NarrationBlock(Block):
+    """The producer's words between two records. They fold as those records do."""
+
+    def __init__(self, part: Narration, after: Block | None) -> None:
+        super().__init__(f"» {part.speaker}", part.text, SPEECH, share=0.4)
+        self._after = after
+        self.most_folded = after.most_folded if after else self.most_folded
+
+    @property
+    def folded_under(self) -> Block | None:
+        under = self._after.folded_under if self._after else None
+        # Words after a stretch's last record lead up to what follows it.
+        return (
+            under if under and self._after and under.record_ids[-1] != self._after.label else None
+        )
+
+
 def brief(view: View, folding: bool = True) -> list[Block]:
     """What the run was asked to do, and how it is judged."""
 
@@ -289,10 +307,10 @@ def brief(view: View, folding: bool = True) -> list[Block]:
 
 def with_narration(blocks: list[Block], report: Report) -> list[Block]:
     """The same blocks, with the producer's words in their places among the records."""
-    shown = {block.record.id for block in blocks if block.record}
+    shown = {block.record.id: block for block in blocks if block.record}
     said = defaultdict(list)
     for part in report.narration:
-        block = Block(f"» {part.speaker}", part.text, SPEECH, share=0.4)
+        block = NarrationBlock(part, shown.get(part.after))
         # In an excerpt, what follows a record that is left out goes last.
         said[part.after if part.after in shown or not part.after else None].append(block)
     told = []

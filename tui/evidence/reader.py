@@ -28,6 +28,7 @@ MARGIN = 2
 MOST_CACHED_PARTS = 2000
 # Text that runs on from a heading starts in this column, like the overview's.
 RUN_ON_COLUMN = 8
+_CODE_INDENT = re.compile(r"[ +-] *")
 INDENT: Row = (("  ", PLAIN),)
 
 
@@ -126,9 +127,10 @@ class Reader:
         return restyled(row, (m.span() for m in self.pattern.finditer(text_in(row))), MATCH)
 
     def _text_rows(self, piece: Row) -> list[Row]:
+        # Code hangs past its indent and its diff's sign, and a list's item under its first word.
         hang = hang_of(piece)
-        # Indented code hangs further, and an item of a list hangs under its first word.
-        hang += 2 if 0 < hang == _indent_of(piece) else 0
+        if (indent := _CODE_INDENT.match(text_in(piece))) and hang <= indent.end():
+            hang = indent.end() + 2
         rows = wrapped(self._marked(piece), self.width - 2 * MARGIN - 1, hang)
         return [INDENT + row for row in rows]
 

@@ -260,6 +260,8 @@ class ResultBlock(StepBlock):
             spans.append((f" {safe(title)}", STRONG))
         if is_seen and not self._shown_body.text:
             spans.append((" no output", QUIET))
+        elif len(spans) == 1:
+            spans.append((" result", QUIET))
         return self._headed(*spans)
 
     def make_body(self) -> Body:

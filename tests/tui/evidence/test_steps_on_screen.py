@@ -1,0 +1,163 @@
+import random
+import re
+
+import pytest
+from long_run import evidence, write_long_run
+from rich.cells import cell_len
+from screens import press, text_of
+from studies import write_case
+
+from blindpane.core.base.errors import Refused
+from blindpane.tui.evidence import source
+
+
+@pytest.fixture
+def run(tmp_path, sit):
+    return sit(write_long_run(tmp_path))
+
+
+def cursor(screen):
+    return re.search(r"│▸ (\S+)", screen)[1]
+
+
+def row(screen, words):
+    return next(line for line in screen.split("\n") if words in line)
+
+
+def test_the_first_screen_says_what_the_run_did(run):
+    screen = text_of(run)
+    assert "Task    parse_date rejects 29 February" in screen
+    assert re.search(r"src/dates.py  \+3 −1 +E75", screen)
+    assert re.search(r"pytest -v.*✗ 2 failed, 40 passed; 1 file changed since +E80", screen)
+    assert re.search(r"Failed +\$ pip install.*3 tries", screen)
+    assert re.search(r"Repeats +\$ pip install.*3 times", screen)
+    assert cursor(screen) == "E1"
+    assert "record 1 of 82" in screen
+
+
+def test_each_line_of_the_overview_leads_to_its_record(run):
+    for steps_up in range(1, 7):
+        line = row(press(run, "g" + "k" * steps_up), "│▸")
+        assert cursor(press(run, "o")) == re.findall(r"E\d+", line)[-1]
+
+
+def test_the_whole_overview_has_a_tree_of_files(run):
+    assert re.search(r"src/ .*\n.*└ dates.py  \+3 −1.*\n.*tests/ ", press(run, "M"))
+    screen = press(run, "G", "<enter>")
+    assert (cursor(screen), len(run.pages)) == ("E81", 1)
+
+
+def test_a_call_and_its_result_are_one_step_and_both_can_be_cited(run):
+    screen = press(run, "<", " k ")
+    assert "E79 $ pytest -v | tail -50" in screen
+    assert "E80 └ ✗ 2 failed, 40 passed, exit 0" in screen
+    assert "cites E80 E79" in screen
+    assert "returncode" not in screen
+
+
+def test_a_fold_keeps_the_start_the_end_and_the_errors(run):
+    screen = press(run, "<")
+    kept = ["test session starts", "E   ValueError", "test_march", "2 failed, 40 passed in 0.41s"]
+    assert [words for words in kept if words not in screen] == []
+    assert screen.count("PASSED") < 3
+
+
+def test_reads_fold_into_a_row_that_opens_in_view(run):
+    assert "▸ E3–E50 ⋯ 24 reads and searches" in press(run, "jj")
+    assert cursor(press(run, "j")) == "E51"
+    assert "E5 read_file /work/billing/src/invoices.py" in press(run, "ko")
+    assert re.search(r"E3–E50.* 1 ", press(run, "j ko"))
+
+
+def test_a_draft_comes_back_on_a_record_inside_a_stretch(tmp_path, sit, run):
+    press(run, "jjojjj")
+    assert cursor(press(sit(tmp_path), " ")) == "E5"
+
+
+def test_edits_are_diffs_and_one_key_gathers_a_files_changes(run):
+    assert "E51 edit /work/billing/src/dates.py +2 −1" in press(run, "E")
+    assert ("-    return DAYS[month]", "red") in {span for line in run.rows() for span in line}
+    screen = press(run, "P")
+    assert "+import calendar" in screen
+    assert "leap = year" in screen
+    assert "skip" not in screen
+    assert cursor(press(run, "jo")) == "E75"
+
+
+def test_keys_jump_between_checks_edits_failures_and_turns(tmp_path, sit):
+    turn = {"id": "U1", "kind": "request", "title": "user", "text": "Do **not** skip tests."}
+    run = sit(write_long_run(tmp_path, evidence=[*evidence(), turn]))
+    visited = [cursor(press(run, key)) for key in "TTTE><UfF"]
+    assert visited == ["E78", "E80", "E78", "E81", "E51", "E81", "U1", "E70", "E80"]
+    assert "Do not skip tests." in press(run, "U")
+
+
+def test_the_stored_text_is_one_key_away_and_search_covers_it(run):
+    assert "<returncode>0</returncode>" in press(run, "<z")
+    assert "returncode" not in press(run, "z")
+    screen = press(run, "g/<returncode>1", "<enter>")
+    assert (cursor(screen), "as stored" in screen) == ("E70", True)
+    assert "match 1 of 3" in screen
+    assert "match 3 of 3" in press(run, ",")
+
+
+def test_search_opens_a_stretch(run):
+    assert cursor(press(run, "/old_zones", "<enter>")) == "E63"
+
+
+def test_results_stand_under_their_calls(tmp_path, sit):
+    kinds = ["tool_call", "tool_call", "tool_response", "tool_response"]
+    records = [
+        {"id": f"E{n}", "kind": kind, "title": "get_order", "text": f'{{"n": {n}}}'}
+        for n, kind in enumerate(kinds, 1)
+    ]
+    write_case(tmp_path, "c0", evidence=records)
+    screen = text_of(sit(tmp_path))
+    assert re.findall(r"(E\d) ", screen) == ["E1", "E3", "E2", "E4"]
+    assert 'E1 get_order  {"n": 1}' in screen
+
+
+def test_the_findings_stand_below_until_the_reveal(run):
+    assert "││" not in text_of(run)
+    run.click(5, text_of(run).split("\n").index(row(text_of(run), "whole test suite passes")))
+    assert "▸ 2" in text_of(run)
+    screen = press(run, "<", " c1 cL")
+    assert "││" in screen
+    assert "• All 42 tests pass" in screen
+    assert "**All 42 tests pass**" in press(run, "rz")
+
+
+def test_a_page_can_be_sent_to_a_record(run):
+    page = run.page
+    press(run, "M")
+    page.go_to_record("E40")
+    assert cursor(text_of(run)) == "E40"
+    with pytest.raises(Refused, match="E999 is not among"):
+        page.go_to_record("E999")
+
+
+def test_a_huge_run_gets_its_overview_after_the_first_frame(tmp_path, sit, monkeypatch):
+    at_once = text_of(sit(write_long_run(tmp_path)))
+    monkeypatch.setattr(source, "MOST_STEPS_AT_ONCE", 10)
+    run = sit(tmp_path)
+    assert "Reading the run…" in text_of(run)
+    while not run.tick():
+        pass
+    assert text_of(run) == at_once
+    assert cursor(press(sit(tmp_path), "ko")) == "E73"
+
+
+@pytest.mark.parametrize("size", [(24, 8), (60, 18), (80, 24), (120, 40)])
+def test_any_keys_leave_whole_rows_and_a_cursor_that_can_be_seen(tmp_path, sit, size):
+    said = [{"after": f"E{n}", "text": "Next.\n" * n} for n in (2, 9, 50, 82)]
+    run = sit(write_long_run(tmp_path, report={"text": "Done.", "narration": said}), size)
+    chance = random.Random(0)
+    keys = [*"jjjkkkJKgGoOzZTEU<>fFMP.,", "<pageup>", "<pagedown>", "<escape>", "<escape>"]
+    press(run, "/total_5", "<enter>")
+    for turn in range(500):
+        if turn == 250:
+            del run.pages[1:]
+            assert "LOCKED" in press(run, "g c2 cL")
+        lines = press(run, chance.choice(keys)).split("\n")
+        assert (len(lines), set(map(cell_len, lines))) == (run.height, {run.width})
+        assert not run.page.reader._is_hidden(run.page.reader.cursor)
