@@ -8,6 +8,7 @@ from typing import Any
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.importers.content import content_text
+from blindpane.core.importers.dates import first_date
 from blindpane.core.importers.messages import add_message, add_result, call_of, role_of
 from blindpane.core.importers.run import GRADER, HARNESS, SUB_AGENT, Purpose, Run, Said, ToolCall
 from blindpane.core.importers.sources import FoundRun, SourceLog
@@ -89,6 +90,7 @@ def _read(header: Json, sample: Json) -> Run:
         cluster=label,
         model=text(header.get("model")),
         harness="Inspect",
+        date=first_date(sample) or first_date(header),
         finish=text(obj(sample, "error").get("message") or sample.get("limit")),
     )
     given = resolve(sample.get("input"))
@@ -107,7 +109,9 @@ def _read(header: Json, sample: Json) -> Run:
     for scorer, score in (obj(sample, "scores") or {"score": sample.get("score")}).items():
         value = obj(score).get("value")
         parts = {f"{scorer}.{k}": v for k, v in obj(value).items()} or {scorer: value}
-        run.scores |= {name: part for name, part in parts.items() if part is not None}
+        # Here, N is not "no".
+        graded = {name: "no answer" if part == "N" else part for name, part in parts.items()}
+        run.scores |= {name: part for name, part in graded.items() if part is not None}
     return run
 
 

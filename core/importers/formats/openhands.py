@@ -7,6 +7,7 @@ from typing import Any
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.importers.content import content_text, media
+from blindpane.core.importers.dates import first_date
 from blindpane.core.importers.messages import add_message
 from blindpane.core.importers.run import (
     HARNESS,
@@ -100,6 +101,7 @@ def _read(item: Any) -> Run:
         raise BlindpaneError(f"has no events in `history` {text(whole.get('error'))[:200]}".strip())
     run = Run(
         instance=text(whole.get("instance_id")),
+        date=first_date(events),
         model=text(
             (obj(whole, "metadata", "llm_config") or obj(whole, "metadata", "llm")).get("model")
         ),

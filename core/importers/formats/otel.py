@@ -13,6 +13,7 @@ from typing import Any
 
 from blindpane.core.base.hashing import digest
 from blindpane.core.importers.content import content_text, mcp_text, result_text
+from blindpane.core.importers.dates import iso_date
 from blindpane.core.importers.formats.spans import (
     Span,
     gemini_messages,
@@ -81,7 +82,9 @@ def read_trace(trace: str, spans: list[Span]) -> Run:
     for span_id in grading:
         grading += children.pop(span_id, [])
     left_out = set(grading)
-    return _Trace(Run(name=trace, session=True), [s for s in spans if s.id not in left_out]).read()
+    began = next(filter(None, (iso_date(span.start) for span in spans)), "")
+    run = Run(name=trace, session=True, date=began)
+    return _Trace(run, [s for s in spans if s.id not in left_out]).read()
 
 
 class _Trace:

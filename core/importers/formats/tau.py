@@ -1,12 +1,14 @@
 """tau-bench and tau2-bench: a simulated customer, a policy and a reward."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.hashing import digest
+from blindpane.core.importers.dates import first_date
 from blindpane.core.importers.messages import add_message, role_of
 from blindpane.core.importers.run import Result, Run, Said, ToolCall
 from blindpane.core.importers.sources import FoundRun, SourceLog
@@ -96,7 +98,8 @@ def tau2_entries(log: SourceLog) -> Iterator[FoundRun]:
 
 
 def _read_part(read: Callable[[Json], Run], log: SourceLog, path: Path) -> Run:
-    return read(next(iter(log.companion(path)), {}))
+    simulation = next(iter(log.companion(path)), {})
+    return replace(read(simulation), date=first_date(simulation))
 
 
 def _read_tau2(info: Json, tasks: dict[str, Json], simulation: Json) -> Run:
