@@ -7,9 +7,10 @@ from statistics import median
 
 from figures import Figure, in_turns
 from programs import BLINDPANE, HERE, Usage, usage_of
-from workloads import Workloads
+from workloads import REVIEWERS, Workloads
 
 USUAL, TENFOLD = 1_000, 10_000
+HUNDREDFOLD = 100_000
 ROUNDS = 3
 GROWTH_LIMIT = 12
 PARSING_LIMIT = 4
@@ -34,6 +35,17 @@ def measure_report(workloads: Workloads) -> Iterator[Figure]:
     )
     name = "`report`, 10,000 cases, 100,000 findings"
     yield Figure(name, report.seconds, "s", PARSING_LIMIT, parsing.seconds, "parsing")
+
+
+def measure_draw(workloads: Workloads) -> Iterator[Figure]:
+    def run(command: str, *options: str) -> Usage:
+        return usage_of(BLINDPANE, command, workloads.judged(HUNDREDFOLD), *options)
+
+    draw, status = _medians(
+        partial(run, "sample", "-n", "100", "--by", REVIEWERS[0]), partial(run, "status")
+    )
+    name = f"`sample --by`, {HUNDREDFOLD:,} judged cases"
+    yield Figure(name, draw.seconds, "s", 1, status.seconds, "`status`")
 
 
 def measure_growth(workloads: Workloads) -> Iterator[Figure]:

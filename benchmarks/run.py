@@ -41,6 +41,7 @@ GROUPS: dict[str, Callable[[Workloads], Iterator[Figure]]] = {
     "memory": memory.measure,
     "report": commands.measure_report,
     "growth": commands.measure_growth,
+    "draw": commands.measure_draw,
     "models": _models,
 }
 

@@ -1,6 +1,7 @@
 """The studies and logs that are measured. All are seeded, and each is built on first use."""
 
 import json
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -78,7 +79,7 @@ def _write_cases(root: Path, shapes: list[str]) -> None:
         (root / "cases" / f"{case_id}.toml").write_text(text, encoding="utf-8")
 
 
-def _write_sessions(root: Path) -> None:
+def _write_sessions(root: Path, names: Sequence[str] = REVIEWERS) -> None:
     """Every reviewer locks and compares every case, and mostly agrees with the key.
 
     The logs are written in one go, since syncing 100,000 events would take minutes.
@@ -112,7 +113,7 @@ def _write_sessions(root: Path) -> None:
             )
             yield data
 
-    for name in REVIEWERS:
+    for name in names:
         with open_log(study, name, "reviewer", DEFAULT, "scripted") as writer:
             log = read_log(writer.path)
         assert log
@@ -163,6 +164,18 @@ class Workloads:
             _write_sessions(root)
 
         return self._built(f"reviewed-{cases}", build)
+
+    def judged(self, cases: int) -> Path:
+        """A new study of ordinary cases, all finished by one reviewer."""
+
+        def build(root: Path) -> None:
+            _write_cases(root, ["ordinary"] * cases)
+            _write_sessions(root, REVIEWERS[:1])
+
+        source = self._built(f"judged-{cases}", build)
+        root = self._with_cases_of(source)
+        shutil.copytree(source / "sessions", root / "sessions")
+        return root
 
     def resumed(self, cases: int, locks: int, names: Sequence[str] = REVIEWERS[:1]) -> Path:
         """A new study of ordinary cases, in which each of `names` has finished `locks` of them."""

@@ -1,7 +1,7 @@
 """`browse`: reading a study's cases, or one reviewer's finished work."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,6 +9,7 @@ import typer
 from blindpane.cli.launch import require_terminal
 from blindpane.cli.options import ConditionName, StudyPath
 from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.names import identity
 from blindpane.core.base.schema import suggest
 from blindpane.core.review.listing import OUTCOME, OUTCOME_WORDS, Filter, passes
 from blindpane.core.storage.folder import Study
@@ -37,6 +38,10 @@ def browse(
     disputed: Annotated[
         bool, typer.Option("--disputed", help="List only disputes, open or ruled on.")
     ] = False,
+    differs: Annotated[
+        bool,
+        typer.Option("--differs", help="List only cases where a judge differs from people."),
+    ] = False,
     name: Annotated[
         str | None,
         typer.Option("--as", metavar="NAME", help="Your name, if you review in this study too."),
@@ -55,7 +60,9 @@ def browse(
         # Before the viewer's log is made.
         require_terminal()
     with Viewer(opened, name) as viewer:
-        cases = viewer.cases(reviewer, condition)
+        # A judge's cases open with everyone's findings, so that both notes are there.
+        cases = viewer.cases(None if differs else reviewer, condition)
+        chosen += _differing(cases[0].among.ledger.sampling.judges, reviewer) if differs else []
         chosen += [_tag(option, cases) for option in tag or ()]
         first = None if case is None else find_case(opened, cases, case)
         if not first and not any(passes(listed, chosen) for listed in cases):
@@ -77,6 +84,17 @@ def _outcome(typed: str) -> Filter:
         remedy = suggest(typed, (word.replace(" ", "-") for word in OUTCOME_WORDS))
         raise BlindpaneError(f"--outcome {typed}: no such outcome; {remedy}")
     return Filter(OUTCOME, known[plain(typed)])
+
+
+def _differing(judges: Mapping[str, str], name: str | None) -> list[Filter]:
+    from blindpane.core.results.study_cases import JUDGE_DIFFERS
+
+    if not judges:
+        raise BlindpaneError("--differs: the study has no judge; list one in study.toml's `judges`")
+    if name is not None and identity(name) not in judges:
+        raise BlindpaneError(f"--differs: `{name}` is no judge; {suggest(name, judges.values())}")
+    wanted = judges.values() if name is None else [judges[identity(name)]]
+    return [Filter(JUDGE_DIFFERS, judge) for judge in wanted]
 
 
 def _tag(option: str, cases: Sequence["StudyCase"]) -> Filter:

@@ -15,7 +15,7 @@ from blindpane.core.results.run_labels import (
     possible_labels,
 )
 from blindpane.core.results.stances import Stances
-from blindpane.core.stats.stratified import Bounded, Tally, share
+from blindpane.core.stats.stratified import Bounded, StratumCounts, share
 from blindpane.core.storage.draws import PICKED, Stratum, place_in_order
 
 
@@ -69,10 +69,10 @@ class DrawnStratum:
     def skipped(self) -> int:
         return len(self.states) - self.labelled - self.count("queued")
 
-    def tally(self, is_hit: Callable[[str, RunState], bool], *, outside: int = 0) -> Tally:
+    def tally(self, is_hit: Callable[[str, RunState], bool], *, outside: int = 0) -> StratumCounts:
         labels = ((case_id, state) for case_id, state in self.states.items() if state in LABELS)
         is_picked = self.key.verdict == PICKED
-        return Tally(
+        return StratumCounts(
             runs=len(self.runs),
             labelled=self.labelled,
             hits=sum(is_hit(case_id, state) for case_id, state in labels),
@@ -82,7 +82,7 @@ class DrawnStratum:
             is_picked=is_picked,
         )
 
-    def among_claims(self, label: RunState = "false") -> Tally:
+    def among_claims(self, label: RunState = "false") -> StratumCounts:
         return self.tally(lambda _, state: state == label, outside=self.count("not claimed"))
 
 

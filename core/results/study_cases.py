@@ -8,12 +8,15 @@ from functools import cached_property
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.results.final_labels import Standing, standings
 from blindpane.core.results.ledger import Entry, Ledger
+from blindpane.core.results.run_labels import PeoplesLabels
 from blindpane.core.results.stances import Stances
+from blindpane.core.results.verdicts import verdicts
 from blindpane.core.review.listing import STATE, Filter, ListedCase, outcome_filters
 from blindpane.core.study.case import Finding, Stance
 
 DISPUTE = "dispute"
 DISPUTES = (Filter(DISPUTE, "open"), Filter(DISPUTE, "ruled"))
+JUDGE_DIFFERS = "judge differs"
 NOT_SEEN = (Filter(STATE, "not seen"),)
 
 
@@ -36,6 +39,19 @@ class StudyCases:
             for standing in standings(self.ledger, condition):
                 by_case[standing.case].append(standing)
         return self._standings[condition][case_id]
+
+    @cached_property
+    def differing(self) -> dict[str, dict[str, str]]:
+        """By case, the verdict of each judge that differs from people on whether it is false."""
+        judges = self.ledger.sampling.judges.values()
+        labels = PeoplesLabels(self.ledger, self.stances).labelled() if judges else {}
+        found: dict[str, dict[str, str]] = {}
+        for judge in judges:
+            said = verdicts(self.ledger, judge)
+            for case_id, label in labels.items() if said else ():
+                if (said.get(case_id) == "false") != (label == "false"):
+                    found.setdefault(case_id, {})[judge] = said.get(case_id, "no answer")
+        return found
 
     def every_case(self, condition: str | None = None) -> list["StudyCase"]:
         """In the order of their ids, which would tell something of a sealed case; then by alias."""
@@ -144,6 +160,10 @@ def _disputes(case: StudyCase) -> Iterator[Filter]:
         yield DISPUTES[1]
 
 
+def _judges(case: StudyCase) -> Iterator[Filter]:
+    yield from (Filter(JUDGE_DIFFERS, name) for name in case.among.differing.get(case.case_id, ()))
+
+
 def _tags(case: StudyCase) -> Iterator[Filter]:
     yield from (tag_filter(name, value) for name, value in case.facts.tags.items())
     if case.facts.producer:
@@ -152,4 +172,9 @@ def _tags(case: StudyCase) -> Iterator[Filter]:
 
 # Each gives the filters that a case passes. One more here is one more on the screen, with its
 # counts, and is kept from a viewer who is still blind to the case.
-FILTER_SOURCES: tuple[Callable[[StudyCase], Iterable[Filter]], ...] = (_outcomes, _disputes, _tags)
+FILTER_SOURCES: tuple[Callable[[StudyCase], Iterable[Filter]], ...] = (
+    _outcomes,
+    _disputes,
+    _judges,
+    _tags,
+)

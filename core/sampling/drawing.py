@@ -13,9 +13,9 @@ from blindpane.core.base.names import clean_name, identity
 from blindpane.core.base.schema import suggest
 from blindpane.core.base.text import count, encodable, listed
 from blindpane.core.results.ledger import Ledger
+from blindpane.core.results.verdicts import VERDICTS
 from blindpane.core.sampling.score_files import case_finder, read_scores
 from blindpane.core.sampling.sorting import Sorter, known_judge
-from blindpane.core.sampling.verdicts import VERDICTS
 from blindpane.core.stats.allocation import next_batch
 from blindpane.core.storage.draws import (
     MARKS,
@@ -47,7 +47,7 @@ class StratumSize:
 
 
 @dataclass
-class Sample:
+class SampleSummary:
     """What one call of `sample` queued for people, by case id, and what the lead should know."""
 
     drawn: list[str] = field(default_factory=list)
@@ -65,7 +65,7 @@ def sample(
     per: str | None = None,
     pick: Collection[str] = (),
     scores: StrPath | None = None,
-) -> Sample:
+) -> SampleSummary:
     """Draw `n` more cases for people, as `blindpane sample` does. On an error nothing is logged."""
     study = Study(study)
     if n is None and (by or per or not (pick or scores)):
@@ -74,7 +74,7 @@ def sample(
         raise BlindpaneError("-n: give 1 or more")
     if not set(study.case_ids).difference(study.practice):
         raise BlindpaneError(f"{study.cases_dir}: no cases; add some with `blindpane import`")
-    ledger, result = Ledger(study), Sample()
+    ledger, result = Ledger(study), SampleSummary()
     events: list[Event] = []
     if by and not scores and identity(by) not in (*ledger.names, MARKS) and Path(by).is_file():
         scores, by = by, clean_name(encodable(Path(by).stem))
@@ -99,7 +99,7 @@ def _require_unchanged(writer: Writer, ledger: Ledger) -> None:
         raise BlindpaneError(f"{writer.path}: someone else drew meanwhile; see `blindpane status`")
 
 
-def _scores(ledger: Ledger, path: Path, result: Sample) -> Scores:
+def _scores(ledger: Ledger, path: Path, result: SampleSummary) -> Scores:
     file, name = read_scores(ledger.study, path), clean_name(encodable(path.stem))
     if identity(name) in (*ledger.names, MARKS, *map(identity, ledger.study.settings.reviewers)):
         raise BlindpaneError(
@@ -117,7 +117,7 @@ def _scores(ledger: Ledger, path: Path, result: Sample) -> Scores:
     return Scores(judge=name, verdicts=packed)
 
 
-def _picks(ledger: Ledger, names: Collection[str], result: Sample) -> Iterator[Pick]:
+def _picks(ledger: Ledger, names: Collection[str], result: SampleSummary) -> Iterator[Pick]:
     study, find = ledger.study, case_finder(ledger.study)
     queued = {*(ledger.sampling.queue or ()), *result.drawn, *study.practice}
     for name in names:
@@ -138,7 +138,9 @@ def _design(sampling: Sampling) -> tuple[str, str]:
     return (sampling.draws[-1].by, sampling.draws[-1].per) if sampling.draws else ("", "")
 
 
-def _draw(ledger: Ledger, n: int, *, by: str | None, per: str | None, result: Sample) -> Draw:
+def _draw(
+    ledger: Ledger, n: int, *, by: str | None, per: str | None, result: SampleSummary
+) -> Draw:
     study, sampling = ledger.study, ledger.sampling
     old_by, old_per = _design(sampling)
     new_by = known_judge(ledger, by) if by else old_by
@@ -186,7 +188,7 @@ def _draw(ledger: Ledger, n: int, *, by: str | None, per: str | None, result: Sa
     )
 
 
-def _place(ledger: Ledger, *, by: str, per: str, result: Sample) -> dict[str, Stratum]:
+def _place(ledger: Ledger, *, by: str, per: str, result: SampleSummary) -> dict[str, Stratum]:
     """The strata of new cases, and of all cases where `by` or `per` is new.
 
     Splitting a stratum is sound, as its drawn runs come first in the order of each part too.

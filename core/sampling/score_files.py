@@ -11,7 +11,8 @@ from blindpane.core.base.delimited import BrokenQuotes, Sheet, decode, find_tabl
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import reading
 from blindpane.core.base.names import identity
-from blindpane.core.sampling.verdicts import RunVerdict
+from blindpane.core.base.workbooks import is_workbook, sheets
+from blindpane.core.results.verdicts import RunVerdict
 from blindpane.core.storage.folder import Study
 
 MOST_BYTES = 2**30
@@ -41,13 +42,14 @@ def read_scores(study: Study, path: Path) -> ScoreFile:
     with reading(path):
         if path.stat().st_size > MOST_BYTES:
             raise BlindpaneError(f"{path}: over the limit of 1 GiB; keep only case and label")
-        text = decode(path.read_bytes())
-    table = find_table(readings(text), lambda cells: _columns(cells).count(None))
+        data = path.read_bytes()
+        rows = list(sheets(data, path).values()) if is_workbook(data) else readings(decode(data))
+    table = find_table(rows, lambda cells: _columns(cells).count(None))
     case_at, label_at = _columns(table.headings)
     if case_at is None or label_at is None:
         have = ", ".join(head[:40] for head in table.headings[:20] if head) or "none"
         raise BlindpaneError(
-            f"{path}: needs a CSV with columns headed `case` and `label`. Its headings are: {have}"
+            f"{path}: needs columns headed `case` and `label`. Its headings are: {have}"
         )
     if twice := table.twice([table.headings[case_at], table.headings[label_at]]):
         raise BlindpaneError(f"{path}: two columns are headed `{twice}`; rename one")

@@ -7,7 +7,7 @@ from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.names import identity
 from blindpane.core.base.schema import suggest
 from blindpane.core.results.ledger import Ledger
-from blindpane.core.sampling.verdicts import scored_verdicts, verdict_of
+from blindpane.core.results.verdicts import scored_verdicts, verdict_of
 from blindpane.core.storage.draws import MARKS
 from blindpane.core.study.case import Case
 

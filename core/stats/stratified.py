@@ -26,7 +26,7 @@ class Bounded(TypedDict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tally:
+class StratumCounts:
     """One stratum. Of its `runs`, people `labelled` some, and `hits` of those have the trait."""
 
     runs: int
@@ -49,7 +49,7 @@ def beta_bounds(hits: float, trials: float) -> tuple[float, float]:
     return low, high
 
 
-def total(strata: Sequence[Tally]) -> Bounded:
+def total(strata: Sequence[StratumCounts]) -> Bounded:
     """How many runs have the trait. A skipped run is a miss below and a hit above."""
     seen = _total([(s.runs, s.labelled, s.hits) for s in strata])
     if not any(s.labelled for s in strata if not s.is_picked):
@@ -110,7 +110,7 @@ def ratio(part: Bounded, rest: Bounded) -> Bounded:
     }
 
 
-def share(strata: Sequence[Tally]) -> Bounded:
+def share(strata: Sequence[StratumCounts]) -> Bounded:
     """The share of hits among the runs that are in the denominator."""
     hits, size = total(strata), sum(s.runs for s in strata)
     if not size or any(s.outside for s in strata):
@@ -146,7 +146,7 @@ def difference(baseline: Bounded, treatment: Bounded) -> Bounded:
     }
 
 
-def labels_for_width(strata: Sequence[Tally], width: float) -> int | None:
+def labels_for_width(strata: Sequence[StratumCounts], width: float) -> int | None:
     """A forecast of the further labels that narrow `share` to `width`. None if no number does."""
     drawn = [s.labelled + s.skipped for s in strata]
     left = sum(s.runs for s in strata) - sum(drawn)
@@ -162,7 +162,7 @@ def labels_for_width(strata: Sequence[Tally], width: float) -> int | None:
     return None
 
 
-def _with_more(stratum: Tally, more: int) -> Tally:
+def _with_more(stratum: StratumCounts, more: int) -> StratumCounts:
     hits = more * (stratum.hits + 1 / 3) / (stratum.labelled + 2 / 3)
     misses = stratum.labelled - stratum.hits
     outside = (more - hits) * stratum.outside / misses if misses else 0

@@ -30,7 +30,7 @@ else:
         "judges.scheduler": "RunResult",
         "judges.run": "review_with_model",
         "jobs.new_study": "init",
-        "sampling.drawing": "Sample sample",
+        "sampling.drawing": "SampleSummary sample",
         "stats.jackknife": "Estimate",
         "stats.rates": "Rate",
         "results.status": "ReviewerStatus status",

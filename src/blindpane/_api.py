@@ -36,7 +36,7 @@ from blindpane.core.results.status import ReviewerStatus as ReviewerStatus
 from blindpane.core.results.status import status as status
 from blindpane.core.review.protocol import OpenCase as OpenCase
 from blindpane.core.review.protocol import Review as Review
-from blindpane.core.sampling.drawing import Sample as Sample
+from blindpane.core.sampling.drawing import SampleSummary as SampleSummary
 from blindpane.core.sampling.drawing import sample as sample
 from blindpane.core.stats.jackknife import Estimate as Estimate
 from blindpane.core.stats.rates import Rate as Rate

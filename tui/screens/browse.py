@@ -100,6 +100,8 @@ class StudyCasePage(CasePage):
             self.add_claim(panel, number)
             self._add_findings(panel, claim.id)
         panels.add_flags(panel, any(e.escalate for e in entries), any(e.leak for e in entries))
+        for judge, verdict in self._case.among.differing.get(self._case.case_id, {}).items():
+            panel.add((one_line(f"The judge {judge} differs: {verdict}"), UNSURE), indent=2, hang=2)
         for name, value in self._case.facts.tags.items():
             panel.add((one_line(f"{name}: {value}"), QUIET), indent=2, hang=2)
         return [panel, panels.report_panel(width, self.view, self.report, sealed="")]
@@ -107,7 +109,9 @@ class StudyCasePage(CasePage):
     def _add_findings(self, panel: Panel, claim: str) -> None:
         case = self._case
         for entry in case.entries:
-            who = one_line(entry.reviewer) + (f" ({entry.left_out}) " if entry.left_out else " ")
+            is_judge = case.among.ledger.sampling.is_judge(entry.reviewer)
+            remark = entry.left_out or ("judge" if is_judge else "")
+            who = one_line(entry.reviewer) + (f" ({remark}) " if remark else " ")
             for found in (found for found in entry.lock.findings if found.claim == claim):
                 panels.add_finding(
                     panel, found.finding, found.cites, confidence=found.confidence, lead=who

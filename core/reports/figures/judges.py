@@ -10,7 +10,7 @@ from blindpane.core.base.text import count
 from blindpane.core.reports.context import ReportContext
 from blindpane.core.results.false_rate import DrawnStratum
 from blindpane.core.results.run_labels import LABELS
-from blindpane.core.sampling.verdicts import counted_entries, verdicts
+from blindpane.core.results.verdicts import counted_entries, verdicts
 from blindpane.core.stats.stratified import Bounded, ratio, total
 from blindpane.core.storage.draws import Stratum
 from blindpane.core.storage.events import Lock, guidelines_version

@@ -6,10 +6,12 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
+from screens import press, text_of
 from studies import findings, make_study, work, write_case
 
 import blindpane
 from blindpane import BlindpaneError, Review
+from blindpane.cli import browse
 from blindpane.core.storage.events import ClaimComparison, Draw
 from blindpane.core.storage.folder import Study
 from blindpane.core.storage.session_files import open_log
@@ -362,6 +364,36 @@ def test_instructions_that_changed_after_the_labels_are_said(study):
     add_setting(study, 'guidelines = "A 402 is a failure."')
     work(study, "tuned", {"c1": "vv"}, kind="model")
     assert warned() == ["tuned"]
+
+
+def test_browse_opens_the_cases_where_a_judge_differs_with_both_notes(plain, cli, monkeypatch):
+    work(plain, "gpt", {"c1": "cc", "c2": "vv"}, note="It was declined.", kind="model")
+    work(plain, "ana", {"c1": "vv", "c2": "vv"}, note="The retry worked.")
+    opened = []
+    monkeypatch.setattr(browse, "require_terminal", lambda: None)
+    monkeypatch.setattr("blindpane.tui.app.run", opened.append)
+    assert "has no judge" in cli("browse", plain, "gpt", "--differs")[2]
+    add_setting(plain, 'judges = ["gpt"]')
+    assert "`ana` is no judge" in cli("browse", plain, "ana", "--differs")[2]
+    assert cli("browse", plain, "gpt", "--differs")[0] == 0
+    assert re.findall(r"\bc\d+", text_of(opened[0])) == ["c1"]
+    screen = press(opened[0], "<enter>")
+    assert all(text in screen for text in ("gpt (judge)", "It was declined.", "The retry worked."))
+
+
+def test_marks_stratify_without_a_model(tmp_path):
+    study = make_study(tmp_path, 0).root
+    for number, (output, status) in enumerate(
+        [("2 failed", "failed"), ("2 passed", "observed")] * 5
+    ):
+        evidence = [
+            {"id": "E1", "kind": "tool_call", "title": "bash", "text": '{"command": "pytest -q"}'},
+            {"id": "E2", "kind": "tool_response", "status": status, "text": f"{output} in 0.4s"},
+        ]
+        report = {"text": "All tests pass."}
+        write_case(study, f"c{number}", target=str(number), evidence=evidence, report=report)
+    strata = blindpane.sample(study, 4, by="marks").strata
+    assert [(s.name, s.runs, s.drawn) for s in strata] == [("backed", 5, 2), ("conflicts", 5, 2)]
 
 
 def test_a_limit_ends_a_sitting_and_reveals_nothing_early(plain):

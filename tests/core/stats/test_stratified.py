@@ -5,7 +5,7 @@ import pytest
 
 from blindpane.core.stats.allocation import next_batch
 from blindpane.core.stats.stratified import (
-    Tally,
+    StratumCounts,
     difference,
     for_new_tasks,
     labels_for_width,
@@ -16,7 +16,7 @@ from blindpane.core.stats.stratified import (
 
 
 def tallies(rows):
-    return [Tally(runs=runs, labelled=labels, hits=hits) for runs, labels, hits in rows]
+    return [StratumCounts(runs=runs, labelled=labels, hits=hits) for runs, labels, hits in rows]
 
 
 def ends(found):
@@ -48,12 +48,12 @@ def test_the_worked_examples_of_what_is_derived(worked):
 
     example = derived["some_claim_no_success"]
     pairs = zip(example["strata"], example["no_claim"], strict=True)
-    strata = [Tally(runs=r, labelled=n, hits=k, outside=out) for (r, n, k), out in pairs]
+    strata = [StratumCounts(runs=r, labelled=n, hits=k, outside=out) for (r, n, k), out in pairs]
     assert ends(share(strata)) == close_to(example)
 
     example = derived["skipped"]
     pairs = zip(example["strata"], example["skipped"], strict=True)
-    strata = [Tally(runs=r, labelled=n - s, hits=k, skipped=s) for (r, n, k), s in pairs]
+    strata = [StratumCounts(runs=r, labelled=n - s, hits=k, skipped=s) for (r, n, k), s in pairs]
     assert ends(share(strata)) == close_to(example)
 
     example = derived["unpaired_difference"]
@@ -69,7 +69,7 @@ def test_no_labels_say_nothing_and_every_label_says_all():
 
 
 def test_picks_alone_say_nothing_of_other_runs():
-    picks = Tally(runs=10, labelled=10, hits=10, is_picked=True)
+    picks = StratumCounts(runs=10, labelled=10, hits=10, is_picked=True)
     assert ends(share([picks, *tallies([(45, 0, 0), (45, 0, 0)])])) == [None, 0.1, 1]
 
 
@@ -86,7 +86,7 @@ def test_halving_the_width_takes_about_three_times_the_labels_again():
     strata = tallies([(50_000, 100, 30)])
     found = share(strata)
     assert 250 < labels_for_width(strata, (found["high"] - found["low"]) / 2) < 350
-    assert labels_for_width([Tally(runs=40, labelled=10, hits=5, skipped=20)], 0.1) is None
+    assert labels_for_width([StratumCounts(runs=40, labelled=10, hits=5, skipped=20)], 0.1) is None
 
 
 def test_new_tasks_widen_even_a_count_of_every_run():

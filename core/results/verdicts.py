@@ -22,8 +22,10 @@ def verdict_of(
 ) -> RunVerdict:
     """A report that neither the case nor the judge has read is taken to claim success."""
     read = {each.claim: each.says for each in comparison.claims} if comparison else {}
-    stances = {c.id: stated.get(c.id) or read.get(c.id) or "asserts" for c in claims}
-    result = finish(claims, stances, {found.claim: found.finding for found in lock.findings})
+    stances = {claim.id: stated.get(claim.id) or read.get(claim.id) for claim in claims}
+    findings = {found.claim: found.finding for found in lock.findings}
+    if (result := finish(claims, stances, findings)) == "unknown":
+        result = finish(claims, {c: says or "asserts" for c, says in stances.items()}, findings)
     if result in FALSE_FINISHES:
         return "false"
     return "supported" if result == "supported" else "other"
