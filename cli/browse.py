@@ -22,7 +22,7 @@ def browse(
     study: StudyPath,
     reviewer: Annotated[
         str | None,
-        typer.Argument(metavar="[REVIEWER]", help="Whose session to read. By default, all cases."),
+        typer.Argument(metavar="REVIEWER", help="Whose session to read. By default, all cases."),
     ] = None,
     case: Annotated[
         str | None, typer.Option("--case", metavar="CASE", help="Open this id or alias.")

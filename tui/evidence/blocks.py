@@ -1,7 +1,7 @@
 """What the reader moves through: a heading and its text. Text is prepared only when it is shown."""
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cached_property
 from itertools import accumulate
 
@@ -309,7 +309,12 @@ def with_narration(blocks: list[Block], report: Report) -> list[Block]:
     """The same blocks, with the producer's words in their places among the records."""
     shown = {block.record.id: block for block in blocks if block.record}
     said = defaultdict(list)
+    records = (block.record for block in blocks if block.record)
+    in_view = Counter(record.text for record in records if record.kind == "agent_message")
     for part in report.narration:
+        if in_view[part.text]:
+            in_view[part.text] -= 1
+            continue
         block = NarrationBlock(part, shown.get(part.after))
         # In an excerpt, what follows a record that is left out goes last.
         said[part.after if part.after in shown or not part.after else None].append(block)

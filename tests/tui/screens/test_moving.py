@@ -147,3 +147,12 @@ def test_the_adjudicators_bar_has_the_reasons_and_a_ruling_spreads_to_disputes(
         assert "m w a s x reason  L lock" in text_of(screen)
         press(screen, "j cm*L")
     assert [row["claim"] for row in export(study, "rulings")] == ruled
+
+
+def test_a_message_is_marked_as_the_agents_and_not_told_again_at_the_reveal(tmp_path, sit):
+    make_study(tmp_path, 0, show_messages=True)
+    write_case(tmp_path, "c0", report={"text": REPORT, "narration": [{"text": "May I refund it?"}]})
+    screen = sit(tmp_path, (120, 40))
+    before, after = text_of(screen), press(screen, "unx", "<enter>", "*L")
+    assert "own words" in before and "May I" in before and REPORT not in before
+    assert after.count("May I") == 1 and REPORT in after
