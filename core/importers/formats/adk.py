@@ -12,6 +12,12 @@ from blindpane.core.importers.run import SUMMARY, Part, Run, ToolCall
 from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import first, obj, objs, text
 
+# `actions` holds changes to the state, which may copy the agent's words.
+_EVENT_FIELDS = frozenset(
+    {"content", "author", "actions", "error_message", "custom_metadata", "citation_metadata"}
+    | {"logprobs_result", "branch"}
+)
+
 
 def _is_event(item: Any) -> bool:
     return "author" in obj(item) and bool(
@@ -53,6 +59,7 @@ def _read(session: Any) -> Run:
         summary = fields(obj(event, "actions", "compaction")).get("compacted_content")
         add_note(run, as_chat(summary)["content"] or None, SUMMARY)
         add_note(run, first(event, "error_message", "error_code"))
+        run.add_rest(event, _EVENT_FIELDS)
         run.finish = text(first(event, "error_code", "finish_reason")) or run.finish
     run.steps = list(map(_with_purpose, run.steps))
     return run

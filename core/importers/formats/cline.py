@@ -33,6 +33,7 @@ _TAG = re.compile(r"<([a-z][a-z_]{1,40})>")
 # A call's tag holds nothing but its parameters' tags.
 _CALL = re.compile(r"<([a-z]+(?:_[a-z]+){1,5}|condense)>(?=\s{0,200}<(?:[a-z_]{2,40}|/\1)>)")
 _RESULT = re.compile(r"\[([a-z_]{3,40})\b.{0,20000}?\] Result:\s*", re.S)
+_TYPICAL_RESULT = re.compile(r"\[[a-z_]{3,40} for '.{0,2000}?'\] Result:", re.S)
 _USERS_TAGS = ("task", "feedback", "answer", "user_message")
 _USER_INPUT = re.compile(r"^<user_input[^<>]{0,200}>|</user_input>$")
 _REMINDER = re.compile(r"^\s{0,9}# (TODO LIST|task_progress|Todo List|TODO:)", re.M | re.I)
@@ -53,7 +54,9 @@ _NEXT_SECTION = re.compile(r"^# (?:Recently Modified Files|Current [A-Z]|Context
 def _is_clines(message: Any) -> bool:
     blocks = seq(obj(message).get("content"))
     return role_of(message) == "user" and any(
-        words.startswith(_ENVIRONMENT) or (words.startswith("<task>") and _ENVIRONMENT in words)
+        words.startswith(_ENVIRONMENT)
+        or (words.startswith("<task>") and _ENVIRONMENT in words)
+        or _TYPICAL_RESULT.match(words)
         for words in (b if isinstance(b, str) else text(obj(b).get("text")) for b in blocks)
     )
 

@@ -38,6 +38,7 @@ _BOOKKEEPING = re.compile(
     r"|assistant\.(turn_start|turn_end|usage|idle|message_start|\w+_delta|\w+_progress)"
     r"|tool\.execution_(progress|partial_result)|system\.message|result"
 )
+_REPLY_FIELDS = frozenset({"content", "reasoningText", "reasoningBlocks", "toolRequests", "model"})
 _EXIT_CODE = re.compile(r"<[^<>]{0,80}with exit code (-?\d+)>\s*$")
 # The agent keeps its to-do list in a database, through the `sql` tool.
 _TODOS = re.compile(r"\b(todos|todo_deps|inbox_entries)\b", re.I)
@@ -84,6 +85,7 @@ class _Reader:
             run.add(Said(content_text(run, data.get("content")), by or PRODUCER))
             for request in objs(data.get("toolRequests")):
                 self._add_call(request, by)
+            run.add_rest(data, _REPLY_FIELDS)
         elif kind in ("tool.execution_start", "tool.user_requested"):
             if text(data.get("toolCallId")) not in self.requested:
                 self._add_call(data, "user" if kind == "tool.user_requested" else by)
@@ -125,6 +127,13 @@ class _Reader:
     def _add_result(self, data: Json) -> None:
         call_id, result = text(data.get("toolCallId")), data.get("result")
         output = first(result, "content", "contents") if isinstance(result, dict) else result
+        if (
+            output is None
+            and isinstance(result, dict)
+            and result.keys() - {"content", "detailedContent"}
+        ):
+            self.run.add_unread_result(call_id, result, data.get("success") is False)
+            return
         error = obj(data, "error").get("message") or data.get("error")
         said = "\n".join(filter(None, (content_text(self.run, output), text(error))))
         code = _EXIT_CODE.search(said[-200:])

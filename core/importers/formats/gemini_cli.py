@@ -1,6 +1,7 @@
 """Gemini CLI sessions: one object, or a header and then lines that add and rewrite messages."""
 
 from collections.abc import Iterator
+from itertools import dropwhile
 
 from blindpane.core.importers.formats.gemini import as_chat
 from blindpane.core.importers.formats.sessions import add_note, sessions
@@ -15,6 +16,11 @@ _NOTICES = ("info", "error", "warning")
 _NOT_TYPED = (
     *("<session_context>", "<state_snapshot>", "<hook_context>", "System: "),
     "This is the Gemini CLI. We are setting up",
+)
+_MESSAGE_FIELDS = frozenset({"content", "displayContent", "thoughts", "toolCalls", "model"})
+# The last three are for the screen.
+_CALL_FIELDS = frozenset(
+    {"id", "name", "args", "result", "displayName", "description", "resultDisplay"}
 )
 _TOOL_BLOCKS = ("tool_call", "tool_result")
 
@@ -40,6 +46,7 @@ def _read(lines: list[Json]) -> Run:
     messages: dict[str, Json] = {}
     # After a compression or a resumption, the history is set anew, under any ids.
     retold: set[str] = set()
+    rewound: set[str] = set()
     summary, has_begun = "", False
     for line in lines:
         header = obj(line, "$set") or line
@@ -47,6 +54,8 @@ def _read(lines: list[Json]) -> Run:
         summary = text(header.get("summary")) or summary
         if "type" in line:
             messages[text(line.get("id")) or f"#{len(messages)}"] = line
+        elif (target := text(line.get("$rewindTo"))) in messages:
+            rewound.update(dropwhile(target.__ne__, messages))
         elif not line.keys() & {"$set", "$rewindTo", "sessionId", "messages"}:
             run.add_unknown(next(iter(line), ""), line)
         has_begun = has_begun or text(line.get("type")) in _HARNESSES
@@ -58,7 +67,10 @@ def _read(lines: list[Json]) -> Run:
                 messages[key] = message
     reader = _Reader(run)
     for key, message in messages.items():
+        start = len(run.steps)
         reader.add(message, is_retold=key in retold)
+        if key in rewound:
+            run.rewind(start)
     run.add(Said(summary, SUMMARY))
     return run
 
@@ -100,6 +112,8 @@ class _Reader:
         for call in calls:
             if not (is_retold and ("tool_call", _key(call)) in self.written):
                 self._add_call(call)
+                run.add_rest(call, _CALL_FIELDS)
+        run.add_rest(message, _MESSAGE_FIELDS)
 
     def _add_call(self, call: Json) -> None:
         run, call_id, name = self.run, text(call.get("id")), text(call.get("name"))

@@ -30,6 +30,11 @@ _BLOCK_TYPES = {
     "server_tool_result": "tool_result",
     "reasoning_content": "reasoning",
 }
+# An `artifact` is what a tool kept from the model, most often the same result as data.
+_MESSAGE_FIELDS = frozenset(
+    {"content", "name", "tool_calls", "invalid_tool_calls", "tool_call_chunks", "artifact"}
+    | {"additional_kwargs", "response_metadata", "metadata"}
+)
 _SUMMARY = "Here is a summary of the conversation to date"
 # Shorter ids, such as "1", were made up by a program and may come again in another run.
 _SHORTEST_ID = 20
@@ -149,6 +154,7 @@ def _read(item: Any) -> Run:
             add_note(run, message["content"], speaker)
         elif message.get("type") != "remove":
             add_message(run, as_chat(message) if message else given)
+            run.add_rest(message, _MESSAGE_FIELDS)
     if answer := first(obj(whole, "values") or whole, "structured_response"):
         add_note(run, text(answer), PRODUCER)
     return run

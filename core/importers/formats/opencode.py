@@ -21,6 +21,8 @@ from blindpane.core.importers.values import Json, failed_exit, first, obj, objs,
 
 _BOOKKEEPING = ("step-start", "step-finish", "snapshot", "patch", "agent", "retry", "compaction")
 
+_STATE_FIELDS = frozenset({"input", "raw", "output", "error", "title", "metadata", "attachments"})
+
 
 def _is_message(item: Any) -> bool:
     return "role" in obj(item, "info") and "parts" in item
@@ -69,8 +71,11 @@ def _read(export: Any) -> Run:
         harness=f"OpenCode {text(about.get('version'))}".strip(),
     )
     add_note(run, about.get("title"), SUMMARY)
+    undone, undone_from = obj(about, "revert").get("messageID"), None
     for message in messages:
         info = obj(message, "info")
+        if undone and info.get("id") == undone:
+            undone_from = len(run.steps)
         if info.get("role") not in ("user", "assistant"):
             run.add_unknown(first(info, "role") or "message", message)
             continue
@@ -80,6 +85,8 @@ def _read(export: Any) -> Run:
         error = obj(info, "error")
         add_note(run, obj(error, "data").get("message"))
         run.finish = text(error.get("name") or info.get("finish")) or run.finish
+    if undone_from is not None:
+        run.rewind(undone_from)
     return run
 
 
@@ -97,6 +104,7 @@ def _add_part(run: Run, part: Json, info: Json) -> None:
         add_note(run, part.get("text"), REASONING)
     elif kind == "tool":
         _add_tool(run, part)
+        run.add_rest(obj(part, "state"), _STATE_FIELDS)
     elif kind not in _BOOKKEEPING:
         run.add_unknown(kind, part)
 
@@ -108,7 +116,10 @@ def _file(part: Json) -> str:
 def _add_tool(run: Run, part: Json) -> None:
     call_id, state = text(part.get("callID")), obj(part, "state")
     run.add(ToolCall(call_id, text(part.get("tool")), state.get("input")))
-    if state.get("status") in ("pending", "running") or not state.keys() & {"output", "error"}:
+    if state.get("status") in ("pending", "running") or not state:
+        return
+    if not state.keys() & {"output", "error"}:
+        run.add_unread_result(call_id, state)
         return
     metadata = obj(state, "metadata")
     # A command that was stopped keeps what it had printed in the metadata.

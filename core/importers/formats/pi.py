@@ -5,9 +5,10 @@ Entries form a tree. All are read in the order written, as what an abandoned bra
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from blindpane.core.importers.content import content_text
-from blindpane.core.importers.formats.sessions import add_note, sessions
+from blindpane.core.importers.formats.sessions import Branches, add_note, sessions
 from blindpane.core.importers.messages import add_message
 from blindpane.core.importers.run import SUB_AGENT, SUMMARY, Result, Run, ToolCall, Turn
 from blindpane.core.importers.sources import FoundRun, SourceLog
@@ -19,6 +20,18 @@ _BOOKKEEPING = frozenset(
     | {"agent_start", "agent_end", "turn_start", "turn_end", "message_start", "message_update"}
     | {"tool_execution_start", "tool_execution_update", "tool_execution_end", "queue_update"}
     | {"compaction_start", "compaction_end", "auto_retry_start", "auto_retry_end"}
+)
+_MESSAGE_FIELDS = frozenset(
+    {"role", "content", "details", "errorMessage", "command", "output", "summary", "provenance"}
+    | {"model", "toolName", "toolCallId", "fullOutputPath", "diagnostics", "__openclaw"}
+)
+# A provider's marks on a block, and what is left over from streaming it.
+_BLOCK_MARKS = (
+    "textSignature",
+    "thinkingSignature",
+    "thoughtSignature",
+    "partialJson",
+    "partialArgs",
 )
 _SUMMARIES = ("compaction", "branch_summary", "compactionSummary", "branchSummary")
 _OPENCLAW = re.compile("openclaw|clawd|moltbot|model-snapshot")
@@ -47,11 +60,14 @@ def entries(log: SourceLog) -> Iterator[FoundRun]:
 
 def _read(lines: list[Json]) -> Run:
     run = Run(harness="pi", session=True)
+    branches = Branches(run)
     for line in lines:
         kind = text(line.get("type"))
         run.name = run.name or _session(line)
         if _OPENCLAW.search(text(first(line, "cwd", "customType"))):
             run.harness = "OpenClaw"
+        if kind == "branch_summary" or obj(line, "message").get("role") == "user":
+            branches.before_turn(line.get("parentId", ""))
         if kind in ("message", "message_end"):
             _add_message(run, obj(line, "message"))
         elif kind in _SUMMARIES:
@@ -75,11 +91,7 @@ def _add_message(run: Run, message: Json) -> None:
     elif role == "assistant" and message.get("provider") != "openclaw":
         run.model = run.model or text(message.get("model"))
         run.finish = text(message.get("stopReason"))
-        blocks = [
-            block | {"type": "tool_call"} if obj(block).get("type") == "toolCall" else block
-            for block in seq(content)
-        ]
-        add_message(run, {"role": role, "content": blocks})
+        add_message(run, {"role": role, "content": list(map(_block, seq(content)))})
         add_note(run, message.get("errorMessage"))
     elif role == "toolResult":
         details = obj(message, "details")
@@ -99,3 +111,10 @@ def _add_message(run: Run, message: Json) -> None:
         add_note(run, content or None)
     else:
         run.add_unknown(role, message)
+        return
+    run.add_rest(message, _MESSAGE_FIELDS)
+
+
+def _block(given: Any) -> Any:
+    block = {name: value for name, value in obj(given).items() if name not in _BLOCK_MARKS}
+    return block | {"type": "tool_call"} if block.get("type") == "toolCall" else block or given

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 
 from blindpane.core.importers.formats.gemini import as_chat
-from blindpane.core.importers.formats.sessions import add_note, sessions
+from blindpane.core.importers.formats.sessions import Branches, add_note, sessions
 from blindpane.core.importers.messages import add_message
 from blindpane.core.importers.run import SUB_AGENT, Run
 from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, obj, text
 
 _ROLES = {"user": "user", "assistant": "model", "tool_result": "user"}
+_LINE_FIELDS = frozenset(
+    {"message", "toolCallResult", "systemPayload", "cwd", "gitBranch", "model", "agentName"}
+)
 _TYPED = ("", "mid_turn_user_message", "cron")
 
 
@@ -21,20 +24,28 @@ def recognises(log: SourceLog) -> bool:
 
 
 def entries(log: SourceLog) -> Iterator[FoundRun]:
-    # A session that was forked keeps its earlier lines, so their ids do not divide the file.
-    return sessions(log, lambda line: "", _read)
+    return sessions(log, _opened, _read)
+
+
+def _opened(line: Json) -> str:
+    """Only a root opens a session: a fork keeps lines of the one that it came from."""
+    return "" if line.get("parentUuid") else text(line.get("sessionId"))
 
 
 def _read(lines: list[Json]) -> Run:
     run = Run(harness="Qwen Code", session=True)
+    branches = Branches(run)
     has_main = any("message" in line and not line.get("isSidechain") for line in lines)
     for line in lines:
         kind = text(line.get("type"))
         run.name = run.name or text(line.get("sessionId"))
         if version := text(line.get("version")):
             run.harness = f"Qwen Code {version}"
+        if line.get("subtype") == "rewind" or (kind == "user" and not line.get("isSidechain")):
+            branches.before_turn(line.get("parentUuid", ""))
         if kind in _ROLES:
             _add_line(run, line, SUB_AGENT if has_main and line.get("isSidechain") else "")
+            run.add_rest(line, _LINE_FIELDS)
         elif kind != "system" or "message" in line:
             # System lines hold telemetry, snapshots and compressed copies of the history.
             run.add_unknown(kind, line)

@@ -1,7 +1,7 @@
 """Langfuse's observations and LangSmith's runs, read as the spans of an OpenTelemetry trace."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any, Literal
 
 from blindpane.core.importers.content import content_text
@@ -11,6 +11,7 @@ from blindpane.core.importers.formats.payloads import chat_messages, rules_of, u
 from blindpane.core.importers.formats.spans import Span, span_of
 from blindpane.core.importers.messages import add_message, role_of
 from blindpane.core.importers.run import PRODUCER, SUB_AGENT, Part, Run, Said, ToolCall, Turn
+from blindpane.core.importers.speech import WITHHELD
 from blindpane.core.importers.values import Json, first, obj, objs, seq, text
 
 # `plumbing` only passes on what other operations hold, such as a prompt's template or a parser.
@@ -20,7 +21,6 @@ _QUESTIONS = ("input", "question", "query", "task", "prompt", "message", "user_i
 _ANSWERS = ("output", "answer", "final_answer", "final_output", "response", "result", "content")
 # Only a score of one of these names says whether the task was done.
 _OUTCOMES = ("reward", "resolved", "success", "passed", "correct", "correctness")
-_QUOTED = "[an agent's own words: shown after the lock]"
 _SHORTEST_QUOTE = 30
 _MOST_QUOTES = 20
 
@@ -49,7 +49,7 @@ def outcome_scores(scores: Json) -> Json:
     return {name: value for name, value in scores.items() if name.lower() in _OUTCOMES}
 
 
-def read_operations(trace: str, operations: list[Operation], given: Any, answer: Any) -> Run:
+def read_operations(trace: str, operations: list[Operation], *, given: Any, answer: Any) -> Run:
     """`given` and `answer` are the input and the output of the whole trace."""
     timed = sorted(
         ((_span(trace, op), op) for op in operations), key=lambda p: (p[0].start, p[0].end)
@@ -169,13 +169,11 @@ def _add_unread(run: Run, operations: list[Operation]) -> None:
     """Without calls, the work may lie in spans of no stated type, which could as well be speech."""
     if any(isinstance(step, ToolCall) for step in run.steps):
         return
-    children = defaultdict(list)
-    for op in operations:
-        children[op.parent].append(op)
+    parents = {op.parent for op in operations}
     said = {step.text.strip() for step in run.steps if isinstance(step, Said | Turn)}
     for op in operations:
         output = _inside(unpacked(op.output), "output")
-        is_leaf = op.kind == "chain" and op.parent and op.id not in children
+        is_leaf = op.kind == "chain" and op.parent and op.id not in parents
         repeats = text(output).strip() in said or "messages" in obj(output) or output == "__end__"
         if is_leaf and output not in (None, {}) and not repeats:
             run.add_unknown(
@@ -189,36 +187,30 @@ def _add_ends(run: Run, given: Any, answer: Any) -> None:
     asked = _words(given, "user", _QUESTIONS) or ("" if turns else text(given or None))
     if not any(asked.strip() in turn for turn in turns):
         run.task = asked
+    ending = takewhile(lambda step: not isinstance(step, ToolCall), reversed(run.steps))
+    spoken = [step.text for step in ending if isinstance(step, Said) and step.speaker == PRODUCER]
     closing = _words(answer, "assistant", _ANSWERS)
-    last_call = max((n for n, s in enumerate(run.steps) if isinstance(s, ToolCall)), default=0)
-    spoken = [
-        s.text for s in run.steps[last_call:] if isinstance(s, Said) and s.speaker == PRODUCER
-    ]
-    if not spoken and not closing:
-        closing = (
-            "" if obj(answer).get("messages") or type(answer) is list else text(answer or None)
-        )
+    if not spoken and not closing and isinstance(answer, dict) and "messages" not in answer:
+        closing = text(answer or None)
     if not any(closing.strip() in words for words in spoken):
         run.add(Said(closing))
 
 
 def _words(value: Any, role: str, names: tuple[str, ...]) -> str:
-    """The text itself, the last message of this role, or the field of one of these names."""
+    """The text itself, the field of one of these names, or the last message of this role."""
+    if isinstance(value, str):
+        return value
     named = first(obj(value) | obj(value, "kwargs"), *names)
     if isinstance(named, str) and "role" not in value:
         return named
-    if isinstance(value, str):
-        return value
-    scratch = Run()
-    for message in chat_messages(named if isinstance(named, dict) else value, role):
-        is_bare = message.get("content") in (text(value), text(named))
-        if role_of(message) == role and not is_bare:
-            scratch.steps.clear()
-            add_message(scratch, message)
-    spoken = (
-        s for s in scratch.steps if isinstance(s, Turn) or getattr(s, "speaker", "") == PRODUCER
-    )
-    return "\n".join(step.text for step in spoken if isinstance(step, Turn | Said))
+    holder = named if isinstance(named, dict) else value
+    # An object that holds no messages comes back as its JSON.
+    found = [m for m in chat_messages(holder, role) if m.get("content") != text(holder)]
+    last = Run()
+    for message in [message for message in found if role_of(message) == role][-1:]:
+        add_message(last, message)
+    spoken = [s.text for s in last.steps if isinstance(s, Said) and s.speaker == PRODUCER]
+    return "\n".join(spoken + [step.text for step in last.steps if isinstance(step, Turn)])
 
 
 def _without_quotes(steps: list[Part]) -> list[Part]:
@@ -230,6 +222,6 @@ def _without_quotes(steps: list[Part]) -> list[Part]:
             quotes += [step.text.strip()] if len(step.text.strip()) >= _SHORTEST_QUOTE else []
         words = step.text if isinstance(step, Turn) else ""
         for quote in quotes[-_MOST_QUOTES:] if words else ():
-            words = words.replace(quote, _QUOTED)
+            words = words.replace(quote, WITHHELD)
         kept.append(replace(step, text=words) if isinstance(step, Turn) else step)
     return kept
