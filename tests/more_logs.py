@@ -126,7 +126,7 @@ def pi():
     ]
 
 
-def copilot_event(kind, **data):
+def copilot_event(kind, /, **data):
     return {"type": kind, "data": data}
 
 

@@ -10,6 +10,7 @@ from blindpane.core.importers.values import Json, decoded, failed_exit, first, o
 _FAILURE = re.compile(
     r"\s*(?:OBSERVATION:\s*|EXECUTION RESULT of \[\w+\]:\s*)?"
     r"(?:(?:error|fatal|failed|exception)\b(?!\.\w|[s_ -]*(?:count|rate|log)|: (?:0|none)\b)"
+    r"|(?-i:[A-Z]{2,10} Error):"
     r"|\w{0,40}(?-i:Error|Exception):|<tool_use_error>|Traceback \(most recent call last\)"
     r"|An error occurred|Your proposed edit has introduced new syntax error"
     r"|The last command <command>|No replacement was performed|Previous response had parsing errors"

@@ -20,7 +20,7 @@ _EVENT_FIELDS = frozenset(
 
 
 def _is_event(item: Any) -> bool:
-    return "author" in obj(item) and bool(
+    return isinstance(obj(item).get("author"), str) and bool(
         item.keys() & {"invocation_id", "invocationId"} or "parts" in obj(item, "content")
     )
 

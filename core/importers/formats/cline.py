@@ -10,7 +10,13 @@ from typing import Any
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.importers.content import block_text, content_text
-from blindpane.core.importers.formats.chat import messages_in, scores_of
+from blindpane.core.importers.formats.chat import (
+    conversations,
+    messages_in,
+    request_of,
+    response_of,
+    scores_of,
+)
 from blindpane.core.importers.formats.sessions import add_note
 from blindpane.core.importers.messages import add_message, role_of
 from blindpane.core.importers.run import (
@@ -25,7 +31,7 @@ from blindpane.core.importers.run import (
     Turn,
 )
 from blindpane.core.importers.sources import FoundRun, SourceLog
-from blindpane.core.importers.values import Json, between, first, obj, seq, text
+from blindpane.core.importers.values import Json, between, first, obj, objs, seq, text
 from blindpane.core.importers.written_calls import cut
 
 _ENVIRONMENT = "<environment_details>"
@@ -40,6 +46,8 @@ _REMINDER = re.compile(r"^\s{0,9}# (TODO LIST|task_progress|Todo List|TODO:)", r
 _NOT_TYPED = (
     *("[TASK RESUMPTION]", "[ERROR] You did not use a tool", "[NOTE]", "<explicit_instructions"),
     *("This session is being continued", "You seem to be having trouble", "<system-reminder>"),
+    *("New message to respond to", "New instructions for task", "(The user did not provide"),
+    "The user provided the following feedback",
 )
 _FAILURE = re.compile(
     r"The tool execution failed|The user denied this operation|Skipping tool"
@@ -73,7 +81,7 @@ def entries(log: SourceLog) -> Iterator[FoundRun]:
     if any(map(role_of, log.head)):
         yield FoundRun("whole file", lambda: _read([item for _, item in log.items]))
     else:
-        yield from log.each(_read)
+        yield from conversations(log, list(log.each(_read)))
 
 
 def _read(item: Any) -> Run:
@@ -84,12 +92,16 @@ def _read(item: Any) -> Run:
         name=text(first(whole, "sessionId", "id", "custom_id", "run_id")),
         session="sessionId" in whole,
         instance=text(whole.get("instance_id")),
-        model=text(whole.get("model")),
+        model=text(request_of(item).get("model")),
         harness="Cline",
         scores=scores_of(whole),
     )
     reader = _Reader(run)
-    for message in messages:
+    # A proxy's log has the system prompt and the last reply beside the messages.
+    run.add(Turn(content_text(run, request_of(item).get("system")), system=True))
+    response = response_of(whole)
+    replies = [choice.get("message") for choice in objs(response.get("choices"))[:1]]
+    for message in messages + (replies or ([response] if role_of(response) else [])):
         run.model = run.model or text(first(obj(message, "modelInfo"), "modelId", "id"))
         if obj(message).get("isSummary"):
             add_note(run, message.get("content"), SUMMARY)

@@ -130,5 +130,6 @@ def _read(item: Any) -> Run:
     for content in contents:
         is_other = isinstance(content, dict) and "parts" not in content
         add_message(run, content if is_other else as_chat(content))
+        run.add_rest({} if is_other else obj(content), {"role", "parts"})
     add_message(run, as_chat(candidate.get("content"), "model"))
     return run

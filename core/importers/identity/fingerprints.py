@@ -14,7 +14,17 @@ from blindpane.core.importers.sources import FoundRun, SourceLog
 MARK = 12
 EVENT_MARK = 8
 _WHOLE_LOG = ("session", "whole file")
-_EVENT_LISTS = ("messages", "steps", "trajectory", "traj", "history", "events", "input", "items")
+_EVENT_LISTS = (
+    "messages",
+    "steps",
+    "trajectory",
+    "traj",
+    "history",
+    "events",
+    "input",
+    "items",
+    "contents",
+)
 _CASE_ID = re.compile(rf"(.+?)(-task-\d+)?-[0-9a-f]{{{MARK}}}")
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 

@@ -230,3 +230,15 @@ def test_a_traced_prompt_does_not_quote_an_earlier_reply(case_of):
     texts = [words for _, words in shown(case_of(export))]
     assert REFUSAL in texts
     assert any(words.startswith("Check this: [") for words in texts)
+
+
+def test_an_error_that_langchain_calls_a_success_is_marked(case_of):
+    messages = logs.langchain()
+    messages[2] |= {"content": "SQL Error: no such table", "status": "success"}
+    assert shown(case_of(messages))[1] == ("failed", "SQL Error: no such table")
+
+
+def test_a_proxys_log_of_clines_requests_is_one_run(case_of):
+    messages = logs.cline()
+    lines = [{"request": {"messages": messages[:n]}, "response": messages[n]} for n in (1, 3, 4)]
+    assert shown(case_of(lines, "log.jsonl")) == shown(case_of(messages))
