@@ -21,6 +21,8 @@ class Taken(NamedTuple):
 
 
 class _Candidate(NamedTuple):
+    """A run that could be sampled, and its rank in the order of sampling."""
+
     rank: tuple[int, int] | tuple[bytes]
     source: Source
     place: str

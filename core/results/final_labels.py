@@ -142,9 +142,9 @@ def standings(
         Standing(
             *key,
             condition,
-            tuple(counted.get(key) or fallback.get(key, ())),
-            tuple(rulings.get(key, {}).values()),
-            tuple(fallback.get(key, ()) if key in counted else ()),
+            findings=tuple(counted.get(key) or fallback.get(key, ())),
+            rulings=tuple(rulings.get(key, {}).values()),
+            others=tuple(fallback.get(key, ()) if key in counted else ()),
         )
         for key in claims
     ]

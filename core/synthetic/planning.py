@@ -35,7 +35,9 @@ def plans(cases: int, seed: str, broken: float) -> Iterator[Plan]:
     """Twins, one sound and one broken for as long as the share of broken work allows."""
     bad = round(cases * broken)
     mixed = min(bad, cases - bad)
-    fates = [True, False] * mixed + [bad > mixed] * (cases - 2 * mixed)
+    # Whether each case is broken: the mixed pairs first, then the rest, which are all alike.
+    rest_are_broken = bad > mixed
+    fates = [True, False] * mixed + [rest_are_broken] * (cases - 2 * mixed)
     rng = Random(f"study {seed}")
     faults, worlds = rng.sample(BREAKING, len(BREAKING)), rng.sample(list(WORLDS), len(WORLDS))
     for pair in range((cases + 1) // 2):
