@@ -142,7 +142,19 @@ def import_(
         show(f"Key: {_tally(summary.key)}.")
     if summary.skipped:
         show(f"{count(len(summary.skipped), 'part')} of the logs skipped, as listed above.")
-    say(f"Next: {command('review', study, '--as', 'NAME')}")
+    if summary.added and _has_draw(study):
+        show("The study has a draw. People get the new cases only through another.")
+        say(f"Next: let any judge review them, then {command('sample', study, '-n', 'N')}")
+    else:
+        say(f"Next: {command('review', study, '--as', 'NAME')}")
+
+
+def _has_draw(root: Path) -> bool:
+    from blindpane.core.storage.draws import Sampling, study_logs
+    from blindpane.core.storage.folder import Study
+
+    study = Study(root)
+    return bool(Sampling(study, study_logs(study)).draws)
 
 
 def _tally(counts: Counter[str]) -> str:

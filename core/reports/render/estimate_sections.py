@@ -88,7 +88,7 @@ def draw(found: Figures) -> Iterator[Passage]:
             "for the lower bound and as false for the upper."
         )
     if queued := found["queued"]:
-        yield f"Still queued for people: {count(queued, 'drawn run')}."
+        yield f"Still queued for people to lock or to compare: {count(queued, 'drawn run')}."
     if picks := found["picks_left_out"]:
         yield f"Left out until the random order reaches them: {count(picks, 'picked run')}."
     heads = ("runs", "labelled", "false", "not_claimed", "skipped", "queued")

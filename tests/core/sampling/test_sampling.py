@@ -232,6 +232,23 @@ def test_late_imports_are_said_and_then_drawn_from_apart(study, cli):
     assert (reasons(study, 0.9), blindpane.verify(study).mismatches) == (set(), [])
 
 
+def test_import_says_that_new_cases_need_another_draw(plain, tmp_path, cli):
+    blindpane.sample(plain, 5)
+    (table := tmp_path / "runs.csv").write_text(
+        "task,evidence,report\nPay.,200 OK,Paid.\n", "utf-8"
+    )
+    assert "only through another" in cli("import", table, "--study", plain)[1]
+
+
+def test_a_judges_failures_and_flags_shut_no_gate(plain):
+    blindpane.review_with_model(plain, "gpt", command="false", limit=1, retries=0)
+    work(plain, "gpt", {"c1": "cc"}, flags={"escalate": True}, kind="model")
+    label(plain)
+    assert reasons(plain, "50%") == {"execution_error", "escalated"}
+    add_setting(plain, 'judges = ["gpt"]')
+    assert reasons(plain, "50%") == set()
+
+
 def test_a_judge_can_split_an_earlier_simple_draw(study):
     first = blindpane.sample(study, 10).drawn
     assert not set(first) & set(blindpane.sample(study, 10, by="gpt").drawn)
