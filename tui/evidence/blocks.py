@@ -28,6 +28,7 @@ from blindpane.tui.toolkit.rows import (
 # A line is wrapped in pieces of at most this many characters, so a huge one costs no more.
 PIECE = 2000
 _KINDS = {"tool_call": "call", "tool_response": "response", "source_record": "record"}
+TALK = " ! possibly the producer's words"
 STATUS: dict[str, Row] = {
     "observed": (),
     "failed": ((" ", PLAIN), ("✗ FAILED", BAD)),
@@ -242,7 +243,8 @@ class RecordBlock(Block):
 
     @property
     def head(self) -> Row:
-        return self.stored_head if self.as_stored else self._shown_head
+        head = self.stored_head if self.as_stored else self.shown_head
+        return (*head, (TALK, UNSURE)) if self._may_be_talk else head
 
     @cached_property
     def stored_head(self) -> Row:
@@ -252,19 +254,21 @@ class RecordBlock(Block):
         return self._headed((f" {kind}", CODE), *STATUS[record.status], *title)
 
     @cached_property
-    def _shown_head(self) -> Row:
+    def shown_head(self) -> Row:
         return self.make_head()
 
     def make_head(self) -> Row:
         return self.stored_head
+
+    @cached_property
+    def _may_be_talk(self) -> bool:
+        return may_be_producers_words(self.record, self._previous)
 
     def _headed(self, *spans: tuple[str, str]) -> Row:
         """The id, these spans, and what the record says of itself."""
         head = [(safe(self.label), STRONG), *spans]
         if facts := record_facts(self.record):
             head.append((safe(f" ({', '.join(facts)})"), PLAIN))
-        if may_be_producers_words(self.record, self._previous):
-            head.append((" ! possibly the producer's words", UNSURE))
         return tuple(head)
 
     def make_body(self) -> Body:
@@ -308,16 +312,16 @@ def brief(view: View, folding: bool = True) -> list[Block]:
 def with_narration(blocks: list[Block], report: Report) -> list[Block]:
     """The same blocks, with the producer's words in their places among the records."""
     shown = {block.record.id: block for block in blocks if block.record}
-    said = defaultdict(list)
+    said = defaultdict[str | None, list[Block]](list)
     records = (block.record for block in blocks if block.record)
     in_view = Counter(record.text for record in records if record.kind == "agent_message")
     for part in report.narration:
         if in_view[part.text]:
             in_view[part.text] -= 1
             continue
-        block = NarrationBlock(part, shown.get(part.after))
+        words = NarrationBlock(part, shown.get(part.after))
         # In an excerpt, what follows a record that is left out goes last.
-        said[part.after if part.after in shown or not part.after else None].append(block)
+        said[part.after if part.after in shown or not part.after else None].append(words)
     told = []
     for block in blocks:
         if block.record:

@@ -6,7 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from blindpane.core.base.text import count, one_line
+from blindpane.core.evidence.outputs import edge_lines
 from blindpane.core.evidence.overview import Overview, OverviewLine
+from blindpane.core.evidence.steps import Steps
 from blindpane.tui.evidence.blocks import Block
 from blindpane.tui.toolkit.rows import (
     BAD,
@@ -24,12 +26,14 @@ from blindpane.tui.toolkit.rows import (
     width_of,
 )
 
+Sections = dict[str, list[OverviewLine]]
 LABEL_WIDTH = 8
 # Ids line up here, or at the edge of a narrower pane.
 LINK_COLUMN = 64
 LABELS = {
     "files": "Changed",
     "checks": "Checks",
+    "last": "Ran",
     "failures": "Failed",
     "repeats": "Repeats",
     "actions": "Actions",
@@ -114,20 +118,31 @@ def _detail(line: OverviewLine) -> Row:
     return row if line.section == "actions" and line.ok else _SIGNS[line.ok] + row
 
 
-def _sections(overview: Overview) -> dict[str, list[OverviewLine]]:
-    sections = defaultdict(list)
-    for line in overview.lines():
-        sections[line.section].append(line)
-    return sections
+def sections_of(overview: Overview, steps: Steps) -> Sections:
+    lines = [*overview.lines(), *_last_program(overview, steps)]
+    found = {name: [line for line in lines if line.section == name] for name in LABELS}
+    return {name: lines for name, lines in found.items() if lines}
 
 
-def _absences(overview: Overview) -> list[OverviewRow]:
+def _last_program(overview: Overview, steps: Steps) -> Iterator[OverviewLine]:
+    """Many runs try their work with a script of their own, which is no known check."""
+    for step in reversed(list(steps)) if overview.files else ():
+        if step.checks:
+            return
+        is_program = step.command and step.mutates is None and not (step.changes or step.effects)
+        if is_program and (said := edge_lines(step.output)):
+            ok = False if step.failed else None
+            yield OverviewLine("last", step.title, f"ends: {said[-1]}", step.records[-1], ok)
+            return
+
+
+def _absences(sections: Sections) -> list[OverviewRow]:
     """What the rules looked for and did not find."""
-    if overview.files and not overview.checks:
+    if "files" in sections and "checks" not in sections:
         return [OverviewRow("Checks", (("no run of a known test or build tool", QUIET),))]
-    if overview.checks and not overview.files:
+    if "checks" in sections and "files" not in sections:
         return [OverviewRow("Changed", (("no change to a file was recognised", QUIET),))]
-    if not overview.files and not overview.actions:
+    if "files" not in sections and "actions" not in sections:
         return [OverviewRow("Actions", (("no call that changes anything was recognised", QUIET),))]
     return []
 
@@ -135,13 +150,13 @@ def _absences(overview: Overview) -> list[OverviewRow]:
 class Digest:
     """As much of each section as there is room for. Failed and later lines come first."""
 
-    def __init__(self, overview: Overview, place_of: dict[str, int]) -> None:
-        self._absences = _absences(overview)
+    def __init__(self, sections: Sections, place_of: dict[str, int]) -> None:
+        self._absences = _absences(sections)
         self._ranked: dict[str, list[OverviewLine]] = {}
         self._rows: dict[str, list[OverviewRow]] = {}
         self._more: dict[str, OverviewRow] = {}
         self.blocks: list[Block] = []
-        for section, lines in _sections(overview).items():
+        for section, lines in sections.items():
             ranked = sorted(lines, key=lambda line: (line.ok is False, place_of[line.record]))[::-1]
             shown = sorted(ranked[:MOST_IN_DIGEST], key=lambda line: place_of[line.record])
             self._ranked[section] = ranked
@@ -187,11 +202,11 @@ def _rest(lines: Sequence[OverviewLine], kept: int) -> Row:
     return tuple(words)
 
 
-def whole_overview(overview: Overview) -> list[Block]:
+def whole_overview(sections: Sections) -> list[Block]:
     """Every line. The files come last, as a tree, since they can be many."""
-    sections = _sections(overview)
+    rows: list[Block] = [*_absences(sections)]
+    sections = dict(sections)
     files = sections.pop("files", [])
-    rows: list[Block] = [*_absences(overview)]
     for section, lines in sections.items():
         rows += [
             OverviewRow("" if at else LABELS[section], line=line) for at, line in enumerate(lines)

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 
-from blindpane.tui.evidence.blocks import Block, RecordBlock
+from blindpane.tui.evidence.blocks import TALK, Block, RecordBlock
 from blindpane.tui.evidence.reader import Reader
 from blindpane.tui.toolkit.rows import Row, text_in
 
@@ -57,16 +57,26 @@ class Search:
         # Checked first, to lay out only the blocks that can match.
         lowered = block.raw.lower()
         may_match = all(word in lowered for word in self._words)
-        head = block.stored_head if isinstance(block, RecordBlock) else block.head
-        stored = self._offsets(head, block.raw if may_match else "")
+        # The warning of success talk is slow to work out, and few searches are for it.
+        if isinstance(block, RecordBlock) and not self._pattern.search(TALK):
+            head, shown_head = block.stored_head, block.shown_head
+        else:
+            head = shown_head = block.head
+        in_raw = self._offsets(block.raw) if may_match else []
+        stored = self._in_head(head) + in_raw
         if block.as_stored:
             return True, stored
-        shown = self._offsets(block.head, block.body.text if may_match else "")
+        is_changed = may_match and block.body.text != block.raw
+        shown = self._in_head(shown_head) + (
+            self._offsets(block.body.text) if is_changed else in_raw
+        )
         return (True, stored) if len(stored) > len(shown) else (False, shown)
 
-    def _offsets(self, head: Row, text: str) -> list[int]:
-        in_head = [_HEAD + match.start() for match in self._pattern.finditer(text_in(head))]
-        return in_head + [match.start() for match in self._pattern.finditer(text)]
+    def _in_head(self, head: Row) -> list[int]:
+        return [_HEAD + offset for offset in self._offsets(text_in(head))]
+
+    def _offsets(self, text: str) -> list[int]:
+        return [match.start() for match in self._pattern.finditer(text)]
 
 
 def _pattern(part: str) -> str:

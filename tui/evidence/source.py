@@ -7,7 +7,7 @@ from blindpane.core.evidence.model import FileChange
 from blindpane.core.evidence.overview import ChangedFile, Overview, make_overview
 from blindpane.core.study.views import View
 from blindpane.tui.evidence.blocks import Block, brief
-from blindpane.tui.evidence.overview_blocks import Digest, OverviewRow
+from blindpane.tui.evidence.overview_blocks import Digest, OverviewRow, Sections, sections_of
 from blindpane.tui.evidence.step_blocks import (
     CallBlock,
     Outline,
@@ -86,6 +86,10 @@ class Source:
     def overview(self) -> Overview:
         return make_overview(self.outline.steps)
 
+    @cached_property
+    def sections(self) -> Sections:
+        return sections_of(self.overview, self.outline.steps)
+
     def read_on(self) -> bool:
         """Read steps for a moment. True once all are read."""
         steps, end = self.outline.steps, time.monotonic() + SLICE_SECONDS
@@ -95,7 +99,7 @@ class Source:
         return self._steps_read == len(steps)
 
     def digest_blocks(self) -> list[Block]:
-        self._digest, self.pending = Digest(self.overview, self.place_of), None
+        self._digest, self.pending = Digest(self.sections, self.place_of), None
         self._height = 0
         return self._digest.blocks
 

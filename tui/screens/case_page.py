@@ -79,7 +79,7 @@ class CasePage(SourcePage):
             *(Binding((str(n + 1),), partial(self.choose, n)) for n in range(9)),
             *self.source_keys(),
             Binding(("t",), self._read_brief, "task and rule in full", hint="task", rank=3),
-            Binding(("r",), self._read_panels, "findings and report in full"),
+            Binding(("r",), self._read_panels, "findings, report in full"),
         ]
 
     def _turn(self, step: int) -> None:

@@ -119,7 +119,7 @@ class SourcePage(TextPage):
             Binding(
                 ("T",),
                 partial(self._jump, 1, "check"),
-                "next check, edit, user turn",
+                "next check, edit, turn",
                 hint="jump" if is_long else "",
                 rank=3,
                 shown_as="T E U",
@@ -154,7 +154,7 @@ class SourcePage(TextPage):
 
     def _read_overview(self) -> None:
         self._finish_overview()
-        self.controller.open(LinkPage(self, "Overview", whole_overview(self.source.overview)))
+        self.controller.open(LinkPage(self, "Overview", whole_overview(self.source.sections)))
 
     def read_changes(self, block: Block) -> None:
         """Those of the file that a block is about, or else of every file."""
