@@ -63,7 +63,7 @@ def evidence():
         *_reads("src/old_"),
         *[_shell("pip install dateparser", "ERROR: No matching distribution found", 1)] * 3,
         _edit("src/dates.py", "import re", "import calendar\nimport re"),
-        _shell("ruff check", "All checks passed!"),
+        _shell("mypy src", "Success: no issues found in 8 source files"),
         _shell("pytest -v | tail -50", TEST_OUTPUT),
         _edit(
             "tests/test_dates.py",

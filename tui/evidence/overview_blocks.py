@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from blindpane.core.base.text import count, one_line
-from blindpane.core.evidence.outputs import edge_lines
+from blindpane.core.evidence.diffs import line_count
 from blindpane.core.evidence.overview import Overview, OverviewLine
 from blindpane.core.evidence.steps import Steps
 from blindpane.tui.evidence.blocks import Block
@@ -82,14 +82,15 @@ class OverviewRow(Block):
         room = width - LABEL_WIDTH - width_of(link)
         subject, detail = self.words or _subject(line), _detail(line)
         # The result matters more than the end of a long command.
-        subject_room = max(
-            room - 2 - width_of(detail), room * (3 if line.section == "actions" else 2) // 5
-        )
+        has_counts = line.section == "checks" and line.detail[:1].isdigit()
+        fifths = 1 if has_counts else 3 if line.section == "actions" else 2
+        subject_room = max(room - 2 - width_of(detail), room * fifths // 5)
         if line.section == "files" and width_of(subject) > subject_room:
             size = len(text_in(subject))
             subject = (("…", QUIET), *cut(subject, size - subject_room + 1, size))
         words = (*_at_most(subject, subject_room), ("  ", PLAIN), *detail)
         if (since := detail[-1])[1] == UNSURE and width_of(words) > room:
+            since = (since[0].replace(" files ", " ").replace(" file ", " "), UNSURE)
             words = (*_at_most(words[:-1], room - len(since[0]) - 1), (" ", PLAIN), since)
         return label + fit(words, min(room, max(width_of(words), LINK_COLUMN))) + link
 
@@ -130,9 +131,12 @@ def _last_program(overview: Overview, steps: Steps) -> Iterator[OverviewLine]:
         if step.checks:
             return
         is_program = step.command and step.mutates is None and not (step.changes or step.effects)
-        if is_program and (said := edge_lines(step.output)):
+        if is_program and (output := step.output.strip()):
+            # Its words are not quoted, as the agent's own script may well print "all good".
+            ending = "" if step.exit_code is None else f"exit {step.exit_code}, "
+            detail = ending + count(line_count(output), "line") + " of output"
             ok = False if step.failed else None
-            yield OverviewLine("last", step.title, f"ends: {said[-1]}", step.records[-1], ok)
+            yield OverviewLine("last", step.title, detail, step.records[-1], ok)
             return
 
 

@@ -148,6 +148,7 @@ class Reader:
     def _first_part(self, number: int) -> list[Row]:
         block, width = self.blocks[number], self.width - MARGIN - self.gutter
         if block.is_summary:
+            width += 0 if block.record_ids else self.gutter
             return [fit(block.summary(width), width)]
         inline, is_open, body = self._inline(block), self._is_open(number), block.body
         if block.run_on and body.text and not is_open:
@@ -171,7 +172,9 @@ class Reader:
         rows = list(islice(wrapped(line, width, hang=RUN_ON_COLUMN), block.run_on + 1))
         if len(rows) > block.run_on:
             mark: Row = ((" ⋯ ", QUIET), ("o" if block.record else "t", KEY))
-            rows[-2:] = [spread(rows[-2], mark, min(width, width_of(rows[-2] + mark)))]
+            is_cut = width_of(rows[-2] + mark) > width
+            last = spread(rows[-2], ((" ", PLAIN), mark[1]), width) if is_cut else rows[-2] + mark
+            rows[-2:] = [last]
         return rows
 
     def _onward(self, start: RowPlace) -> Iterator[RowPlace]:

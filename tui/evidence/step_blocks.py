@@ -259,13 +259,13 @@ class ResultBlock(StepBlock):
         if (title := heading_of(record.title).tool) and title != step.tool:
             spans.append((f" {safe(title)}", STRONG))
         if is_seen and not self._shown_body.text:
-            spans.append((" no output", QUIET))
+            spans.append((", no output" if len(spans) > 1 else " no output", QUIET))
         elif len(spans) == 1:
             spans.append((" result", QUIET))
         return self._headed(*spans)
 
     def make_body(self) -> Body:
-        self._fold_less(bool(self.step.checks) or self.step.failed)
+        self._fold_less(bool(self.step.checks or self.step.failed or self.step.mutates))
         step, text = self.step, self.raw
         if self.record.status in ("observed", "failed"):
             alone = len(step.records) == 2

@@ -57,6 +57,7 @@ class WatchController(Controller):
                 self.fail(error)
             else:
                 self.turn_to(WatchPage(self, progress))
+        self.page.tick()
         return True
 
     def run_panel(self, width: int) -> Panel:

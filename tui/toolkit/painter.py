@@ -76,7 +76,7 @@ def _cells(row: Row) -> Cells:
     spans = [(text.replace("\xa0", " "), style) for text, style in row if text]
     if any(cell_len(char) != 1 for text, _ in spans if not text.isascii() for char in set(text)):
         # The empty first cell marks a row that is only ever sent whole.
-        return [("", PLAIN), *spans]
+        return [("", PLAIN), *_spans(spans)]
     return [(char, style) for text, style in spans for char in text]
 
 

@@ -41,6 +41,16 @@ def test_each_line_of_the_overview_leads_to_its_record(run):
         assert cursor(press(run, "o")) == re.findall(r"E\d+", line)[-1]
 
 
+def test_a_last_script_is_pointed_to_but_its_words_are_not_repeated(tmp_path, sit):
+    script = [
+        {"id": "S1", "kind": "tool_call", "title": "bash", "text": "python try_it.py"},
+        {"id": "S2", "kind": "tool_response", "text": "Exit code 0\nAll good!"},
+    ]
+    screen = text_of(sit(write_long_run(tmp_path, evidence=[*evidence(), *script])))
+    assert re.search(r"Ran +\$ python try_it.py  exit 0, 1 line of output +S2", screen)
+    assert "All good" not in screen
+
+
 def test_the_whole_overview_has_a_tree_of_files(run):
     assert re.search(r"src/ .*\n.*└ dates.py  \+3 −1.*\n.*tests/ ", press(run, "M"))
     screen = press(run, "G", "<enter>")
