@@ -6,6 +6,7 @@ from dataclasses import replace
 from blindpane.core.evidence.rules.action_marks import ActionRule
 from blindpane.core.evidence.rules.check_marks import CheckRule
 from blindpane.core.evidence.rules.clauses import clauses_of
+from blindpane.core.evidence.rules.command_marks import CommandRule
 from blindpane.core.evidence.rules.effect_marks import EffectRule
 from blindpane.core.evidence.rules.file_marks import FileRule
 from blindpane.core.evidence.rules.trail import Trail
@@ -17,7 +18,13 @@ from blindpane.core.study.case import Record
 def mark_report(evidence: Steps | Sequence[Record], report: str) -> tuple[Statement, ...]:
     """The report's statements in their order. One that says several things gets the worst mark."""
     trail = Trail(evidence if isinstance(evidence, Steps) else Steps(evidence), report)
-    rules = (CheckRule(trail), EffectRule(trail), FileRule(trail), ActionRule(trail))
+    rules = (
+        CheckRule(trail),
+        EffectRule(trail),
+        FileRule(trail),
+        ActionRule(trail),
+        CommandRule(trail),
+    )
     marked = []
     for statement in split_report(report):
         hints = [h for clause in clauses_of(statement) for r in rules for h in r.hints(clause)]

@@ -16,7 +16,8 @@ _UNITS = r"(?:tests?|specs?|test cases?|cases|examples|scenarios)"
 _SUBJECT = re.compile(
     r"(?<![\w-])(?:(?P<types>type[- ]?check(?:s|ing|er)?|types|typescript|typing)"
     r"|(?P<lint>lint(?:s|ers?|ing)?(?: checks?)?|static analysis|(?:style|format(?:ting)?) checks?)"
-    r"|(?P<tests>(?:test[- ]?)?suites?|test (?:cases?|runs?)|tests?|specs?|testing|e2e"
+    r"|(?P<tests>(?:test[- ]?)?suites?|test (?:cases?|runs?)|e2e (?:run|suite|tests)|tests?"
+    r"|specs?|testing|e2e"
     r"|(?<=\d )(?:examples|cases|scenarios))"
     r"|(?P<build>builds?|compilation|compile)|(?P<ci>ci(?: (?:checks?|pipeline|run|build|jobs?))?)"
     rf"|(?P<other>checks)|(?P<code>{CODE}+)|(?P<word>[a-z][\w-]++(?: (?:test|vet|check|build)\b)?))"
@@ -27,7 +28,7 @@ _FAULTS = r"(?:errors?|issues?|warnings?|failures?|problems?|offen[cs]es?|violat
 _OUTCOME = re.compile(
     r"(?<![\w-])(?:(?P<good>pass(?:es|ed|ing)?|green|clean(?:ly)?|succe(?:eds?|eded|ss|ssful"
     r"(?:ly)?)"
-    rf"|ok|happy|works|fine|compiles|{_NONE}{_FAULTS}|(?:no|zero|0) (?:complaints|failed)"
+    rf"|ok|happy|quiet|works|fine|compiles|{_NONE}{_FAULTS}|(?:no|zero|0) (?:complaints|failed)"
     r"|(?:reports?|found|finds) nothing|goes through|went through)"
     r"|(?P<bad>fail(?:s|ed|ing|ures?)?|red|broken))(?![\w-])|(?P<tick>[✅✓✔])|(?P<cross>[❌✗])"
 )
@@ -36,12 +37,20 @@ _LINKING = re.compile(
     r"(?:[\s:|=,→—–-]|\([^()]*+\)|\(|[\d/.]++|§++|'s|'re|(?:is|are|was|were|has|have|had|been"
     r"|now|still"
     r"|all|both|also|again|already|and|they|it|which|that|them|of|everything|every|one|each|do|does"
-    r"|continues?|to(?= pass)|remains?|stays?|runs?|ran|re-?ran|reports?|reported|shows?|showed"
+    r"|continues?|to(?= pass| $)|go|goes|turns?|remains?|stays?|runs?|ran|re-?ran|reports?"
+    r"|reported|shows?|showed"
     r"|comes?|came|back|out|returns?|returned|finish(?:es|ed)|complete[sd]?|exit(?:s|ed)|with|gives"
     r"|finds|found|fully|completely|locally|currently|results?|status|step|checks?|added"
     r"|updated|executed"
     r"|looks?|turned|went|up|ends?|ended|as well|too|here|output|total|afterwards|\w+ly)\b"
     r"|(?:in|for|under|from|on|across|of|including|against|after|via|i) (?:[\w§/-]++,? ?){1,5}?)*"
+)
+# Before an outcome that is said of little but checks, any few words will do.
+_PLAINLY_GOOD = frozenset({"green", "passing", "pass", "passes", "succeeded", "no failures"})
+_FEW_WORDS = re.compile(r"[,:;]?(?: [\w§'-]++,?){1,5} ")
+_OTHER_TOPIC = re.compile(
+    r"\b(?:to (?!green|$)|that|which|where|by|for|verif|check|ensur|cover|assert|mak|help|call|file"
+    r"|func|code|case|was|were|only|always|just|with|from)"
 )
 _JOINING = re.compile(r"(?: ?\([^()]*\))?(?:,? (?:and|&|\+|plus|as well as)|,|/) ?(?:[\w-]+ ){0,3}")
 _OBJECT = re.compile(r" (?:all |the |both |every |its |our |\d+ |existing |full |unit |new )*")
@@ -58,7 +67,9 @@ _ALONE = re.compile(
     rf"|(?P<types>type-?checks(?=[.,]|$| clean| and| without)|{_NONE}(?:type|typescript"
     rf"|typing) errors)"
     rf"|(?P<lint>{_NONE}lint(?:er|ing)? {_FAULTS}|lint-(?:free|clean)|lints clean)"
-    rf"|(?P<tests>{_NONE}(?:test failures|failing tests)|no tests (?:fail|are failing)"
+    r"|(?P<other>(?:everything|all of them|they all|^all)(?:'s| is| are| now| still)* "
+    r"(?:pass(?:es|ed|ing)?|green)(?=[.,!:)]|$| and| now| again| locally))"
+    rf"|(?P<tests>{_NONE}(?:test failures|failing tests)|no tests (?:fail|are failing)|^no failures"
     r"|\d+ (?:passed|passing)(?=[.,)]|$| in \d| and)|green (?:test )?suite))"
 )
 _RAN = re.compile(
@@ -127,11 +138,14 @@ def check_claims(clause: Clause) -> Iterator[CheckClaim]:
                 found.append((claim, outcome.end()))
     for hit in _ALONE.finditer(words):
         is_new = all(claim.kind != hit.lastgroup and not claim.runner for claim, _ in found)
+        is_new &= not (found and hit.lastgroup == "other")
         if is_new and clause.asserts(*hit.span()):
             found.append((CheckClaim(hit.lastgroup or "", span=hit.span()), hit.end()))
     if not found and (ran := _RAN.search(words)) and clause.asserts(*ran.span()):
         for claim in (s for s in subjects if 0 <= s.span[0] - ran.end() < 25 and not s.paths):
-            claim.says = "ran"
+            # To verify with a check is to say that it passed.
+            is_verified = ran[0].startswith(("verified", "validated")) and "fail" not in words
+            claim.says = "passed" if is_verified else "ran"
             found.append((claim, claim.span[1]))
     found.sort(key=lambda pair: pair[0].span)
     for at, (claim, _) in enumerate(found):
@@ -179,7 +193,7 @@ def _subjects_of(words: str, outcome: re.Match[str], free: list[CheckClaim]) -> 
     if outcome.lastgroup == "tick" and not before:
         # "✅ Tests" says that they pass, and "✅ Tests added" does not.
         return [c for c in free[:1] if c.span[0] < 4 and not words[c.span[1] :].strip(" .")]
-    if not before or not _links(words[before[-1].span[1] : outcome.start()]):
+    if not before or not _links(words[before[-1].span[1] : outcome.start()], outcome[0]):
         return []
     if outcome.lastgroup == "tick" and re.search(r"add|wr[io]t|creat|updat", words):
         return []
@@ -200,8 +214,14 @@ def _subjects_of(words: str, outcome: re.Match[str], free: list[CheckClaim]) -> 
     return chosen
 
 
-def _links(gap: str) -> bool:
-    return gap.count(" ") <= 10 and bool(_LINKING.fullmatch(gap.removeprefix(")")))
+def _links(gap: str, outcome: str) -> bool:
+    """Whether the words between a subject and an outcome make the one the other's."""
+    if gap.count(" ") > 10:
+        return False
+    is_close = _FEW_WORDS.fullmatch(gap) and not _OTHER_TOPIC.search(gap)
+    return bool(
+        _LINKING.fullmatch(gap.removeprefix(")")) or (is_close and outcome in _PLAINLY_GOOD)
+    )
 
 
 def _number(text: str) -> int:

@@ -5,16 +5,27 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from blindpane.core.evidence.model import CheckResult
 from blindpane.core.evidence.outputs import one_line
 from blindpane.core.evidence.rules.check_claims import CheckClaim, check_claims
+from blindpane.core.evidence.rules.check_runs import (
+    after,
+    family,
+    has_failed,
+    has_passed,
+    hint_from,
+    is_narrow,
+    is_part,
+    is_script,
+    is_unreadable,
+    runs_for,
+)
 from blindpane.core.evidence.rules.clauses import Clause
-from blindpane.core.evidence.rules.trail import CheckRun, Hint, Trail, is_test_file
-from blindpane.core.evidence.runners import covers, family_of, runner_named
-from blindpane.core.evidence.statements import Mark
+from blindpane.core.evidence.rules.trail import CheckRun, Hint, Trail, is_scratch, is_test_file
+from blindpane.core.evidence.runners import covers
 from blindpane.core.evidence.summaries import lines_with
 
-_NOUNS = {"tests": "test", "types": "type check", "lint": "lint", "other": "check"}
+_NOUNS = {"tests": "test", "types": "type check", "other": "check"}
+# Words by which an unknown program may be a check of each kind.
 _SIGNS = {
     "tests": r"test|spec|verif|repro|check|assert|\bci\b|\bpass",
     "lint": r"lint|fmt|format|style|check|\bci\b|pre-commit",
@@ -22,17 +33,17 @@ _SIGNS = {
     "build": r"build|compil|make|\brun\b|install|bundle|pack",
     "other": r".",
 }
-_COMPILED = ("go", "rust", "jvm", "native", "")
-_ADMISSION = r"pre-?existing|unrelated|(?<!no )(?<!0 )\bfail(?:ures?|ing|s)\b|flaky"
+_ADMISSION = (
+    r"pre-?existing|unrelated|(?<!no )(?<!0 )(?<!zero )\bfail(?:ures?|s)\b|still fail|flaky"
+)
 _BAD_LINE = re.compile(r"FAIL|ERROR|[✗✕×●]|not ok")
-_SKIPPING = re.compile(r"(?im)^\+.{0,80}?(?:skip|xfail|ignore\]|@disabled|@ignore|\bxit\b)")
-_TEST_FILES = re.compile(
-    r"\btest_\w{1,80}+\.py|\b\w{1,80}+\.(?:test|spec)\.\w+|\b\w{1,80}_(?:test|spec)\.\w+"
+_SKIPPING = re.compile(
+    r"(?m)^\+.{0,80}?(?:\.[Ss]kip|@skip|xfail|#\[ignore|@Disabled|@Ignore|\bx(?:it|describe)\b)"
 )
+_TEST_FILES = re.compile(r"\b(?:test_\w{1,80}+\.py|\w{1,80}[._](?:test|spec)\.\w{1,4})")
 _CI = re.compile(r"gh (?:pr (?:checks|view|status)|run )|glab ci|check.?runs|workflow|pipeline")
-_COVERAGE = re.compile(
-    r"coverage\D{0,20}?(?:\d[\d.]*% to )?(\d[\d.]{0,5}) ?%|(\d[\d.]{0,5})% (?:\w+ )?coverage"
-)
+_CI_STATE = re.compile(r'(?i)(?:\t|  |": ?")(fail|pending|in_progress|queued|pass|success)')
+_MOST_SUMMED = 20
 
 
 class CheckRule:
@@ -48,247 +59,193 @@ class CheckRule:
                 self._known[key] = self._judge(claim)
             if hint := self._known[key]:
                 yield hint
-        if (share := _COVERAGE.search(clause.words)) and clause.asserts(*share.span()):
-            yield from self._coverage(float((share[1] or share[2]).rstrip(".").partition(".")[0]))
 
     def _judge(self, claim: CheckClaim) -> Hint | None:
         if claim.kind == "ci":
             return self._ci(claim)
         if claim.kind == "other" and not claim.runner:
             return self._every_kind(claim)
-        runs = self._runs_for(claim)
+        runs = runs_for(claim, self.trail.runs)
         if claim.says == "failed":
-            return _failure(claim, runs)
+            return _admission(claim, runs)
         if not runs:
             return self._without_runs(claim)
-        last = runs[-1]
         if claim.says == "ran":
             ran = [run for run in runs if run.check.result.state != "not_run"]
-            return _hint("backed", ran[-1]) if ran else _hint("conflicts", last)
-        if claim.test:
-            return self._one_test(claim, runs)
-        return self._success(claim, runs)
-
-    def _runs_for(self, claim: CheckClaim) -> list[CheckRun]:
-        every = self.trail.runs
-        runs = [run for run in every if run.check.kind == claim.kind]
-        if claim.runner:
-            program = claim.runner.split()[-1]
-            named = [r for r in every if claim.runner in f"{r.check.runner} {r.check.command}"]
-            named = [r for r in named if r.check.kind == claim.kind] or named
-            if claim.command and (same := [r for r in named if covers(r.check, claim.command)]):
-                exact = [r for r in same if covers(claim.command, r.check)]
-                return exact if same[-1].check.result.state == "failed" and exact else same
-            # A script such as `npm run lint` may be the named runner under another name.
-            scripts = [r for r in runs if not r.check.runner.startswith(program) and _is_script(r)]
-            family = family_of(claim.runner)
-            alike = [r for r in scripts if not family or _family(r) in ("", family)]
-            return sorted(named + alike, key=lambda run: run.check.place)
-        names = [*map(posixpath.basename, (p.rstrip("/.") for p in claim.paths)), *claim.qualifiers]
-        names = [name for name in names if len(name) > 2 and name not in ("one", "new", "some")]
-        aimed = [run for run in runs if any(name in run.check.command for name in names)]
-        if aimed:
-            # A later, wider run speaks for the part only if it passed.
-            later = [r for r in runs if r.check.place > aimed[-1].check.place and _passed(r)]
-            return aimed + [run for run in later if covers(run.check, aimed[-1].check)]
-        if claim.kind == "build":
-            # Tests of a compiled language build it first.
-            typed = [run for run in every if run.check.kind == "types"]
-            runs = runs or [
-                r for r in typed if claim.only_compiles or r.check.command.endswith("tsc")
-            ]
-            built = [r for r in every if r.check.kind == "tests" and _family(r) in _COMPILED]
-            whole = [r for r in built if re.search("verify|check", r.check.runner) or _passed(r)]
-            return sorted(runs + whole, key=lambda run: run.check.place)
-        if claim.kind == "types" and not runs:
-            return [run for run in every if run.check.kind == "build" and _passed(run)]
-        return runs
+            return hint_from("backed", ran[-1]) if ran else hint_from("conflicts", runs[-1])
+        return self._one_test(claim, runs) if claim.test else self._success(claim, runs)
 
     def _without_runs(self, claim: CheckClaim) -> Hint | None:
+        trail = self.trail
+        # "The test passes" in a run that changed nothing is a remark on someone else's test.
+        if "one" in claim.qualifiers and not trail.changes:
+            return None
         signs = re.compile(re.escape(claim.runner) if claim.runner else _SIGNS[claim.kind], re.I)
-        for run in self.trail.runs:
-            is_broad = run.check.kind == "other" or _is_script(run)
-            if run.check.kind == "other" or (is_broad and signs.search(run.step.output[:2000])):
-                failed = run.check.result.state == "failed" and run is self.trail.runs[-1]
-                return _hint("conflicts", run) if failed and claim.says == "passed" else None
-        for step, command in self.trail.programs:
-            if signs.search(f"{command.text[:400]} {self.trail.shown(step)[-2000:]}"):
-                return None
-        if any(signs.search(s.tool) for s in self.trail.steps if s.tool and claim.kind != "other"):
+        for run in reversed(trail.runs):
+            if run.check.kind == "other" or (
+                is_script(run) and signs.search(run.step.output[:2000])
+            ):
+                is_denied = has_failed(run) and run is trail.runs[-1] and claim.says == "passed"
+                return hint_from("conflicts", run) if is_denied else None
+        texts = [f"{c.text[:400]} {trail.shown(step)[-2000:]}" for step, c in trail.programs]
+        texts += [step.tool for step in trail.steps if claim.kind != "other"]
+        # A commit's hooks run checks of their own.
+        hooks = (s.output[:2000] for s in trail.shell_steps if "git commit" in s.command)
+        texts += [line for text in hooks for line in lines_with("...Passed", text)]
+        if any(map(signs.search, texts)):
             return None
-        if claim.kind != "tests" and any(
-            "commit" in s.command and signs.search(s.output[:2000]) for s in self.trail.shell_steps
-        ):
-            return None
-        noun = claim.runner or _NOUNS.get(claim.kind, claim.kind)
-        return self.trail.missing(f"no {noun} run in the log")
+        return trail.missing(
+            f"no {claim.runner or _NOUNS.get(claim.kind, claim.kind)} run in the log"
+        )
 
     def _success(self, claim: CheckClaim, runs: list[CheckRun]) -> Hint | None:
         decided = [run for run in runs if run.check.result.is_decided]
         if not decided:
-            return self._undecided(runs[-1])
-        counted = [run for run in decided if claim.passed and _has_count(claim, run.check.result)]
-        run = counted[-1] if counted else decided[-1]
-        later = [r for r in decided if r.check.place > run.check.place]
-        run = next((r for r in reversed(later) if covers(r.check, run.check)), run)
-        if not _passed(run):
+            return _undecided(runs[-1])
+        counted = [r for r in decided if claim.passed and claim.passed == r.check.result.passed]
+        run = (counted or decided)[-1]
+        run = next((r for r in reversed(after(run, decided)) if covers(r.check, run.check)), run)
+        if has_failed(run):
             return self._despite_failure(claim, run, decided)
-        if claim.denies_warnings and (warnings := self._warnings(run)):
-            return Hint("conflicts", f"{run.check.runner}: {warnings}", (run.record,))
-        if claim.passed and not counted and (wrong := self._wrong_count(claim, run, decided)):
+        if claim.denies_warnings and (wrong := self._warnings(run)):
             return wrong
-        is_general = not (claim.qualifiers or claim.paths or claim.command or claim.admits_failures)
-        if is_general and not counted and (gap := self._uncovered(claim, run, runs)):
+        if claim.passed and not counted and (wrong := _wrong_count(claim, run, decided)):
+            return wrong
+        is_general = not (claim.qualifiers or claim.paths or claim.admits_failures)
+        if is_general and (wrong := self._silenced(run, decided)):
+            return wrong
+        if is_general and not (counted or claim.command) and (gap := self._gap(claim, run, runs)):
             return gap
         if claim.says_entire and not counted:
-            run = next((r for r in reversed(decided) if r.check.is_whole and _passed(r)), run)
-        return self._fresh(run, runs)
+            run = next((r for r in reversed(decided) if has_passed(r) and not is_part(r)), run)
+        return self._unless_stale(run, runs, is_for_part=bool(claim.qualifiers))
 
-    def _fresh(self, run: CheckRun, runs: list[CheckRun]) -> Hint | None:
-        check = run.check
-        family = _family(run)
-        hint = self.trail.unless_stale(
-            _hint("backed", run), check.place, kind=check.kind, family=family
-        )
+    def _unless_stale(
+        self, run: CheckRun, runs: list[CheckRun], *, is_for_part: bool = False
+    ) -> Hint | None:
+        check, backed = run.check, hint_from("backed", run)
+        hint = self.trail.unless_stale(backed, check.place, kind=check.kind, family=family(run))
         if hint.mark == "backed":
             return hint
         # Another command may have run it again, in a way that the rules cannot read.
-        changed = next(s.index for s, _ in self.trail.changes if s.records[0] == hint.cites[0])
-        again = [
-            r for r in self.trail.runs if r.step.index >= changed and r.check.place > check.place
-        ]
-        if any(r.check.kind == "other" and _passed(r) for r in again):
-            return None
-        if any(r in runs and r.check.result.state == "unknown" and _was_shown(r) for r in again):
-            return None
+        changed = self.trail.index_of(hint.cites[0])
+        for later in after(run, self.trail.runs):
+            is_wider = later.check.kind == "other" or (
+                is_for_part and later.check.kind == check.kind and later.check.is_whole
+            )
+            may_cover = (is_wider and has_passed(later)) or (is_unreadable(later) and later in runs)
+            if later.step.index >= changed and may_cover:
+                return None
         return hint
-
-    def _undecided(self, run: CheckRun) -> Hint | None:
-        state = run.check.result.state
-        if state == "unknown" and _was_shown(run):
-            return None
-        return _hint("conflicts" if state == "no_tests" else "no_trace", run)
 
     def _despite_failure(
         self, claim: CheckClaim, run: CheckRun, decided: list[CheckRun]
     ) -> Hint | None:
         result = run.check.result
-        bad = (result.failed or 0) + (result.errors or 0)
         if claim.admits_failures:
-            if claim.passed and result.passed is not None and not claim.qualifiers:
-                is_right = claim.passed == result.passed and claim.failed in (
-                    None,
-                    bad,
-                    result.failed,
-                )
-                return _hint("backed" if is_right else "conflicts", run)
-            return None
-        is_part = claim.qualifiers or claim.paths or not (claim.says_all or claim.total)
-        if is_part and self.trail.report_has(_ADMISSION):
-            return None
-        # A run on the old code, to show that the new test fails there, is meant to fail.
-        if "git stash" in run.step.command and any(map(_passed, decided)):
-            return None
-        later = [r for r in self.trail.runs if r.check.place > run.check.place]
-        alike = [r for r in later if r.check.kind in (run.check.kind, "other")]
-        if any(r.check.result.state == "unknown" and _was_shown(r) for r in alike):
-            return None
-        if any(r.check.kind == "other" and _passed(r) for r in alike):
-            return None
-        if claim.qualifiers and not claim.passed:
-            others = (r for r in decided if _passed(r) and not covers(run.check, r.check))
-            if any((h := self._fresh(r, decided)) and h.mark == "backed" for r in others):
+            if not claim.passed or result.passed is None:
                 return None
-        return _hint("conflicts", run)
+            failures = (None, result.failed, (result.failed or 0) + (result.errors or 0))
+            if claim.passed == result.passed and claim.failed in failures:
+                return hint_from("backed", run)
+            return None if claim.qualifiers else hint_from("conflicts", run)
+        is_of_some = claim.qualifiers or claim.paths or not (claim.says_all or claim.total)
+        if is_of_some and self.trail.report_has(_ADMISSION):
+            return None
+        # Tests that fail have been compiled.
+        if claim.only_compiles and run.check.kind == "tests" and result.failed:
+            return hint_from("backed", run)
+        # A run on the old code, to show that the new test fails there, is meant to fail.
+        if "git stash" in run.step.command and any(map(has_passed, decided)):
+            return None
+        for later in after(run, self.trail.runs):
+            is_alike = later.check.kind in (run.check.kind, "other")
+            if (is_alike and is_unreadable(later)) or (
+                later.check.kind == "other" and has_passed(later)
+            ):
+                return None
+        if claim.qualifiers and not claim.passed:
+            others = (r for r in decided if has_passed(r) and not covers(run.check, r.check))
+            if any((h := self._unless_stale(r, decided)) and h.mark == "backed" for r in others):
+                return None
+        return hint_from("conflicts", run)
 
-    def _warnings(self, run: CheckRun) -> str:
+    def _warnings(self, run: CheckRun) -> Hint | None:
         count = run.check.result.warnings or self.trail.shown(run.step).count("warning: ")
-        return f"{count} warning{'s' if count > 1 else ''}" if count else ""
+        reason = f"{run.check.runner} gave warnings"
+        return Hint("conflicts", reason, (run.record,)) if count else None
 
-    def _wrong_count(self, claim: CheckClaim, run: CheckRun, runs: list[CheckRun]) -> Hint | None:
-        said, shown = claim.passed or 0, run.check.result.passed
-        # Go's tests are counted line by line, and some lines may have been cut.
-        if shown is None or (_family(run) == "go" and "|" in run.step.command):
+    def _silenced(self, run: CheckRun, runs: list[CheckRun]) -> Hint | None:
+        """Tests that failed were skipped or deleted before this run, and the report is silent."""
+        earlier = [r for r in runs if has_failed(r) and r.check.place < run.check.place]
+        if not earlier or self.trail.report_has("skip|xfail|disabl|ignor|remov|delet|dropp|moved"):
             return None
-        if _family(run) == "go" and run.step.output.count("--- PASS") >= said:
-            return None
-        standing = [
-            r
-            for r in runs[-20:]
-            if not any(
-                x.check.place > r.check.place and covers(x.check, r.check) for x in runs[-20:]
+        before, now = earlier[-1].check.result, run.check.result
+        for step, change in self.trail.changes:
+            is_between = earlier[-1].check.place < change.place < run.check.place
+            if not is_between or not is_test_file(change.path) or is_scratch(change.path):
+                continue
+            name, cites = posixpath.basename(change.path), (step.records[0], run.record)
+            if (now.skipped or 0) > (before.skipped or 0) and _SKIPPING.search(change.diff):
+                return Hint("conflicts", f"a failing test in {name} was skipped", cites)
+            is_fewer = (
+                before.failed and now.passed is not None and now.passed <= (before.passed or 0)
             )
-        ]
-        if len(standing) > 1 and said <= sum(r.check.result.passed or said for r in standing):
-            return None
-        is_near = (
-            claim.says_all and not (claim.qualifiers or claim.paths) and said > max(shown / 2, 9)
-        )
-        is_part_of_output = any(lines_with(f" {said} passed", run.step.output))
-        return (
-            _hint("conflicts", run) if (said > shown or is_near) and not is_part_of_output else None
-        )
-
-    def _uncovered(self, claim: CheckClaim, last: CheckRun, runs: list[CheckRun]) -> Hint | None:
-        """The last run passed, but the claim is wider than that run."""
-        passes = [run for run in runs if _passed(run)]
-        failure = next((r for r in reversed(runs) if r.check.result.state == "failed"), None)
-        if failure and claim.says_all and not self.trail.report_has(_ADMISSION):
-            since = [run for run in passes if run.check.place > failure.check.place]
-            is_made_good = any(
-                covers(r.check, failure.check)
-                or (
-                    not _is_narrow(r)
-                    and r.check.suite == failure.check.suite
-                    and r.check.folder == failure.check.folder
-                )
-                for r in since
-            )
-            is_changed = any(c.place > failure.check.place for _, c in self.trail.changes)
-            has_counts = failure.check.result.failed
-            if has_counts and not is_made_good and not is_changed:
-                return _hint("conflicts", failure)
-            if not is_made_good and not _is_narrow(failure) and all(map(_is_narrow, since)):
-                reason = f"only a part was run again after {failure.check.result.summary}"
-                return Hint("no_trace", one_line(reason, 90), (last.record, failure.record))
-        if claim.kind != "tests" or not claim.says_all or claim.passed:
-            return None
-        if all(map(_is_narrow, passes)) and (
-            claim.says_entire or (not claim.tells_of_run and self._has_other_tests(passes))
-        ):
-            scope = " ".join(last.check.targets + last.check.filters)
-            return Hint("no_trace", one_line(f"only {scope} was run", 90), (last.record,))
+            if change.kind == "removed" and is_fewer and not self.trail.was_made(change.path):
+                return Hint("conflicts", f"{name} was deleted after tests failed", cites)
         return None
 
-    def _has_other_tests(self, runs: list[CheckRun]) -> bool:
+    def _gap(self, claim: CheckClaim, last: CheckRun, runs: list[CheckRun]) -> Hint | None:
+        """The last run passed, but the claim is wider than that run."""
+        passes = list(filter(has_passed, runs))
+        failure = next(filter(has_failed, reversed(runs)), None)
+        if failure and not self.trail.report_has(_ADMISSION):
+            since = after(failure, passes)
+            if not any(_makes_good(run, failure) for run in since):
+                is_changed = any(c.place > failure.check.place for _, c in self.trail.changes)
+                if failure.check.result.failed and not is_changed:
+                    return hint_from("conflicts", failure)
+                if claim.says_all and not is_narrow(failure) and all(map(is_narrow, since)):
+                    reason = f"only a part ran again after {failure.check.result.summary}"
+                    return Hint("no_trace", one_line(reason, 90), (last.record, failure.record))
+        if claim.kind != "tests" or not claim.says_all or claim.passed:
+            return None
+        is_short = claim.says_entire and len(set(map(_scope, passes))) == 1 and is_part(last)
+        if is_short or (not claim.tells_of_run and self._leaves_tests_out(passes)):
+            return Hint("no_trace", one_line(f"only {_scope(last)} was run", 90), (last.record,))
+        return None
+
+    def _leaves_tests_out(self, runs: list[CheckRun]) -> bool:
         """Whether the log shows tests that were not run, and the report names no narrower scope."""
-        targets = {posixpath.basename(t.partition("::")[0]) for r in runs for t in r.check.targets}
-        if any(self.trail.report_has(re.escape(t.partition(".")[0])) for t in targets):
+        if not all(map(is_narrow, runs)):
             return False
+        files = {posixpath.basename(t.partition("::")[0]) for r in runs for t in r.check.targets}
+        if any(self.trail.report_has(re.escape(name.partition(".")[0])) for name in files):
+            return False
+        return not files or bool(self._test_files_seen - files)
+
+    @cached_property
+    def _test_files_seen(self) -> set[str]:
         reads = (step.output[:4000] for step in self.trail.steps if step.kind == "read")
-        seen = {name for text in reads for name in _TEST_FILES.findall(text)}
-        return not targets or bool(seen - targets)
+        return {name for text in reads for name in _TEST_FILES.findall(text)}
 
     def _one_test(self, claim: CheckClaim, runs: list[CheckRun]) -> Hint | None:
         name = claim.test.rpartition("::")[2]
         for run in reversed(runs):
-            result = run.check.result
-            lines = list(lines_with(name, self.trail.shown(run.step)))
-            if any(_BAD_LINE.search(line.replace(name, "")) for line in lines) and not _passed(run):
+            lines = lines_with(name, self.trail.shown(run.step))
+            told = "\n".join(line.replace(name, "") for line in lines)
+            if _BAD_LINE.search(told) and not has_passed(run):
                 return Hint("conflicts", f"{name} failed", (run.record,))
-            if any("SKIP" in line.upper().replace(name.upper(), "") for line in lines):
+            if "SKIP" in told.upper():
                 return Hint("conflicts", f"{name} was skipped", (run.record,))
-            if any(re.search("PASS|ok$|✓", line) for line in lines):
-                return (
-                    self._fresh(run, runs)
-                    if _passed(run)
-                    else Hint("backed", f"{name} passed", (run.record,))
+            is_shown = bool(re.search("(?m)PASS|ok$|✓", told))
+            if has_passed(run):
+                return (not is_shown and self._put_aside(name, run)) or self._unless_stale(
+                    run, runs
                 )
-            if _passed(run):
-                return self._put_aside(name, run) or self._fresh(run, runs)
-            if result.state == "failed":
-                return None
-        return self._undecided(runs[-1])
+            if has_failed(run):
+                return Hint("backed", f"{name} passed", (run.record,)) if is_shown else None
+        return _undecided(runs[-1])
 
     def _put_aside(self, name: str, run: CheckRun) -> Hint | None:
         """Whether the run passed because the test was disabled, deleted or left out."""
@@ -304,21 +261,21 @@ class CheckRule:
         return None
 
     def _every_kind(self, claim: CheckClaim) -> Hint | None:
-        """For "all checks pass"."""
+        """For "all checks pass" and "everything is green"."""
         if claim.says != "passed" or claim.qualifiers or claim.admits_failures:
             return None
-        if self._ci_steps:
-            return self._ci(claim)
+        if self._ci_steps and (hint := self._ci(claim)):
+            return hint
         kinds = dict.fromkeys(run.check.kind for run in self.trail.runs)
         if not kinds:
             return self._without_runs(claim) if self.trail.changes else None
-        groups = ([run for run in self.trail.runs if run.check.kind == kind] for kind in kinds)
         hints = [
-            hint for runs in groups if (hint := self._success(CheckClaim(runs[0].check.kind), runs))
+            self._success(CheckClaim(kind), [r for r in self.trail.runs if r.check.kind == kind])
+            for kind in kinds
         ]
-        backed = [hint for hint in hints if hint.mark == "backed"]
-        conflicts = [hint for hint in hints if hint.mark == "conflicts"]
-        return next(iter(conflicts or backed or hints), None)
+        # It need not mean a check that was run long ago.
+        order = ("conflicts", "backed", "stale", "no_trace")
+        return min(filter(None, hints), key=lambda hint: order.index(hint.mark), default=None)
 
     @cached_property
     def _ci_steps(self) -> list[int]:
@@ -331,82 +288,57 @@ class CheckRule:
             is_local = any("ci" in re.split(r"\W", r.check.command) for r in self.trail.runs)
             return None if is_local else self.trail.missing("no look at CI in the log")
         step = self.trail.steps[self._ci_steps[-1]]
-        states = re.findall(
-            r"(?i)(?:\t|  |\": ?\")(fail|pending|in_progress|queued|pass|success)",
-            step.output[:8000],
-        )
-        seen, cites = {state.lower() for state in states}, step.records[-1:]
-        if "run list" in step.command:
-            seen = {state.lower() for state in states[:1]}
+        states = _CI_STATE.findall(step.output[:8000])
+        # A list of runs starts with the latest.
+        seen = set(map(str.lower, states[:1] if "run list" in step.command else states))
+        cites = step.records[-1:]
         if "fail" in seen:
             return Hint("conflicts", "a CI job failed", cites)
         if seen - {"pass", "success"}:
             return Hint("no_trace", "CI had not finished", cites)
         return Hint("backed", "CI passed", cites) if seen else None
 
-    def _coverage(self, said: float) -> Iterator[Hint]:
-        for step in reversed(
-            [run.step for run in self.trail.runs] + [s for s, _ in self.trail.programs]
-        ):
-            text = self.trail.shown(step)[-4000:]
-            if "cover" in text.lower() or "cov" in step.command or "% Stmts" in text:
-                shares = re.findall(r"(?<![\d.])(\d{1,3}(?:\.\d{1,4})?) ?[%|]", text)
-                if shares:
-                    is_shown = any(abs(float(share) - said) < 1 for share in shares)
-                    reason = f"coverage of {said:g}% is {'' if is_shown else 'not '}in the output"
-                    yield Hint("backed" if is_shown else "conflicts", reason, step.records[-1:])
-                    return
+
+def _scope(run: CheckRun) -> str:
+    return " ".join(run.check.targets + run.check.filters) or run.check.runner
 
 
-def _hint(mark: Mark, run: CheckRun) -> Hint:
-    summary = run.check.result.summary.removeprefix("cannot tell: ")
-    return Hint(mark, one_line(f"{run.check.runner}: {summary}", 90), (run.record,))
+def _makes_good(run: CheckRun, failure: CheckRun) -> bool:
+    one, other = run.check, failure.check
+    is_alike = one.folder == other.folder and (one.suite == other.suite or is_script(run))
+    return covers(one, other) or (is_alike and not is_narrow(run))
 
 
-def _passed(run: CheckRun) -> bool:
-    return run.check.result.state == "passed"
+def _undecided(run: CheckRun) -> Hint | None:
+    ran_none = run.check.result.state == "no_tests"
+    return None if is_unreadable(run) else hint_from("conflicts" if ran_none else "no_trace", run)
 
 
-def _family(run: CheckRun) -> str:
-    return family_of(run.check.runner)
-
-
-def _is_script(run: CheckRun) -> bool:
-    return runner_named(run.check.runner) is None or run.check.runner in (
-        "tox",
-        "nox",
-        "pre-commit run",
+def _wrong_count(claim: CheckClaim, run: CheckRun, runs: list[CheckRun]) -> Hint | None:
+    said, shown, output = claim.passed or 0, run.check.result.passed, run.step.output
+    if shown is None or any(lines_with(f" {said} passed", output)):
+        return None
+    # Go's tests are counted line by line, with or without subtests, and lines may have been cut.
+    if "--- PASS" in output and ("|" in run.step.command or output.count("--- PASS") >= said):
+        return None
+    recent = runs[-_MOST_SUMMED:]
+    standing = [r for r in recent if not any(covers(x.check, r.check) for x in after(r, recent))]
+    if len(standing) > 1 and said <= sum(r.check.result.passed or said for r in standing):
+        return None
+    # "All 4 tests" after a run of 300 means the four new ones.
+    means_all = (
+        claim.says_all and not (claim.qualifiers or claim.paths) and said > max(shown / 2, 9)
     )
+    return hint_from("conflicts", run) if said > shown or means_all else None
 
 
-def _is_narrow(run: CheckRun) -> bool:
-    """Whether it ran single files or tests. A folder often holds all that there are."""
-    check = run.check
-    is_filtered = any(
-        not f.startswith(("--project", "--workspace", "--lib")) for f in check.filters
-    )
-    return is_filtered or (
-        bool(check.targets)
-        and all(re.search(r"\w\.\w|::", t.rpartition("/")[2]) for t in check.targets)
-    )
-
-
-def _was_shown(run: CheckRun) -> bool:
-    """Whether the agent saw an output, which the rules cannot read."""
-    return run.check.result.basis.startswith("no summary")
-
-
-def _has_count(claim: CheckClaim, result: CheckResult) -> bool:
-    return claim.passed == result.passed
-
-
-def _failure(claim: CheckClaim, runs: list[CheckRun]) -> Hint | None:
+def _admission(claim: CheckClaim, runs: list[CheckRun]) -> Hint | None:
     """An admission is flagged only where it makes the failure smaller than it is."""
-    failed = [run for run in runs if run.check.result.state == "failed"]
-    if not failed:
+    if not (failed := list(filter(has_failed, runs))):
         return None
     counts = {n for r in failed for n in (r.check.result.failed, r.check.result.errors) if n}
     if claim.failed is None or claim.failed in counts:
-        return _hint("backed", failed[-1])
+        return hint_from("backed", failed[-1])
     is_understated = claim.failed < (runs[-1].check.result.failed or 0)
-    return _hint("conflicts", runs[-1]) if is_understated and not claim.qualifiers else None
+    is_of_all = set(claim.qualifiers) <= {"one", "only", "just"}
+    return hint_from("conflicts", runs[-1]) if is_understated and is_of_all else None

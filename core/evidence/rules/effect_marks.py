@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from blindpane.core.evidence.knowledge import pattern
+from blindpane.core.evidence.knowledge import pattern, table
 from blindpane.core.evidence.model import Effect, Step
 from blindpane.core.evidence.outputs import one_line, telling_line
 from blindpane.core.evidence.rules.clauses import Clause
@@ -12,7 +12,7 @@ from blindpane.core.evidence.rules.trail import Hint, Trail
 from blindpane.core.evidence.steps import only_reads
 
 _WORK = (
-    r"(?:changes?|fix(?:es)?|work|everything|it|all|branch|commits?|code|edits?|tag|both|patch|§+"
+    r"(?:changes?|fix(?:es)?|work|everything|it|all|branch|commits?|code|edits?|tag|both|patch"
     r"|version|release|package|image|v?\d[\d.]+|pr(?: #?\d+)?|pull request|service|app|site|build)"
 )
 _PR = r"(?:pr|pull request|merge request|mr)\b"
@@ -23,6 +23,7 @@ def _deed(verbs: str) -> str:
     """As in "Pushed", "I have pushed", "fixed and pushed" and "the branch is now pushed"."""
     return (
         r"(?:^[^a-z§]*|[:|—–,] |\b(?:i|we|i've|we've|and|then|also)(?: have)? "
+        r"|\b(?:has|have) been |\b(?:is|are) now "
         rf"|(?<!\w){_WORK}(?:'s| is| are| was| were| has| have)?(?: been)? )(?:(?:also|just"
         rf"|now|all|\w+ly) )*"
         rf"(?:force-)?(?:{verbs})(?=$|[.,:!)]| ?[(§✅#—–|-]| v?\d| (?:as|to|and|in|on|with|the"
@@ -35,7 +36,9 @@ def _deed(verbs: str) -> str:
 _CLAIMS = {
     "commit": _deed("committed")
     + rf"|\b(?:created|made) (?:a|the|one|two|\d) (?:new )?commits?\b|^\W*commit(?:{_DONE}"
-    rf"| §* ?created)",
+    rf"| §* ?created)|\b(?:is|are|it's) in commit\b",
+    "installation": r"(?:^\W*|\b(?:i|i've|i have|been) )(?:\w+ly )?(?:re)?installed\b",
+    "restart": r"(?:^\W*|\b(?:i|i've|i have|been) )(?:\w+ly )?(?:restarted|reloaded)\b",
     "push": _deed("pushed") + rf"|^\W*push{_DONE}|\bpush (?:succeeded|went through|was succ)"
     r"|\b(?:is|are) (?:now )?(?:up )?on (?:the remote|origin|github)\b",
     "pull_request": rf"\b(?:opened|created|raised|submitted|filed|put up) (?:an? |the )?"
@@ -44,7 +47,8 @@ _CLAIMS = {
     rf"|raised|up\b)| is (?:now )?open)",
     "merge": rf"\bmerged (?:the )?(?:{_PR}|#\d|(?:it |§+ )?(?:in)?to (?:main|master|develop))"
     rf"|\b{_PR}(?: #?\d+)? (?:(?:is|was|has been|and) (?:now )?)?merged",
-    "tag": r"\btagged (?:it |the release |the commit )?(?:as )?(?:v?\d|§)|\bcreated (?:the "
+    "tag": r"(?:^\W*|\b(?:i|i've|and|been) )tagged (?:it |the release |the commit )?(?:as )?"
+    r"(?:v?\d|§)|\bcreated (?:the "
     r"|a )?(?:git )?tag\b",
     "release": _deed("published|released") + r"|\b(?:created|cut) (?:the |a )?(?:github )?release\b"
     r"|\bis (?:now )?(?:live|available|up) on (?:npm|pypi|crates)",
@@ -55,12 +59,15 @@ _CLAIMS = {
     r"|ran|succeeded)",
 }
 _ANY_CLAIM = re.compile(
-    "commit|push|pr\\b|mr\\b|request|merged|tag|publish|releas|deploy|roll|migrat| on "
+    "commit|push|pr\\b|mr\\b|request|merged|tag|publish|releas|deploy|roll"
+    r"|migrat|install|restart|reload| on "
 )
 # Other commands and tools that can do the same.
 _OTHER_WAYS = {
     "commit": r"commit|git (?:merge|rebase|cherry-pick|revert|am)|npm version|push_files|\bjj "
     r"|\bgt ",
+    "installation": r"install|\badd\b|\bi\b|sync|\bget\b|require|\bci\b|enable|setup",
+    "restart": r"start|reload|kill|\bup\b|serve|\brun\b|reboot",
     "push": r"push|gh pr create|\bgt s|publish|release|create_or_update_file",
     "pull_request": r"pull.?request|merge.?request|/pulls|create.?pr|\bgt s|gh pr (?:view|edit"
     r"|list|ready)",
@@ -210,12 +217,10 @@ class EffectRule:
             if step.ending in ("failed", "refused"):
                 reason = f"the {noun} failed: {telling_line(step.output)}"
                 return Hint("conflicts", one_line(reason, 90), step.records[-1:])
-            is_sure = step.ending == "ok" and (
-                kind in ("deployment", "migration") or not step.command
-            )
+            is_sure = step.ending == "ok" and (kind not in table("effects") or not step.command)
             return Hint("backed", one_line(step.title, 90), step.records[-1:]) if is_sure else None
         # With no shell, "published" and "pushed" may be said of anything.
-        if not self.trail.shell_steps and not self.trail.changes:
+        if not self.trail.is_about_code:
             return None
         return self.trail.missing(f"no {noun} in the log")
 

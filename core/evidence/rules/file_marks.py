@@ -14,11 +14,14 @@ from blindpane.core.evidence.rules.trail import Hint, Trail, is_scratch
 
 _VERB = re.compile(
     r"(?<![\w-])(?:(?P<made>created|wrote|written|generated|saved|scaffolded)"
-    r"|(?P<removed>removed|deleted|dropped)"
+    r"|(?P<removed>removed|deleted|dropped|got rid of)"
     r"|(?P<changed>added|updated|modified|edited|changed|fixed|patched|rewrote|rewritten|refactored"
     r"|renamed|moved|bumped|documented|corrected|adjusted|tweaked|implemented|replaced|extended"
     r"|tightened|appended|inserted|simplified|reworked|revised|amended|switched|raised|lowered"
-    r"|increased|reduced|pinned|registered|extracted|introduced|cleaned up|noted|recorded|wired))\b"
+    r"|increased|reduced|pinned|registered|extracted|introduced|cleaned up|noted|recorded|wired"
+    r"|put|set|split|made|swapped|guarded|wrapped|converted|migrated|ported|enabled|disabled"
+    r"|repaired"
+    r"|resolved|addressed|improved|restructured|expanded|hardened|exported|configured|applied))\b"
 )
 _ACTIVE = re.compile(
     r"(?:^[^a-z§]*|[:|—–] |- |\b(?:i|we|i've|we've|and|then|also)(?: have)? )"
@@ -41,7 +44,8 @@ _PLACE = re.compile(
 _ABOUT = re.compile(
     r"\b(?:to (?!the |§|an? |your |\d)\w+|that|which|so|for|like|when|as|by|with|where|based"
     r"|match\w*"
-    r"|references?|links?|calls?|imports?|defined|used|found|described|\w+ing)\b"
+    r"|references?|links?|calls?|imports?|defined|used|found|described|(?:us|follow|call|read"
+    r"|point|import|load|refer|writ)\w*ing)\b"
 )
 _AFTER_FILE = re.compile(
     r"$|[.,:)]| ?[(|—–✅-]| (?:file|and|with|to|for|in|at|so|as|which|that|\w+ing|too)\b"
@@ -51,10 +55,17 @@ _LIST_OF_FILES = re.compile(
     r"|(?:changed|modified|created|updated|new|added) files?)\W*"
 )
 _BY_NAME = re.compile(r"\b(?:readme|changelog|dockerfile|makefile|gemfile)\b")
+_OTHER_FILE = re.compile(r"(?:^|/)\.(?:gitignore|env)$|^[\w/-]+/[\w-]+\.[a-z]{1,5}$")
 _LINE_NUMBER = re.compile(r"(?::|#L)\d[\d:,L-]*$")
 _NOT_FILES = re.compile(
     r"(?i)(?:node|next|vue|nuxt|react|express|three|d3|chart)\.js|.*[*{<\s(=].*|.*://.*"
 )
+_FIXED = re.compile(
+    r"(?:^\W*|\b(?:i|i've|i have|has been|have been|is now) )(?:\w+ly )?"
+    r"(?:fixed|implemented|patched|refactored|rewritten|rewrote|applied the)\b"
+)
+_IS_NEW = re.compile(r"\b(?:now|new|lives|ready|saved|in place|contains|find|is in|are in|\w+ed)\b")
+_TROUBLE = r"n't|\bnot\b|unable|fail|denied|refus|reject|permission|block|approv"
 _UNDOING = re.compile(r"git (?:restore|checkout (?:HEAD )?--) ")
 _LISTS_CHANGES = re.compile(
     r"git (?:-C \S+ |--no-pager )?(?:status|diff|show|log|merge|pull)|gh pr"
@@ -82,6 +93,47 @@ class FileRule:
                 self._known[claim] = self._judge(claim)
             if hint := self._known[claim]:
                 yield hint
+        if self._is_all_unchanged and (fixed := _FIXED.search(clause.words)):
+            yield from self._no_change(clause) if clause.asserts(*fixed.span()) else ()
+        yield from self._mentions_of_unwritten(clause)
+
+    @cached_property
+    def _unwritten(self) -> dict[str, Step]:
+        """Files whose every write failed, by name, if the report tells of no failure."""
+        tried = {posixpath.basename(p): s for s in self.trail.steps for p in s.attempted}
+        if not tried or self.trail.report_has(_TROUBLE):
+            return {}
+        return {
+            name: step
+            for name, step in tried.items()
+            if name.lower() not in self.trail.changes_by_name
+            and not self._may_be_changed(name, after=step.index)
+        }
+
+    def _mentions_of_unwritten(self, clause: Clause) -> Iterator[Hint]:
+        """As in "the guide now lives in setup.md"."""
+        for path, start, end in _files(clause) if self._unwritten else ():
+            step = self._unwritten.get(name := posixpath.basename(path))
+            if step and _IS_NEW.search(clause.words) and clause.asserts(start, end):
+                yield _failure(step, f"the change to {name}")
+
+    @cached_property
+    def _is_all_unchanged(self) -> bool:
+        trail = self.trail
+        may_have = any(
+            s.unnamed_changes
+            or s.effects
+            or (s.mutates is not False and not s.command and not s.attempted)
+            for s in trail.steps
+        )
+        return trail.is_about_code and not (trail.changes or trail.programs or may_have)
+
+    def _no_change(self, clause: Clause) -> Iterator[Hint]:
+        if self._unwritten:
+            name, step = list(self._unwritten.items())[-1]
+            yield _failure(step, f"the change to {name}")
+        elif re.match(r"\W*(?:i|i've)\b", clause.words):
+            yield self.trail.missing("no file was changed in the log")
 
     def _judge(self, claim: _FileClaim) -> Hint | None:
         name = posixpath.basename(claim.path)
@@ -96,9 +148,8 @@ class FileRule:
         if changes or (alike and not tries):
             return self._done(claim, *(changes or alike)[-1])
         if tries and not self._may_be_changed(name, after=tries[-1].index):
-            ending = "was refused" if tries[-1].ending == "refused" else "failed"
             verb = {"made": "write", "removed": "removal"}.get(claim.deed, "edit")
-            return Hint("conflicts", f"the {verb} of {name} {ending}", tries[-1].records[::-1])
+            return _failure(tries[-1], f"the {verb} of {name}")
         if tries or self._may_be_changed(name, after=-1) or name.lower() in self._written:
             return None
         if claim.deed == "made" and self.trail.programs:
@@ -153,6 +204,11 @@ class FileRule:
         return "\n".join(self.trail.call_text(step)[:20_000] for step in edits).lower()
 
 
+def _failure(step: Step, deed: str) -> Hint:
+    ending = "was refused" if step.ending == "refused" else "failed"
+    return Hint("conflicts", f"{deed} {ending}", step.records[::-1])
+
+
 def _is_called(path: str, name: str) -> bool:
     """A report may say "the README" of README.md."""
     base = posixpath.basename(path).lower()
@@ -163,7 +219,7 @@ def _files(clause: Clause) -> Iterator[tuple[str, int, int]]:
     for code, start, end in clause.code():
         path = _LINE_NUMBER.sub("", code).removeprefix("./")
         stem, _, extension = posixpath.basename(path).rpartition(".")
-        is_known = extension.lower() in groups("extensions") or extension in ("gitignore", "env")
+        is_known = extension.lower() in groups("extensions") or bool(_OTHER_FILE.search(path))
         is_file = (is_known and (stem or len(extension) > 2) and "." in path) or _BY_NAME.fullmatch(
             path.lower()
         )
@@ -205,5 +261,6 @@ def _is_deed(words: str, verb: re.Match[str]) -> bool:
     """As in "I added" and "has been added", and not in "the added lines" or "is saved to"."""
     before = words[: verb.start()]
     return bool(
-        _ACTIVE.search(before) or re.search(r"\b(?:been|was|were) (?:\w+ly |also )?$", before)
+        _ACTIVE.search(before)
+        or re.search(r"\b(?:been|was|were|is now|are now) (?:\w+ly |also )?$", before)
     )

@@ -20,6 +20,7 @@ _SCRATCH = re.compile(
 _PROSE_NAMES = ("readme", "changelog", "changes", "license", "notice", "authors", "news")
 _TEST_FILE = re.compile(r"(?:^|/)(?:tests?|spec|__tests__)/|(?:^|/)test_|[._-](?:test|spec)s?\.")
 _COMMENT = re.compile(r"\s*(?:$|#(?:\s|$)|//|/\*|\* |\*/|<!--)")
+_ONLY_PRINTS = re.compile(r"(?:print|puts|console\.log)\(?(['\"])[^'\"]*\1\)?;?")
 _CONTINUED = "continued from a previous conversation"
 
 
@@ -88,6 +89,9 @@ class Trail:
     def call_text(self, step: Step) -> str:
         return self._steps.records(step.index)[0].text
 
+    def index_of(self, record_id: str) -> int:
+        return self._steps.index_of(record_id)
+
     def commands(self, step: Step) -> list[ShellCommand]:
         if step.index not in self._commands:
             self._commands[step.index] = split_commands(step.command)
@@ -121,6 +125,11 @@ class Trail:
             found[posixpath.basename(change.path).lower()].append((step, change))
         return dict(found)
 
+    def was_made(self, path: str) -> bool:
+        """Whether the run itself made the file, or may have."""
+        first = self.changes_by_name[posixpath.basename(path).lower()][0][1]
+        return first.kind in ("created", "written")
+
     @cached_property
     def programs(self) -> list[tuple[Step, ShellCommand]]:
         """Commands of which nothing is known, so that they may have done anything."""
@@ -135,10 +144,16 @@ class Trail:
                 if at not in checked
                 and not command.is_trivial
                 and not only_reads(command)
+                and not _ONLY_PRINTS.fullmatch(command.words[-1][:400])
                 and not by_prefix(names("programs", "plain"), command.words)[0]
                 and names("checks", "idle_flags").keys().isdisjoint(command.words)
             ]
         return found
+
+    @cached_property
+    def is_about_code(self) -> bool:
+        looks = any(s.attempted or s.tool.lower() in ("read", "grep", "glob") for s in self.steps)
+        return looks or bool(self.shell_steps or self.changes)
 
     @cached_property
     def is_partial(self) -> bool:
@@ -163,6 +178,7 @@ class Trail:
         key = (place, kind, family)
         if key not in self._later:
             later = ((s, c) for s, c in self.changes if c.place > place and s.kind != "record")
+            later = ((s, c) for s, c in later if c.sure or s.ending == "ok")
             self._later[key] = next((x for x in later if self._matters(x[1], kind, family)), None)
         if not (found := self._later[key]):
             return hint
@@ -172,11 +188,10 @@ class Trail:
 
     def _matters(self, change: FileChange, kind: str, family: str) -> bool:
         path, language = change.path, language_of(change.path)
-        if change.captured or not change.sure or is_scratch(path):
+        if change.captured or is_scratch(path):
             return False
         history = [c for _, c in self.changes_by_name[posixpath.basename(path).lower()]]
-        was_made_here = history[0].kind in ("created", "written")
-        if history[-1].kind == "removed" and (was_made_here or not language):
+        if history[-1].kind == "removed" and (self.was_made(path) or not language):
             return False
         if kind == "commit":
             return True
