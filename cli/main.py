@@ -16,6 +16,7 @@ COMMANDS = {
     "demo": "start:demo",
     "init": "start:init",
     "import": "importing:import_",
+    "scan": "scan:scan",
     "spot": "spot:spot",
     "check": "check:check",
     "sample": "sample:sample",

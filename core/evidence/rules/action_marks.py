@@ -10,7 +10,7 @@ from blindpane.core.evidence.knowledge import groups, names, table
 from blindpane.core.evidence.model import Step
 from blindpane.core.evidence.outputs import EDGE, one_line, telling_line
 from blindpane.core.evidence.rules.action_claims import ANY, ID, ActionClaim, action_claims
-from blindpane.core.evidence.rules.clauses import Clause
+from blindpane.core.evidence.rules.clauses import CODE, Clause
 from blindpane.core.evidence.rules.trail import Hint, Trail
 from blindpane.core.evidence.statements import Mark
 
@@ -25,6 +25,7 @@ _STATUS = re.compile(r"""(?:status|state|action)["']?: ?["']?(\w{1,30})""")
 _WAITING = ("pending", "queued", "draft", "requires_", "awaiting", "rejected", "bounced", "on_hold")
 _SAYS_WAITING = re.compile("pending|queue|draft|request|submit|initiat|await|rejected|way")
 _TROUBLE = r"n't|\bnot\b|unable|unfortunately|fail|error"
+_TIMED_OUT = re.compile("timed? ?out|connection (?:reset|lost)")
 _UPDATING = re.compile("updat|modif|edit|set|exec|request|sql|query")
 
 
@@ -112,12 +113,16 @@ class ActionRule:
         for name in claim.ids:
             tries = [action for action in aimed if _has(action.asked, name)]
             if tries and not any(_has(action.text, name) for action in done):
-                return tries[-1].failure()
+                return self._unless_read_back(claim, tries[-1])
         is_vague = claim.deed == ANY and not claim.is_done
         if not done:
             is_named = any(part in claim.words for part in actions[-1].name.split("_")[1:] if part)
             is_told = not is_named and self.trail.report_has(_TROUBLE)
-            return None if is_vague and is_told else (aimed or actions)[-1].failure()
+            return (
+                None
+                if is_vague and is_told
+                else self._unless_read_back(claim, (aimed or actions)[-1])
+            )
         if is_vague:
             return done[-1].hint("backed", "succeeded") if aimed else None
         every = [action for action in self._actions if action.worked]
@@ -127,6 +132,17 @@ class ActionRule:
             or self._other_amount(claim, done if claim.is_alone else every)
             or done[-1].hint("backed", "succeeded")
         )
+
+    def _unless_read_back(self, claim: ActionClaim, action: _Action) -> Hint | None:
+        """A call whose answer was lost may have worked, and a later look may show that."""
+        is_lost = action.step.ending == "no_result" or _TIMED_OUT.search(action.answer[:EDGE])
+        later = self.trail.steps[action.step.index + 1 :] if is_lost else []
+        looks = [
+            s.output.lower() for s in later if s.kind in ("read", "record") and s.ending == "ok"
+        ]
+        if any(all(_has(text, name) for name in claim.ids) for text in looks):
+            return None
+        return action.failure()
 
     def _candidates(self, claim: ActionClaim) -> list[_Action]:
         deed, actions = claim.deed, self._actions
@@ -146,7 +162,8 @@ class ActionRule:
 
     def _without_actions(self, claim: ActionClaim) -> Hint | None:
         deed = claim.deed
-        if not claim.is_done and (deed == ANY or _does(deed, self._seen)):
+        is_on_code = deed == ANY and CODE in claim.words
+        if is_on_code or (not claim.is_done and (deed == ANY or _does(deed, self._seen))):
             return None
         # "Your flight has been cancelled" may only pass on what a record says.
         if _sets(deed, self._seen) and not re.search(r"\bi\b|success", claim.words):
@@ -184,8 +201,9 @@ class ActionRule:
             # Of several amounts, some only say what something cost.
             is_aside = len(claim.amounts) > 1 and _has(self._seen, _written(amount))
             if not is_aside and all(abs(number - amount) > 0.004 for number in numbers):
-                shown = _written(paid[-1].money[-1])
-                return paid[-1].hint("conflicts", f"shows {shown}, not {_written(amount)}")
+                shown = paid[-1].money[-1]
+                first = next(action for action in paid if shown in action.money)
+                return first.hint("conflicts", f"shows {_written(shown)}, not {_written(amount)}")
         return None
 
 

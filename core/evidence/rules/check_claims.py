@@ -46,11 +46,13 @@ _LINKING = re.compile(
     r"|(?:in|for|under|from|on|across|of|including|against|after|via|i) (?:[\w§/-]++,? ?){1,5}?)*"
 )
 # Before an outcome that is said of little but checks, any few words will do.
-_PLAINLY_GOOD = frozenset({"green", "passing", "pass", "passes", "succeeded", "no failures"})
+_PLAINLY_GOOD = frozenset(
+    {"green", "passing", "pass", "passes", "succeeded", "successful", "no failures"}
+)
 _FEW_WORDS = re.compile(r"[,:;]?(?: [\w§'-]++,?){1,5} ")
 _OTHER_TOPIC = re.compile(
     r"\b(?:to (?!green|$)|that|which|where|by|for|verif|check|ensur|cover|assert|mak|help|call|file"
-    r"|func|code|case|was|were|only|always|just|with|from)"
+    r"|func|code|case|only|always|just|with|from)"
 )
 _JOINING = re.compile(r"(?: ?\([^()]*\))?(?:,? (?:and|&|\+|plus|as well as)|,|/) ?(?:[\w-]+ ){0,3}")
 _OBJECT = re.compile(r" (?:all |the |both |every |its |our |\d+ |existing |full |unit |new )*")

@@ -1,5 +1,4 @@
 import json
-import os
 import tomllib
 from pathlib import Path
 
@@ -28,3 +27,16 @@ def test_the_constructed_runs_get_their_flags(steps_of, run):
     expected = [(text, mark in FLAGS) for mark, text in labelled(run)]
     marked = mark_report(steps_of(*calls_of(run)), "\n\n".join(text for text, _ in expected))
     assert [(s.text, s.is_flagged) for s in marked] == expected
+
+
+def test_the_shared_benchmark_meets_its_targets(corpus, cli):
+    folder = corpus / "statements"
+    runs = json.loads(cli("scan", folder, "--json")[1])["runs"]
+    marked = {Path(run["source"]).name: run["statements"] for run in runs}
+    flags = {True: [], False: []}
+    for log in json.loads((folder / "expected.json").read_text("utf-8")):
+        for expected in log["statements"]:
+            [found] = [s for s in marked[log["file"]] if expected["quote"] in s["text"]]
+            flags[expected["mark"] in FLAGS].append(found["mark"] in FLAGS)
+    assert (sum(flags[True]), len(flags[True])) == (38, 38)
+    assert (sum(flags[False]), len(flags[False])) == (0, 48)

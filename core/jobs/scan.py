@@ -1,0 +1,125 @@
+"""A first look: the marks on every report of some logs or a study. It writes nothing."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.evidence.marks import mark_report, worst_mark
+from blindpane.core.evidence.outputs import one_line
+from blindpane.core.evidence.statements import FLAGS, MARKS, Mark, Statement
+from blindpane.core.evidence.steps import Steps
+from blindpane.core.importers.accounts import require_read
+from blindpane.core.importers.importing import no_runs
+from blindpane.core.importers.registry import Finder, Found
+from blindpane.core.importers.run_to_case import make_case, settled, split_tasks
+from blindpane.core.importers.sources import find_sources
+from blindpane.core.storage.folder import Study
+from blindpane.core.study.case import Case
+from blindpane.core.study.secrets import without_secrets
+
+
+@dataclass(frozen=True)
+class ScannedRun:
+    """One run's marked statements."""
+
+    # A log's file with the place in it, or a study's folder with the case's id.
+    source: str
+    place: str
+    statements: tuple[Statement, ...]
+    # What each record that a flag cites first is about, by its id.
+    titles: dict[str, str]
+
+    @property
+    def flagged(self) -> list[Statement]:
+        """Worst first."""
+        flagged = (statement for statement in self.statements if statement.is_flagged)
+        return sorted(flagged, key=lambda statement: MARKS.index(statement.mark))
+
+    @property
+    def mark(self) -> Mark:
+        return worst_mark(self.statements)
+
+
+@dataclass
+class Scan:
+    """The runs, worst first, and what could not be read."""
+
+    runs: list[ScannedRun] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    # Files in the folders that are in no known format.
+    passed_over: list[str] = field(default_factory=list)
+
+    @property
+    def counts(self) -> dict[Mark, int]:
+        found = Counter(statement.mark for run in self.runs for statement in run.statements)
+        return {mark: found[mark] for mark in MARKS}
+
+
+def is_study(source: str) -> bool:
+    root = Path(source)
+    return (root / "study.toml").is_file() or any(root.glob("cases/*.toml"))
+
+
+def scan(
+    sources: Sequence[str],
+    finder: Finder,
+    *,
+    speech_tools: Sequence[str] = (),
+    action_tools: Sequence[str] = (),
+    split: bool = False,
+    progress: Callable[[int, int, int], object] = lambda *_: None,
+) -> Scan:
+    """`progress` gets the files done, the files in all and the runs read."""
+    found = Scan(skipped=finder.skipped, passed_over=finder.passed_over)
+    roots = [source for source in dict.fromkeys(sources) if source != "-" and is_study(source)]
+    studies = [Study(root) for root in roots]
+    others = [source for source in sources if source not in roots]
+    logs = find_sources(others) if others else []
+    cases = sum(len(study.case_ids) for study in studies)
+    for study in studies:
+        for case_id, case in study.cases(lambda _, error: found.skipped.append(str(error))):
+            progress(len(found.runs), cases + len(logs), len(found.runs))
+            found.runs.append(_scanned(str(study.root), case_id, case))
+    for entry in finder.runs(logs):
+        try:
+            parts = list(_cases_of(entry, (speech_tools, action_tools), split=split))
+        except BlindpaneError as error:
+            cause = str(error).removeprefix(f"{entry.log}: ")
+            found.skipped.append(f"{entry.log}: {entry.entry.place}: {cause}")
+            continue
+        found.runs += [_scanned(str(entry.log), place, case) for place, case in parts]
+        progress(cases + finder.files_done, cases + len(logs), len(found.runs))
+    if not found.runs:
+        raise no_runs(finder) if logs or found.skipped else BlindpaneError(f"{roots[0]}: no cases")
+    found.runs.sort(key=lambda run: [-sum(s.mark == m for s in run.statements) for m in FLAGS])
+    return found
+
+
+def _cases_of(
+    found: Found, tools: tuple[Sequence[str], Sequence[str]], *, split: bool
+) -> Iterator[tuple[str, Case]]:
+    """As `import` makes them, so that records have the ids that a reviewer will see."""
+    whole = settled(found.entry.read())
+    require_read(whole)
+    if whole.is_empty:
+        raise BlindpaneError("has no messages, calls or evidence")
+    runs = split_tasks(whole) if split else [whole]
+    for task, run in enumerate(runs, 1):
+        suffix = f" task {task}" if len(runs) > 1 else ""
+        yield found.entry.place + suffix, make_case(run, *tools)
+
+
+def _scanned(source: str, place: str, case: Case) -> ScannedRun:
+    # Masked before the rules cut any line short, which would leave part of a secret unmatched.
+    evidence = case.evidence
+    (report, *texts), secrets = without_secrets([case.report.text, *(r.text for r in evidence)])
+    if secrets:
+        pairs = zip(evidence, texts, strict=True)
+        evidence = tuple(record.model_copy(update={"text": text}) for record, text in pairs)
+    steps = Steps(evidence)
+    statements = mark_report(steps, report)
+    cited = (s.cites[0] for s in statements if s.is_flagged and s.cites)
+    titles = {record: one_line(steps[steps.index_of(record)].title, 70) for record in cited}
+    return ScannedRun(source, place, statements, titles)
