@@ -16,7 +16,7 @@ from blindpane.tui.toolkit.frame import Panel
 from blindpane.tui.toolkit.page import Binding, Page
 from blindpane.tui.toolkit.rows import CURSOR, KEY, PLAIN, QUIET, STRONG, Row, fit, width_of
 
-Listed = TypeVar("Listed")
+Choice = TypeVar("Choice")
 Listed = TypeVar("Listed", bound=ListedCase)
 
 STATUS_WIDTH = 14
@@ -25,10 +25,10 @@ FINDINGS_WIDTH = 4
 MOST_CHARACTERS = 600
 
 
-class ListPage(Page, Generic[Listed]):
+class ListPage(Page, Generic[Choice]):
     """One row for each item, with a cursor and a search. Only the rows in sight are made."""
 
-    def __init__(self, controller: Controller, items: Sequence[Listed]) -> None:
+    def __init__(self, controller: Controller, items: Sequence[Choice]) -> None:
         self.controller = controller
         self.items = items
         self.shown = list(items)
@@ -41,11 +41,11 @@ class ListPage(Page, Generic[Listed]):
         """The words on the box's upper edge."""
 
     @abstractmethod
-    def row(self, item: Listed) -> Row:
+    def row(self, item: Choice) -> Row:
         """Its first span is the one that the cursor marks."""
 
     @abstractmethod
-    def keeps(self, item: Listed) -> bool:
+    def keeps(self, item: Choice) -> bool:
         """Whether the item belongs among those shown."""
 
     @abstractmethod
@@ -58,7 +58,7 @@ class ListPage(Page, Generic[Listed]):
         self.shown = list(filter(self.keeps, self.items))
         self.cursor = self.shown.index(current) if current in self.shown else 0
 
-    def move_to(self, item: Listed) -> None:
+    def move_to(self, item: Choice) -> None:
         if item in self.shown:
             self.cursor = self.shown.index(item)
 
