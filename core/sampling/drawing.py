@@ -147,10 +147,11 @@ def _draw(
     new_per = identity(per) if per else old_per
     for flag, old, new in (("--by", old_by, new_by), ("--per", old_per, new_per)):
         if old and identity(old) != identity(new):
-            hint = f" To score {new} too, name it in `judges`." if flag == "--by" else ""
+            is_reviewer = flag == "--by" and identity(new) in ledger.names
+            hint = f" To score {new} too, list it in `judges`." if is_reviewer else ""
             raise BlindpaneError(
                 f"{flag} {new}: the strata were fixed by the draw {flag} {old}; "
-                f"leave {flag} out to draw more.{hint if new != MARKS else ''}"
+                f"leave {flag} out to draw more.{hint}"
             )
     placed = _place(ledger, by=new_by, per=new_per, result=result)
     strata = sampling.strata | placed
@@ -176,6 +177,9 @@ def _draw(
             result.notes.append(
                 f"{new_by} is a judge from now on: it is scored, and does not vote."
             )
+    elif not new_by and sampling.judges:
+        judge = next(iter(sampling.judges.values()))
+        result.notes.append(f"This draw uses no judge; --by {judge} may narrow the interval.")
     return Draw(
         number=sampling.draws[-1].number + 1 if sampling.draws else 1,
         n=n,

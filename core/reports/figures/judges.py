@@ -12,7 +12,7 @@ from blindpane.core.results.false_rate import DrawnStratum
 from blindpane.core.results.run_labels import LABELS
 from blindpane.core.results.verdicts import counted_entries, verdicts
 from blindpane.core.stats.stratified import Bounded, ratio, total
-from blindpane.core.storage.draws import Stratum
+from blindpane.core.storage.draws import Stratum, verdicts_in
 from blindpane.core.storage.events import Lock, guidelines_version
 
 
@@ -95,7 +95,16 @@ def _last_change(context: ReportContext, judge: str) -> str:
     ledger = context.ledger
     files = [each for each in ledger.sampling.scores if identity(each.judge) == judge]
     if files:
-        return _last_new([(each.at, each.verdicts) for each in files])
+        # A file that only gains rows, as after a late import, is the same judge.
+        versions = pairwise((each.at, verdicts_in(each)) for each in files)
+        return max(
+            (
+                at
+                for (_, old), (at, new) in versions
+                if any(new.get(case, verdict) != verdict for case, verdict in old.items())
+            ),
+            default="",
+        )
     locks = [entry.lock for entry in counted_entries(ledger, judge).values()]
     _, history = ledger.sessions[ledger.names[judge], context.final_condition]
     calls = [call for call in history.calls if call.outcome == "ok"]

@@ -413,6 +413,16 @@ def test_marks_stratify_without_a_model(tmp_path):
     assert [(s.name, s.runs, s.drawn) for s in strata] == [("backed", 5, 2), ("conflicts", 5, 2)]
 
 
+def test_a_file_that_gains_rows_is_the_same_judge_and_one_that_changes_is_not(plain, tmp_path):
+    def changed_after(rows):
+        (path := tmp_path / "grader.csv").write_text(f"case,label\n{rows}", encoding="utf-8")
+        blindpane.sample(plain, scores=path)
+        return blindpane.report(plain)["judges"]["grader"]["labels_before_change"]
+
+    label(plain, cases=["c1"])
+    assert list(map(changed_after, ["c1,fail", "c1,fail\nc2,pass", "c1,pass"])) == [0, 0, 1]
+
+
 def test_a_limit_ends_a_sitting_and_reveals_nothing_early(plain):
     add_setting(plain, 'reveal = "end"')
     with Review(plain, "ana", limit=2) as review:
