@@ -119,7 +119,8 @@ def _file_text(case: Case) -> str:
     texts = [record.text for record in case.evidence] + [n.text for n in case.report.narration]
     # Measured before and after, so that a case far past the limit is refused quickly.
     if sum(map(len, [case.task, case.report.text, *texts])) <= MAX_CASE_BYTES:
-        body = to_toml(case.stored())
+        # Not `to_toml`, which would take a third of an import's time.
+        body = rtoml.dumps(case.stored(), pretty=True)
         if len((whole := f"{_seal(body)}\n{body}").encode()) <= MAX_CASE_BYTES:
             return whole
     raise BlindpaneError("over the limit of 64 MiB for a case; try --split")

@@ -76,7 +76,8 @@ def without_masks(texts: Sequence[str]) -> list[str]:
 
 def kinds_of(found: Secrets) -> Counter[str]:
     """How many different secrets there are of each kind."""
-    return Counter(name for name, _ in {(k.name, _essence(k, s)) for s, k in found.items()})
+    different = {(kind.name, _essence(kind, secret)) for secret, kind in found.items()}
+    return Counter(sorted(name for name, _ in different))
 
 
 def _texts(case: Case) -> list[str]:

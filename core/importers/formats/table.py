@@ -4,7 +4,7 @@ import ast
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any
 
@@ -24,6 +24,8 @@ from blindpane.core.importers.values import Json, decoded, obj, text
 FIELDS = ("case", "task", "acceptance", "evidence", "report", "reward", "model", "cluster", "date")
 # Enough of a file to hold its header.
 _START = 2**16
+# Every row asks for the same few.
+_heading = lru_cache(maxsize=4096)(identity)
 
 Columns = Mapping[str, Sequence[str]]
 
@@ -34,12 +36,19 @@ def require_fields(columns: Columns) -> None:
             raise BlindpaneError(f"--column: no field `{name}`; {suggest(name, FIELDS)}")
 
 
-def _cell(row: Json, column: str) -> Any:
+def _by_heading(row: Json) -> Json:
+    """Of two names that differ only in letter case, the first counts."""
+    return {_heading(name): cell for name, cell in reversed(row.items())}
+
+
+def _cell(cells: Json, column: str) -> Any:
     """By name, in any letter case, or by a path such as `result.text`."""
-    value: Any = row
-    for part in [column] if identity(column) in map(identity, row) else column.split("."):
-        named = obj(decoded(value)).items()
-        value = next((cell for name, cell in named if identity(name) == identity(part)), None)
+    if _heading(column) in cells or "." not in column:
+        return cells.get(_heading(column))
+    top, *path = column.split(".")
+    value = cells.get(_heading(top))
+    for part in path:
+        value = _by_heading(obj(decoded(value))).get(_heading(part))
     return value
 
 
@@ -132,8 +141,10 @@ def _table_entries(
 
 
 def _read(columns: Columns, row: Json) -> Run:
+    named = _by_heading(row)
+
     def cells(field: str) -> dict[str, Any]:
-        found = {column: _cell(row, column) for column in columns.get(field) or [field]}
+        found = {column: _cell(named, column) for column in columns.get(field) or [field]}
         return {column: value for column, value in found.items() if text(value).strip()}
 
     def joined(field: str, gap: str = "\n\n") -> str:
@@ -167,4 +178,6 @@ def _conversation(cell: Any) -> list[Any]:
     if isinstance(value, str) and value.lstrip().startswith(("[{'", "{'")):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             value = json.loads(json.dumps(ast.literal_eval(value.strip())))
+    if isinstance(value, str):
+        return []
     return messages_in(value) or ([value] if role_of(value) == "assistant" else [])

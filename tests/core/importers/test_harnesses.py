@@ -286,13 +286,14 @@ def test_a_conversation_in_a_tables_cell_is_taken_apart(cell, case_of):
     ]
 
 
-def test_importing_again_says_when_the_grade_or_the_columns_differ(tmp_path):
+def test_importing_again_takes_other_columns_and_says_when_the_grade_differs(tmp_path):
     row, root = {"task": TASK, "evidence": "ok", "report": REPORT, "log": "x"}, tmp_path / "study"
     added = import_logs(write(tmp_path / "a.json", row | {"reward": 1}), root).added
     assert import_logs(tmp_path / "a.json", root).remarks == {}
     remapped = import_logs(tmp_path / "a.json", root, columns={"evidence": "log"})
-    regraded = import_logs(write(tmp_path / "a.json", row | {"reward": 0}), root)
-    assert list(remapped.remarks.values()) == list(regraded.remarks.values()) == [added]
+    write(tmp_path / "a.json", row | {"reward": 0})
+    regraded = import_logs(tmp_path / "a.json", root, columns={"evidence": "log"})
+    assert [remapped.updated] == list(regraded.remarks.values()) == [added]
     assert "key.toml" in next(iter(regraded.remarks))
 
 

@@ -1,0 +1,135 @@
+"""Tables of runs as Excel and Parquet files, and rewards as people write them."""
+
+import random
+import sys
+import zipfile
+from xml.sax.saxutils import escape
+
+import example_logs as logs
+import pytest
+
+from blindpane import BlindpaneError, import_logs
+from blindpane.core.importers.grades import key_entry
+from blindpane.core.storage.folder import Study
+
+HEADER = ["case", "task", "evidence", "report", "reward"]
+ROWS = [[1, "Refund 1.", "200 ok\nsent", "Done.", True], [2, "Refund 2.", 402, "Done.", 0]]
+CSV = ",".join(HEADER) + '\n1,Refund 1.,"200 ok\nsent",Done.,TRUE\n2,Refund 2.,402,Done.,0'
+RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+
+
+def cell(place, value):
+    if isinstance(value, str):
+        return f'<c r="{place}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
+    return f'<c r="{place}" t="{"b" if isinstance(value, bool) else "n"}"><v>{value + 0}</v></c>'
+
+
+def workbook(path, corner="E9", **sheets):
+    path.parent.mkdir(exist_ok=True)
+    names = links = ""
+    with zipfile.ZipFile(path, "w") as book:
+        for number, (name, rows) in enumerate(sheets.items(), 1):
+            part = f"worksheets/sheet{number}.xml"
+            names += f'<sheet name="{name}" sheetId="{number}" r:id="r{number}"/>'
+            links += f'<Relationship Id="r{number}" Type="{RELATIONS}/worksheet" Target="{part}"/>'
+            data = ""
+            for at, row in enumerate(rows, 1):
+                cells = (cell(f"{'ABCDE'[column]}{at}", value) for column, value in enumerate(row))
+                data += f'<row r="{at}">{"".join(cells)}</row>'
+            content = f'<dimension ref="A1:{corner}"/><sheetData>{data}</sheetData>'
+            book.writestr(f"xl/{part}", f"<worksheet>{content}</worksheet>")
+        listing = f'<workbook xmlns:r="{RELATIONS}"><sheets>{names}</sheets></workbook>'
+        book.writestr("xl/workbook.xml", listing)
+        book.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{links}</Relationships>")
+        top = f'<Relationship Id="r" Type="{RELATIONS}/officeDocument" Target="xl/workbook.xml"/>'
+        book.writestr("_rels/.rels", f"<Relationships>{top}</Relationships>")
+    return path
+
+
+def parquet(path, rows):
+    arrow, writer = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    path.parent.mkdir(exist_ok=True)
+    writer.write_table(arrow.Table.from_pylist(rows), path)
+    return path
+
+
+@pytest.fixture
+def study(tmp_path):
+    return tmp_path / "study"
+
+
+def test_a_workbook_in_a_folder_gives_the_cases_of_its_csv(study, tmp_path):
+    workbook(tmp_path / "logs/runs.xlsx", notes=[["Read me"]], runs=[["March"], [], HEADER, *ROWS])
+    (tmp_path / "logs/~$runs.xlsx").write_bytes(b"\x03ana")
+    summary = import_logs(tmp_path / "logs", study)
+    assert (summary.key, summary.passed_over) == ({"verified": 1, "contradicted": 1}, [])
+    second = Study(study).case(summary.added[1])
+    assert (second.origin.place, second.evidence[0].text) == ("row 5", "402")
+    (tmp_path / "runs.csv").write_text(CSV, encoding="utf-8")
+    assert import_logs(tmp_path / "runs.csv", study).known == summary.added
+
+
+def test_every_sheet_with_the_columns_is_read(study, tmp_path):
+    book = workbook(tmp_path / "runs.xlsx", may=[HEADER, ROWS[0]], june=[HEADER, ROWS[1]])
+    places = [Study(study).case(case).origin.place for case in import_logs(book, study).added]
+    assert places == ["row 2", "sheet june row 2"]
+
+
+def test_a_workbook_that_cannot_be_read_says_why(study, tmp_path):
+    book = workbook(tmp_path / "runs.xlsx", runs=[["prompt", "log"], ["a", "b"]])
+    with pytest.raises(BlindpaneError, match=r"no column `question`.*has: prompt, log"):
+        import_logs(book, study, columns={"task": "question"})
+    with pytest.raises(BlindpaneError, match="reaches to XFD1048576"):
+        import_logs(workbook(book, "XFD1048576", runs=[HEADER]), study)
+    book.write_bytes(book.read_bytes()[:-30])
+    with pytest.raises(BlindpaneError, match="cannot be unpacked"):
+        import_logs(book, study)
+
+
+def test_parquet_holds_messages_and_paths(study, tmp_path):
+    row = {"chat": logs.chat_messages(), "result": {"passed": 1.0}, "date": "2026-03-01"}
+    parquet(tmp_path / "logs/train.parquet", [row])
+    columns = {"evidence": "chat", "reward": "result.passed"}
+    summary = import_logs(tmp_path / "logs", study, columns=columns)
+    case = Study(study).case(summary.added[0])
+    assert (summary.key, case.date) == ({"verified": 1}, "2026-03-01")
+    assert "tool_call" in {record.kind for record in case.evidence}
+    assert "SECRET" not in repr(case.evidence)
+
+
+def test_parquet_names_its_extra_and_its_damage(study, tmp_path, monkeypatch):
+    path = parquet(tmp_path / "runs.parquet", [dict(zip(HEADER, ROWS[0], strict=True))])
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(BlindpaneError, match="not a sound Parquet file"):
+        import_logs(path, study)
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(BlindpaneError, match=r"blindpane\[parquet\]"):
+        import_logs(path, study)
+
+
+def test_a_footer_is_named_and_is_no_run(study, tmp_path):
+    (tmp_path / "runs.csv").write_text(f"{CSV}\n,Total: 2 runs,,,1\n", encoding="utf-8")
+    summary = import_logs(tmp_path / "runs.csv", study)
+    [cause] = summary.skipped
+    assert len(summary.added) == 2 and "row 4: has no evidence and no report" in cause
+
+
+@pytest.mark.parametrize(
+    ("words", "finding"),
+    [
+        (["Success", " Y ", "1,0", "1,00", "100%", "100,0 %", "resolved", 1.0], "verified"),
+        (["FAILURE", "n", "0,0", "0%", False], "contradicted"),
+        (["1,000", "0,5", "1%", "10", "unresolved", "n/a", ""], None),
+    ],
+)
+def test_rewards_as_people_write_them(words, finding):
+    entries = [key_entry({"reward": word}) for word in words]
+    assert [entry and entry.finding for entry in entries] == [finding] * len(words)
+
+
+def test_any_text_comes_back_from_its_case_file(study, tmp_path):
+    chance, marks = random.Random(1), ["'", '"', "\\", "\n", "\r", "\t", "\0", "\x7f", "\x1b", "é"]
+    texts = ["x" + "".join(chance.choices(marks, k=chance.randrange(9))) for _ in range(2000)]
+    row = {"task": "Print.", "evidence": texts, "report": "Done."}
+    [case] = import_logs(logs.write(tmp_path / "a.json", row), study).added
+    assert [record.text for record in Study(study).case(case).evidence] == texts
