@@ -7,7 +7,7 @@ from typing import Any
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.importers.formats.chat import conversations, request_of, response_of, scores_of
 from blindpane.core.importers.messages import add_message
-from blindpane.core.importers.run import Run
+from blindpane.core.importers.run import Run, holds_content
 from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, first, obj, objs, seq, text
 
@@ -64,7 +64,7 @@ def _blocks(given: Any) -> Iterator[Json]:
             yield inner | {"type": "blob"}
         elif kind == "file_data":
             yield inner | {"type": "uri", "uri": inner.get("file_uri")}
-        else:
+        elif len(part) == 1 or isinstance(part[kind], dict) or holds_content(part[kind]):
             yield {"type": kind, "value": part[kind]}
 
 

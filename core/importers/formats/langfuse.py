@@ -35,7 +35,7 @@ _CALL_IDS = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool_call_id")
 
 def _is_observation(item: Json) -> bool:
     return (
-        text(item.get("type")) in _KINDS
+        "type" in item
         and not item.keys().isdisjoint(("traceId", "trace_id"))
         and not item.keys().isdisjoint(("startTime", "start_time"))
         and "id" in item
@@ -63,7 +63,11 @@ def _rows(value: Any) -> Iterator[tuple[str, Json]]:
 
 
 def recognises(log: SourceLog) -> bool:
-    return next(_rows(log.head), None) is not None
+    return any(_kind(row) or not _is_observation(row) for _, row in _rows(log.head))
+
+
+def _kind(observation: Json) -> OperationKind | None:
+    return _KINDS.get(text(observation.get("type")).upper())
 
 
 def entries(log: SourceLog) -> Iterator[FoundRun]:
@@ -85,6 +89,9 @@ def _read(trace: str, rows: list[Json]) -> Run:
     root = {"input": roots[0].input, "output": roots[0].output} if len(roots) == 1 else {}
     given, answer = (first(whole, name) or root.get(name) for name in ("input", "output"))
     run = read_operations(trace, operations, given=given, answer=answer)
+    for row in observations.values():
+        if not _kind(row):
+            run.add_unknown(row.get("type"), {n: row.get(n) for n in ("name", "input", "output")})
     scores = objs(whole.get("scores"))
     run.scores = outcome_scores({text(s.get("name")): s.get("value") for s in scores})
     for score in scores:
@@ -97,7 +104,7 @@ def _read(trace: str, rows: list[Json]) -> Run:
 def _operation(row: Json) -> Operation:
     metadata = obj(unpacked(row.get("metadata")))
     attributes = metadata | obj(unpacked(metadata.get("attributes")))
-    kind, tool = _KINDS[row["type"]], text(first(attributes, *_TOOL_NAMES))
+    kind, tool = _kind(row) or "plumbing", text(first(attributes, *_TOOL_NAMES))
     name = text(row.get("name")).removeprefix("execute_tool ").removeprefix("running tool: ")
     return Operation(
         id=text(row["id"]),

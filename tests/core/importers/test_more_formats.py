@@ -242,3 +242,9 @@ def test_a_proxys_log_of_clines_requests_is_one_run(case_of):
     messages = logs.cline()
     lines = [{"request": {"messages": messages[:n]}, "response": messages[n]} for n in (1, 3, 4)]
     assert shown(case_of(lines, "log.jsonl")) == shown(case_of(messages))
+
+
+def test_a_langfuse_observation_of_a_new_type_is_not_read(case_of):
+    export = logs.langfuse()
+    export["observations"].append(export["observations"][0] | {"id": "n", "type": "HANDOFF"})
+    assert shown(case_of(export))[-1][0] == "unread"
