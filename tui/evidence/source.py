@@ -10,7 +10,7 @@ from blindpane.tui.evidence.blocks import Block, brief
 from blindpane.tui.evidence.overview_blocks import Digest, OverviewRow, Sections, sections_of
 from blindpane.tui.evidence.step_blocks import (
     CallBlock,
-    Outline,
+    FoldedSteps,
     ResultBlock,
     StepBlock,
     StretchRow,
@@ -45,7 +45,7 @@ class Rule(Block):
         return fit(row, width, ("─", QUIET))
 
 
-class Source:
+class SourcePane:
     """Builds the blocks at once, and reads the steps only as they are needed."""
 
     def __init__(self, view: View) -> None:
@@ -53,7 +53,7 @@ class Source:
         size = sum(len(record.text) for record in evidence)
         is_long = len(evidence) >= (FEWEST_RECORDS if size >= LONG_TEXT else LONG_RECORDS)
         is_long = is_long and any(record.kind == "tool_call" for record in evidence)
-        self.outline = Outline(evidence, is_long=is_long)
+        self.outline = FoldedSteps(evidence, is_long=is_long)
         self.place_of = {record.id: at for at, record in enumerate(evidence)}
         self._evidence = evidence
         self._brief = brief(view)

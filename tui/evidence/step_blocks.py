@@ -52,7 +52,7 @@ _SUBSTITUTION = re.compile(
 )
 
 
-class Outline:
+class FoldedSteps:
     """A run's steps, and which of them fold into stretches of reads."""
 
     def __init__(self, evidence: Sequence[Record], *, is_long: bool) -> None:
@@ -90,7 +90,7 @@ class StretchRow(Block):
 
     is_summary = True
 
-    def __init__(self, outline: Outline, index: int) -> None:
+    def __init__(self, outline: FoldedSteps, index: int) -> None:
         super().__init__("Reads", "", share=1)
         self._outline = outline
         self._index = index
@@ -132,7 +132,7 @@ class StepBlock(RecordBlock):
     """A record that knows its step. By itself it shows one that is neither call nor result."""
 
     def __init__(
-        self, record: Record, previous: Record | None, *, outline: Outline, index: int
+        self, record: Record, previous: Record | None, *, outline: FoldedSteps, index: int
     ) -> None:
         super().__init__(record, previous)
         self._outline = outline

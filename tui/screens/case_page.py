@@ -9,7 +9,7 @@ from blindpane.core.storage.events import Comparison, Lock
 from blindpane.core.study.case import Report
 from blindpane.core.study.views import ReportView, View
 from blindpane.tui.evidence.blocks import Block, MarkdownBlock, brief, with_narration
-from blindpane.tui.evidence.source import Source
+from blindpane.tui.evidence.source import SourcePane
 from blindpane.tui.screens import panels
 from blindpane.tui.screens.source_page import SourcePage
 from blindpane.tui.screens.text_page import TextPage
@@ -25,7 +25,7 @@ class CasePage(SourcePage):
     has_panels = True
 
     def __init__(self, controller: Controller, view: View, report: Report | None = None) -> None:
-        super().__init__(controller, Source(view))
+        super().__init__(controller, SourcePane(view))
         self.view = view
         self.answers = view.answers
         self.report: Report | None = None

@@ -9,7 +9,7 @@ from blindpane.core.evidence.model import FileChange
 from blindpane.core.evidence.overview import ChangedFile
 from blindpane.tui.evidence.blocks import Block, Body, DiffBody
 from blindpane.tui.evidence.overview_blocks import OverviewRow, whole_overview
-from blindpane.tui.evidence.source import Source, changes_of
+from blindpane.tui.evidence.source import SourcePane, changes_of
 from blindpane.tui.evidence.step_blocks import StepBlock, counts, diff_of
 from blindpane.tui.screens.text_page import TextPage
 from blindpane.tui.toolkit.controller import Controller
@@ -46,7 +46,7 @@ class SourcePage(TextPage):
 
     has_cursor = True
 
-    def __init__(self, controller: Controller, source: Source) -> None:
+    def __init__(self, controller: Controller, source: SourcePane) -> None:
         super().__init__(controller, "Source", source.blocks)
         self.source = source
         self._target = "check"
