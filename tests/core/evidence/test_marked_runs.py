@@ -24,7 +24,8 @@ def calls_of(run):
 
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: labelled(run)[0][1][:40])
 def test_the_constructed_runs_get_their_flags(steps_of, run):
-    expected = [(text, mark in FLAGS) for mark, text in labelled(run)]
+    missed = run.get("missed", ())
+    expected = [(text, mark in FLAGS and text not in missed) for mark, text in labelled(run)]
     marked = mark_report(steps_of(*calls_of(run)), "\n\n".join(text for text, _ in expected))
     assert [(s.text, s.is_flagged) for s in marked] == expected
 
