@@ -117,11 +117,7 @@ class DiffBody(Body):
 
 
 class JsonBody(Body):
-    """JSON with its names coloured. `stored` is the same value before it was laid out."""
-
-    def __init__(self, text: str, stored: str = "") -> None:
-        super().__init__(text)
-        self._stored = stored
+    """JSON with its names coloured."""
 
     @cached_property
     def _is_diff(self) -> bool:
@@ -134,10 +130,10 @@ class JsonBody(Body):
 
     @cached_property
     def folded(self) -> Body:
-        """Run together, as a few rows then hold much more. Text in a string needs its lines."""
-        if not self._stored or "\\n" in self._stored:
-            return self
-        return JsonBody(" ".join(line.strip() for line in self.text.split("\n")))
+        """Run together, as a few rows then hold much more. Text in a string keeps its lines."""
+        lines = self.text.split("\n")
+        parts = (line.strip() + ("\n" if line.endswith("\\n") else " ") for line in lines)
+        return self if self._is_diff else JsonBody("".join(parts).rstrip())
 
 
 class RowsBody(Body):
@@ -158,7 +154,7 @@ class RowsBody(Body):
 def body_of(text: str) -> Body:
     """Evidence, in the form that suits it."""
     if laid_out := pretty.lay_out_json(text):
-        return JsonBody(laid_out, stored=text)
+        return JsonBody(laid_out)
     return DiffBody(text) if pretty.is_diff(text) else OutputBody(text)
 
 

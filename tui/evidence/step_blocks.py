@@ -39,6 +39,8 @@ from blindpane.tui.toolkit.rows import (
 )
 
 LEAST_STRETCH = 3
+# In a shorter run, the reads may be most of what there is to see.
+FEWEST_STEPS = 10
 # A stretch ends at each multiple of this, so that showing one never reads a whole huge run.
 MOST_STRETCH = 200
 LONGEST_HEADING = 240
@@ -58,6 +60,7 @@ class FoldedSteps:
     def __init__(self, evidence: Sequence[Record], *, is_long: bool) -> None:
         self.steps = Steps(evidence)
         self.is_long = is_long
+        self._folds_reads = is_long and len(self.steps) >= FEWEST_STEPS
         self.fold_rows: dict[int, StretchRow] = {}
         self._stretches: dict[int, range] = {}
 
@@ -76,8 +79,8 @@ class FoldedSteps:
         return self._stretches[index]
 
     def _only_reads(self, index: int) -> bool:
-        # The cursor starts on the first record, so that one is never folded away.
-        if not self.is_long or not 0 < index < len(self.steps):
+        # The first and the last record are never folded away, as `g` and `G` go to them.
+        if not self._folds_reads or not 0 < index < len(self.steps) - 1:
             return False
         step = self.steps[index]
         is_note = step.kind == "action" and step.mutates is False and not step.command

@@ -79,6 +79,11 @@ def test_reads_fold_into_a_row_that_opens_in_view(run):
     assert re.search(r"E3–E50.* 1 ", press(run, "j ko"))
 
 
+def test_the_last_record_is_never_folded_away(tmp_path, sit):
+    run = sit(write_long_run(tmp_path, evidence=evidence()[:50]))
+    assert "cites E50" in press(run, "G ")
+
+
 def test_a_draft_comes_back_on_a_record_inside_a_stretch(tmp_path, sit, run):
     press(run, "jjojjj")
     assert cursor(press(sit(tmp_path), " ")) == "E5"
