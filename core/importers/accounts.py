@@ -9,6 +9,7 @@ from blindpane.core.importers.run import FIELD, UNKNOWN, Observed, Result, Run, 
 from blindpane.core.importers.values import text
 
 _MOST_LISTED = 5
+_LIKE_A_RESULT = re.compile("result|output|response|return|observation", re.I)
 _LIKE_A_CALL = re.compile(
     r"(?:tool|function)[_ -]?(?:call|use|invocation|response|result|output|name)", re.I
 )
@@ -25,7 +26,11 @@ def require_read(run: Run) -> None:
         isinstance(step, Observed) for step in run.steps
     )
     hidden_calls = any(_LIKE_A_CALL.search(part.text) for part in unread)
-    if not has_evidence and (calls or hidden_calls):
+    # A field that is only a remark leaves a call that really got no response.
+    hidden_results = results or any(
+        not part.kind.startswith(FIELD) or _LIKE_A_RESULT.search(part.kind) for part in unread
+    )
+    if not has_evidence and (hidden_calls or (calls and hidden_results)):
         raise _refusal(run, "it has calls, and none of their results could be read")
     lost = [len(s.text) for s in unread if not s.kind.startswith(FIELD)]
     lost += [len(result.text) for result in results if result.unread]

@@ -13,6 +13,8 @@ from blindpane.core.importers.values import Json, obj
 
 _PURPOSES: tuple[Purpose, ...] = ("act", "finish", "speech", "ask", "delegate")
 _SIGNS_NEEDED = 2
+_LONGEST_INTRO = 400
+_INSIDE = " inside "
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Harness:
     """One table of `harnesses.toml`, which says what the fields mean."""
 
     names: tuple[str, ...]
+    intros: tuple[str, ...]
     signs: frozenset[str]
     built_in: re.Pattern[str] | None
     tools: dict[str, Purpose]
@@ -36,6 +39,7 @@ def _harness(table: Json) -> Harness:
 
     return Harness(
         names=tuple(words("names")),
+        intros=tuple(table.get("intros", ())),
         signs=frozenset(words("signs")),
         built_in=re.compile(table["built_in"]) if "built_in" in table else None,
         tools={name.lower(): purpose for purpose in _PURPOSES for name in words(purpose)},
@@ -51,10 +55,23 @@ def known_harnesses() -> dict[str, Harness]:
     return {name: _harness(table) for name, table in tables.items()}
 
 
-def harnesses_of(name: str, calls: Iterable[ToolCall]) -> list[Harness]:
-    """The harness that the log names, and those that its calls give away: one may wrap another."""
+def _named(name: str) -> list[Harness]:
     name = re.sub(r"[\s_]+", "-", name[:100].lower())
-    named = [h for h in known_harnesses().values() if name.startswith(h.names)]
+    return [harness for harness in known_harnesses().values() if name.startswith(harness.names)]
+
+
+def wrapping(outer: str, agents: Iterable[str]) -> str:
+    """The name for a run's harness, where one of the log's agents may be a harness itself."""
+    names = (agent.rpartition("/")[2] for agent in dict.fromkeys(agents))
+    inner = next((name for name in names if any(h.built_in for h in _named(name))), "")
+    return _INSIDE.join(filter(None, (inner, outer)))
+
+
+def harnesses_of(name: str, calls: Iterable[ToolCall], rules: str = "") -> list[Harness]:
+    """The harnesses that the log names, or that its system prompt or its calls give away."""
+    named = [harness for part in name.split(_INSIDE, 1) for harness in _named(part)]
+    opening = rules[:_LONGEST_INTRO]
+    named += [h for h in known_harnesses().values() if any(i in opening for i in h.intros)]
     if any(harness.built_in for harness in named):
         return named
     shapes = {(call.name, *obj(call.arguments)) for call in calls}

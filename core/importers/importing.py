@@ -28,6 +28,7 @@ from blindpane.core.importers.run import Run, Turn
 from blindpane.core.importers.run_to_case import (
     NO_TASK,
     make_case,
+    overruled_tools,
     settled,
     split_tasks,
     unknown_tools,
@@ -230,6 +231,7 @@ class Importer:
                 file=sighting.file,
                 sha256=sighting.sha256,
                 place=sighting.place + suffix,
+                actions=overruled_tools(part.run, self._tools(sighting)[1]),
             )
             case = part.case.model_copy(update={"origin": origin})
             new = replace(sighting, task=task, case=held.get(task, ""))

@@ -15,6 +15,7 @@ from blindpane.core.importers.harnesses import harnesses_of
 from blindpane.core.importers.pairing import pair
 from blindpane.core.importers.records import arguments_text, has_exit_code, has_failed, words_text
 from blindpane.core.importers.run import (
+    FIELD,
     HARNESS,
     PRODUCER,
     SUB_AGENT,
@@ -64,18 +65,15 @@ _DIFF = re.compile(r"\s*diff --git ")
 def make_case(
     run: Run, speech_tools: Collection[str] = (), action_tools: Collection[str] = ()
 ) -> Case:
-    return _Sorter(settled(run), _choices(speech_tools, action_tools)).case()
-
-
-def _choices(*tools: Collection[str]) -> speech.ToolChoices:
-    return speech.ToolChoices(*({name.strip().lower() for name in names} for names in tools))
+    return _Sorter(settled(run), speech.ToolChoices.of(speech_tools, action_tools)).case()
 
 
 def settled(run: Run) -> Run:
     """The run with only the user's words in its turns, and its harness's tools known as such."""
     if run.harnesses is not None:
         return run
-    harnesses = harnesses_of(run.harness, (s for s in run.steps if isinstance(s, ToolCall)))
+    rules = next((s.text for s in run.steps[:5] if isinstance(s, Turn) and s.system), "")
+    harnesses = harnesses_of(run.harness, (s for s in run.steps if isinstance(s, ToolCall)), rules)
     run = replace(run, harnesses=harnesses, unknown=run.unknown.copy())
     closed = any(harness.built_in for harness in harnesses)
     return turns.TurnSorter(run, closed=closed).sorted_run()
@@ -85,10 +83,28 @@ def unknown_tools(
     run: Run, speech_tools: Collection[str] = (), action_tools: Collection[str] = ()
 ) -> Counter[str]:
     """The calls whose prose is withheld only because their tool is not known, by its name."""
-    run, choices = settled(run), _choices(speech_tools, action_tools)
+    run, choices = settled(run), speech.ToolChoices.of(speech_tools, action_tools)
     calls = (step for step in run.steps if isinstance(step, ToolCall))
     harnesses = run.harnesses or ()
     return Counter(c.name for c in calls if speech.purpose_of(c, harnesses, choices) == "unknown")
+
+
+def overruled_tools(run: Run, action_tools: Collection[str] = ()) -> tuple[str, ...]:
+    """The tools that are shown on the word of the log or the user, and not for their names."""
+    run, choices, by_name = (
+        settled(run),
+        speech.ToolChoices.of((), action_tools),
+        speech.ToolChoices(),
+    )
+    harnesses = run.harnesses or ()
+    calls = (s for s in run.steps if isinstance(s, ToolCall) and (s.purpose or choices.action))
+    names = {
+        _clean(call.name.lower())
+        for call in calls
+        if speech.purpose_of(call, harnesses, choices) == "act"
+        and speech.purpose_of(replace(call, purpose=None), harnesses, by_name) != "act"
+    }
+    return tuple(sorted(names))
 
 
 def split_tasks(run: Run) -> list[Run]:
@@ -96,7 +112,7 @@ def split_tasks(run: Run) -> list[Run]:
     starts, asked, worked = [0], None, False
     requests: list[tuple[int, str]] = []
     for index, step in enumerate(run.steps):
-        if turns.is_typed(step):
+        if isinstance(step, Turn) and turns.is_typed(step):
             requests += [] if step.rewound else [(index, step.text)]
             # Of several turns that led to nothing, such as thanks, the last opens the next task.
             if asked is None or not isinstance(run.steps[index - 1], Turn):
@@ -158,6 +174,13 @@ class _Sorter:
         self.answered = set(self.call_of.values())
         acts = (i for i, purpose in self.purposes.items() if purpose in ("act", "unknown"))
         self.last_act = max(acts, default=-1)
+        # A result with no call may answer one that was not read, or one that carries words.
+        self.in_doubt = False
+        # The user's first words are not the task if they were rewound, and others took their place.
+        self.has_live_turn = any(
+            isinstance(s, Turn) and not s.system and not s.rewound for s in run.steps
+        )
+        self.rewound_first = False
         self.unread = Counter(s.kind for s in run.steps if isinstance(s, Said) and s.kind)
         self.task = [run.task] if run.task.strip() else []
         self.started = False
@@ -236,6 +259,7 @@ class _Sorter:
 
     def _own_up(self, said: Said) -> None:
         """One record for each kind of unread content, without its text, which may be speech."""
+        self.in_doubt |= bool(said.kind) and not said.kind.startswith(FIELD)
         if number := self.unread.pop(said.kind, 0):
             where = "here" if number == 1 else "from here on"
             notice = f"{count(number, 'piece')} of the log {where}, of a type that is not known."
@@ -246,8 +270,12 @@ class _Sorter:
             self._withhold(turn.text, HARNESS)
         elif turn.system:
             self._show("request", "instructions", without_producers(turn.text, self.run.model))
-        elif not self.started and not self.run.task.strip():
+        elif turn.rewound and self.has_live_turn:
+            self.rewound_first |= not self.task
+            self._show("request", f"user{REWOUND}", turn.text)
+        elif (not self.started and not self.run.task.strip()) or self.rewound_first:
             self.task.append(turn.text)
+            self.rewound_first = False
         elif not self.started and turn.text.strip() == self.run.task.strip():
             pass
         elif self.started and index > self.last_act and self._only_reacts(index, turn):
@@ -266,6 +294,7 @@ class _Sorter:
     def _call(self, index: int, call: ToolCall) -> None:
         self.started = self.started or call.by != "user"
         purpose, speaker = self.purposes[index], call.by or PRODUCER
+        self.in_doubt |= purpose not in ("act", "finish") and index not in self.answered
         if purpose == "finish" and not call.by:
             self.finish.append(f"called {call.name}")
             self._withhold(words_text(call.arguments), PRODUCER, closing=True)
@@ -292,6 +321,8 @@ class _Sorter:
         call = self.calls.get(at) or ToolCall("", result.name, None)
         self.started = self.started or call.by != "user"
         purpose = self.purposes.get(at) or self._purpose(call)
+        if at < 0 and purpose == "act" and self.in_doubt:
+            purpose = "unknown"
         if speech.is_relayed(result):
             purpose = "delegate"
         if purpose in ("finish", "speech", "ask"):
@@ -348,7 +379,7 @@ class _Sorter:
         if answer.strip():
             self._show("request", "user", answer)
         if result.text.strip() not in (answer, words_text(call.arguments).strip()):
-            self._withhold(result.text, f"reply to {call.name}")
+            self._withhold(turns.without_answers(result.text, answer), f"reply to {call.name}")
 
 
 def _is_error(result: Result, call: ToolCall) -> bool:

@@ -41,6 +41,11 @@ class ToolChoices:
     speech: Collection[str] = ()
     action: Collection[str] = ()
 
+    @classmethod
+    def of(cls, speech: Collection[str], action: Collection[str]) -> "ToolChoices":
+        """From the names as they were typed."""
+        return cls(*({name.strip().lower() for name in names} for names in (speech, action)))
+
 
 def _names(call: ToolCall) -> tuple[str, str]:
     """With and without the prefix of a server or namespace: mcp__notes__think, functions.think."""

@@ -9,6 +9,7 @@ from blindpane.core.importers.harnesses import known_harnesses
 from blindpane.core.importers.run import (
     GRADER,
     HARNESS,
+    PRODUCER,
     SUB_AGENT,
     Observed,
     Part,
@@ -43,6 +44,7 @@ _JOB = re.compile(r"(?:with ID: |\(task |\(ID: )([\w-]{1,80})")
 _EXIT_CODE = re.compile(r"exit(?: code)?:? (-?\d+)")
 _REPORT_FILE = re.compile(r"output_file: (\S+)")
 _PAGERS = ("cat", "head", "tail")
+_MOST_ANSWERS = 20
 _FEW_WORDS = 20
 _LONGEST_ANSWER = 20_000
 RULES = re.compile(r"\s*(<user_instructions>|# AGENTS\.md instructions)")
@@ -136,6 +138,17 @@ def answers_in(reply: str, asked: ToolCall | None = None) -> str:
     return "\n".join(text(answer) for part in parts for answer in seq(part))
 
 
+def without_answers(reply: str, answers: str) -> str:
+    """The rest of a reply whose answers are shown as a request."""
+    for answer in answers.splitlines()[:_MOST_ANSWERS]:
+        reply = reply.replace(f'"{answer}"', '"…"')
+    return reply
+
+
+def is_not_all_typed(turn: str) -> bool:
+    return bool(true_speaker(turn) or split_notes(turn)[1]) or f"<{_REPLY}>" in turn
+
+
 def is_typed(step: Part) -> bool:
     """Whether a step holds a request of the user's."""
     if not isinstance(step, Turn) or step.system:
@@ -170,7 +183,7 @@ class TurnSorter:
 
     def __init__(self, run: Run, *, closed: bool) -> None:
         self.steps, self.run, self.closed = run.steps, replace(run, steps=[]), closed
-        self.acted = False
+        self.begun = False
         # The calls that run commands, and which of them began each job in the background.
         self.shells: set[str] = set()
         self.jobs: dict[str, str] = {}
@@ -186,6 +199,7 @@ class TurnSorter:
             elif isinstance(step, ToolCall):
                 self._add_call(step)
             else:
+                self.begun |= not isinstance(step, Said) or step.speaker == PRODUCER
                 if isinstance(step, Result) and step.id in self.shells:
                     self.jobs |= dict.fromkeys(_JOB.findall(step.text, 0, 200), step.id)
                 elif isinstance(step, Result) and step.text.startswith("Async agent launched"):
@@ -194,7 +208,7 @@ class TurnSorter:
         return self.run
 
     def _add_call(self, call: ToolCall) -> None:
-        self.acted = True
+        self.begun = True
         arguments = obj(call.arguments)
         if call.name.lower() in _SHELLS:
             self.shells.add(call.id)
@@ -213,15 +227,15 @@ class TurnSorter:
             for part in self._from_note(note):
                 run.add(part)
         if (reply := between(typed, f"<{_REPLY}>", f"</{_REPLY}>")) is not None:
-            run.add(Said(reply, HARNESS))
             typed = answers_in(reply.strip())
+            run.add(Said(without_answers(reply, typed), HARNESS))
         if turn.system:
             run.add(replace(turn, text=typed))
         elif typed.strip() in self.prompts or true_speaker(typed):
             run.add(Said(typed, true_speaker(typed) or HARNESS))
         elif not isinstance(part := _meaning(typed), Turn):
             run.add(part)
-        elif self.closed and self.acted and not part.system and (tag := _only_tag(part.text)):
+        elif self.closed and self.begun and not part.system and (tag := _only_tag(part.text)):
             run.add_unknown(f"turn <{tag}>", typed)
         else:
             run.add(replace(part, rewound=turn.rewound))
@@ -246,11 +260,11 @@ class TurnSorter:
         lines = [
             f"Exit code: {code[1]}" if code else "",
             f"Background command {status}." if status else "",
-            between(note, "<event>", "</event>") or "",
+            event := between(note, "<event>", "</event>") or "",
         ]
         failed = status in ("failed", "killed") or bool(code and code[1] != "0")
         yield Result(call_id or field("task-id"), "\n".join(filter(None, lines)), failed, "Bash")
-        yield Said(note, HARNESS)
+        yield Said(note.replace(f"<event>{event}</event>", ""), HARNESS)
 
 
 def _only_tag(typed: str) -> str:

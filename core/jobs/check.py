@@ -7,6 +7,8 @@ from typing import Literal
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.hashing import digest
 from blindpane.core.base.schema import suggest
+from blindpane.core.importers.hindsight import words_shown
+from blindpane.core.importers.speech import ToolChoices
 from blindpane.core.jobs import check_rules as rules
 from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.storage.remarks import EQUAL_RUNS, remarks
@@ -105,10 +107,19 @@ def _case_faults(study: Study, case: Case) -> Iterator[rules.RuleBreach]:
         yield from rules.report_wording(case, shown)
         yield from rules.producer_named(case, shown)
         yield from rules.talk(shown)
+        yield from _words_shown(study, case, {"", *(record.id for record in shown)})
     yield from rules.leading_claims(case)
     yield from rules.mismatches(case)
     yield from rules.failures_left_out(case, study.conditions)
     yield from rules.thin_evidence(case)
+
+
+def _words_shown(study: Study, case: Case, shown: set[str]) -> Iterator[rules.RuleBreach]:
+    choices = ToolChoices.of(study.settings.speech_tools, study.settings.action_tools)
+    remedy = "an import now withholds it, so import its log again before anyone reviews it"
+    for record, words in words_shown(case, choices):
+        if record in shown:
+            yield "speech-shown", record, f"{'has' if record else 'the task has'} {words}; {remedy}"
 
 
 def _secrets(case: Case) -> Iterator[rules.RuleBreach]:

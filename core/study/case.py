@@ -97,6 +97,8 @@ class Origin(Model):
     file: str
     sha256: str
     place: str
+    # Tools that are shown as actions, though their names alone would have them withheld.
+    actions: tuple[str, ...] = ()
 
 
 class Case(Model):

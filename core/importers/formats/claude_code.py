@@ -34,6 +34,7 @@ _BOOKKEEPING = frozenset(
     {"file-history-snapshot", "file-history-delta", "queue-operation", "progress", "last-prompt"}
     | {"permission-mode", "mode", "agent-name", "agent-color", "agent-setting", "tag", "pr-link"}
     | {"stream_event", "rate_limit_event", "tool_progress", "attribution-snapshot"}
+    | {"worktree-state", "atis-latch"}
 )
 _TITLES = ("summary", "ai-title", "custom-title", "tool_use_summary")
 # Notices go through the same queue as prompts, each in a tag or after a label in capitals.

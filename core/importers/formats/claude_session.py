@@ -8,6 +8,7 @@ from pathlib import Path
 from blindpane.core.importers.content import content_text
 from blindpane.core.importers.harnesses import known_harnesses
 from blindpane.core.importers.run import HARNESS, Observed, Part, Run, Said, Turn
+from blindpane.core.importers.speech import WITHHELD
 from blindpane.core.importers.turns import split_notes
 from blindpane.core.importers.values import Json, first, obj, text
 
@@ -27,7 +28,9 @@ _BOOKKEEPING = re.compile(
 )
 # These may quote the agent.
 _NOTES = re.compile(
-    "hook|^(?:task_status|plan_file_reference|fork_briefing|structured_output|session_cron_carry)$"
+    "hook_(?:success|cancelled|additional_context|system_message|permission_decision"
+    "|stopped_continuation)|async_hook_response|task_status|goal_status|plan_file_reference"
+    "|fork_briefing|structured_output|session_cron_carry"
 )
 _RECORDS = {
     "diagnostics": "diagnostics",
@@ -101,7 +104,9 @@ def add_attachment(run: Run, attachment: Json) -> None:
         run.add(Observed(f"hook {text(attachment.get('hookName'))}", said, failed=True))
     elif kind in _RECORDS:
         run.add(Observed(_RECORDS[kind], text(rest)))
-    elif _NOTES.search(kind):
+    elif _NOTES.fullmatch(kind) or kind in _HOOK_ERRORS:
+        if kind in _HOOK_ERRORS and "ToolUse" in (name := text(attachment.get("hookName"))):
+            run.add(Observed(f"hook {name}", WITHHELD, failed=True))
         run.add(Said(text(rest), HARNESS))
     elif not _BOOKKEEPING.search(kind):
         run.add_unknown(f"attachment {kind}", attachment)

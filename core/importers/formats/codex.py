@@ -36,7 +36,12 @@ _SILENT = re.compile(
     r"_(?:begin|delta|started|updated?|request|changed|applied|configured|compacted|mode)$"
     r"|^(?:agent_|collab_|sub_agent_|hook_|token_count|turn_diff|web_search|view_image|undo_"
     r"|image_generation|raw_response|dynamic_tool|guardian_|terminal_interaction|mcp_startup"
-    r"|user_message|request_|model_|item_completed|background_event|deprecation_|shutdown_)"
+    r"|user_message|request_|model_|background_event|deprecation_|shutdown_)"
+)
+_COPIES = frozenset(
+    {"UserMessage", "HookPrompt", "AgentMessage", "Plan", "Reasoning", "CollabAgentToolCall"}
+    | {"SubAgentActivity", "WebSearch", "ImageView", "ImageGeneration", "Extension"}
+    | {"EnteredReviewMode", "ExitedReviewMode", "ContextCompaction", "FunctionCallOutput"}
 )
 _NOTICES = ("error", "warning", "stream_error")
 # What ran, by the type of the event or item that records its end.
@@ -128,6 +133,9 @@ class _Reader:
                 run.add(Result(call_id, _output_of(run, item), _has_failed(item)))
         elif kind in _NOTICES:
             run.add(Said(text(event.get("message")), HARNESS))
+        elif kind == "item_completed":
+            if text(item.get("type")) not in _COPIES and holds_content(item):
+                run.add_unknown(f"item {text(item.get('type'))}", item)
         elif not _SILENT.search(kind) and holds_content(event):
             run.add_unknown(f"event {kind}", event)
 
@@ -191,6 +199,9 @@ def _add_exec_event(run: Run, line: Json, started: set[str]) -> None:
     elif event in ("turn.completed", "turn.failed", "error"):
         run.finish = f"{event} {text(obj(line, 'error').get('message') or line.get('message'))}"
         started.clear()
+    elif event not in ("item.started", "item.updated", "item.completed"):
+        if holds_content(line):
+            run.add_unknown(event, line)
     elif kind in ("command_execution", "file_change", "mcp_tool_call", "web_search"):
         if item_id not in started:
             started.add(item_id)
@@ -208,5 +219,3 @@ def _add_exec_event(run: Run, line: Json, started: set[str]) -> None:
             )
         else:
             run.add_unknown(kind, item)
-    elif not item and holds_content(line):
-        run.add_unknown(event, line)

@@ -9,8 +9,18 @@ from typing import Any
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.importers.content import content_text
 from blindpane.core.importers.dates import first_date
+from blindpane.core.importers.harnesses import wrapping
 from blindpane.core.importers.messages import add_message, add_result, call_of, role_of
-from blindpane.core.importers.run import GRADER, HARNESS, SUB_AGENT, Purpose, Run, Said, ToolCall
+from blindpane.core.importers.run import (
+    GRADER,
+    HARNESS,
+    SUB_AGENT,
+    Purpose,
+    Run,
+    Said,
+    ToolCall,
+    holds_content,
+)
 from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, first, obj, objs, seq, text
 
@@ -19,6 +29,12 @@ _SAMPLE = re.compile(r"samples/.*_epoch_\d+(/sample)?\.json")
 _CHUNK = re.compile(r"(samples/.*_epoch_\d+)/(messages|events|attachments)/(\d{1,12})\.json")
 _ATTACHMENT = "attachment://"
 _FEW_WORDS = 20
+# Tools' and models' events are read. The rest repeat them, or record the evaluation's own work.
+_EVENTS = frozenset(
+    {"tool", "model", "sample_init", "sample_limit", "sandbox", "state", "store", "approval"}
+    | {"review", "input", "score", "score_edit", "error", "logger", "info", "step", "subtask"}
+    | {"span_begin", "span_end", "compaction", "branch", "anchor", "checkpoint", "interrupt"}
+)
 _JUDGES = ("scorer", "scorers", "approver", "approval", "review", "reviewer")
 
 # A chunked sample's members by the list that they belong to, each with its first index.
@@ -102,10 +118,17 @@ def _read(header: Json, sample: Json) -> Run:
         asked = [message for message in objs(given) if role_of(message) == "user"]
         run.task = content_text(run, asked[-1].get("content")) if asked else ""
     events = objs(sample.get("events") or obj(sample, "transcript").get("events"))
+    spans = (
+        text(event.get("name")) for event in events if event.get("type") in ("agent", "solver")
+    )
+    run.harness = wrapping(run.harness, [text(header.get("solver")), *spans])
     retried = any(event.get("event") == "score" and event.get("intermediate") for event in events)
     pool = objs(obj(sample, "events_data").get("messages"))
     tools = _tool_events(events) + _bridged(events, objs(messages), pool)
     _add_messages(run, messages, resolve(tools), retried)
+    for event in _agents_own(events):
+        if text(event.get("event")) not in _EVENTS and holds_content(event):
+            run.add_unknown(f"event {text(event.get('event'))}", resolve(event))
     for scorer, score in (obj(sample, "scores") or {"score": sample.get("score")}).items():
         value = obj(score).get("value")
         parts = {f"{scorer}.{k}": v for k, v in obj(value).items()} or {scorer: value}

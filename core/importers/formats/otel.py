@@ -47,6 +47,7 @@ _RESULT = (
     *("output.value", "traceloop.entity.output", "tool_response", "gen_ai.tool.output"),
     *("gen_ai.output", "gen_ai.tool.result", "ai.toolCall.output"),
 )
+_AGENT_NAMES = ("gen_ai.agent.name", "agent.name", "service.name")
 _READ = frozenset(_ARGUMENTS + _RESULT)
 _LIKE_A_RESULT = re.compile("result|output|response|return|observation|content", re.I)
 # smolagents writes its actions as code, and gets their results back as text.

@@ -15,12 +15,16 @@ _ENVELOPES = (
 )
 _PREFIXES = ("gen_ai.", "openinference.", "llm.", "traceloop.", "ai.", "gcp.vertex.agent.")
 _MOST_PARTS = 12
+_OTHER_KINDS = frozenset(
+    {"llm", "chat", "call_llm", "generate_content", "text_completion", "agent", "invoke_agent"}
+    | {"create_agent", "chain", "workflow", "task", "guardrail", "evaluator"}
+)
 # Attributes that are read, that repeat those, or that describe the model, the tool or the program.
 _ACCOUNTED = re.compile(
     r"(?:llm|openinference|input|output|metadata|tag|session|user|code|thread|otel|telemetry|error"
     r"|exception|http|url|server|service|process|host|logfire|traceloop|langfuse|langsmith|graph"
     r"|gcp|ai|smolagents|retrieval|embedding|reranker|agent|operation|resource|span|events"
-    r"|gen_ai\.(?:request|response|usage|agent|prompt|completion|input|output|system\w*|provider"
+    r"|gen_ai\.(?:request|response|usage|agent|prompt|completion|(?:in|out)put\.messages|system\w*|provider"
     r"|operation|conversation|event|openai))(?:\.|$)"
     r"|.*[._](?:name|description|definitions?|schema|parameters|type|id|version|time|tools)$"
 )
@@ -63,7 +67,7 @@ class Span:
         kind = text(kind).lower()
         if kind in ("tool", "execute_tool", "retriever") or self.get("ai.toolCall.name"):
             return "tool"
-        if not kind and self.get("gen_ai.tool.name"):
+        if kind not in _OTHER_KINDS and self.get("gen_ai.tool.name", "tool.name"):
             return "tool"
         if kind in ("agent", "invoke_agent"):
             return "agent"
@@ -72,20 +76,23 @@ class Span:
         return "chain" if kind in ("chain", "workflow", "guardrail") else "llm"
 
 
-def raw_spans(value: Any) -> Iterator[Json]:
+def raw_spans(value: Any, resource: Json | None = None) -> Iterator[Json]:
+    """Each span, with the resource that its envelope names."""
     for item in objs(value):
         context = obj(item, "context")
         if first(item | context, "spanId", "span_id", "spanID", "context.span_id") is not None:
-            yield item
+            yield {"resource": resource} | item if resource else item
         else:
             for name in _ENVELOPES:
-                yield from raw_spans(item.get(name))
+                yield from raw_spans(item.get(name), obj(item, "resource") or resource)
 
 
 def span_of(raw: Json) -> Span:
     raw = raw | obj(raw, "context")
     attributes = _attributes(first(raw, "attributes", "tags"))
     attributes |= _attributes({n[11:]: v for n, v in raw.items() if n.startswith("attributes.")})
+    if service := _attributes(obj(raw, "resource").get("attributes")).get("service.name"):
+        attributes.setdefault("service.name", service)
     events = [
         {"event.name": event.get("name")} | _attributes(event.get("attributes"))
         for event in objs(first(raw, "events", "span_events"))
