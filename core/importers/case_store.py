@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,7 +10,7 @@ from typing import Literal, NamedTuple
 import rtoml
 
 from blindpane.core.base.errors import BlindpaneError
-from blindpane.core.base.files import read_toml, reading, to_toml, write_atomic, writing
+from blindpane.core.base.files import read_toml, reading, write_atomic, writing
 from blindpane.core.base.hashing import digest, label_of
 from blindpane.core.base.schema import parse
 from blindpane.core.importers.grades import SCORE_TAG
@@ -164,7 +163,7 @@ class CaseStore:
                     unregistered.append(origin)
                 elif former not in self.paths:
                     renamed[former], self._former_ids[case_id] = case_id, former
-        current = (replace(s, case=renamed[s.case]) if s.case in renamed else s for s in register)
+        current = (s._replace(case=renamed[s.case]) if s.case in renamed else s for s in register)
         return [*unregistered, *current]
 
     def _note(self, sighting: Sighting) -> None:
@@ -211,13 +210,13 @@ class CaseStore:
         case_id = new.case or (before[-1].case if before else self._new_id(name, new))
         fate: Fate
         if case_id in self.paths:
-            fate = self._fate_of(replace(new, case=case_id), case, texts)
+            fate = self._fate_of(new._replace(case=case_id), case, texts)
             if fate == "updated":
                 self._write(case_id, self._with_earlier_options(case_id, case, new), hash(texts))
         else:
             self._write(case_id, case, hash(texts))
             fate = "restored" if new.case else "added"
-        self._register(replace(new, case=case_id), again=fate in WRITTEN)
+        self._register(new._replace(case=case_id), again=fate in WRITTEN)
         return case_id, fate
 
     def _register(self, new: Sighting, again: bool) -> None:
@@ -243,8 +242,9 @@ class CaseStore:
     def _write(self, case_id: str, case: Case, texts: int) -> None:
         path = self.paths.get(case_id) or self.cases_dir / f"{case_id}.toml"
         whole = _file_text(case)
-        with writing(self.cases_dir):
-            path.parent.mkdir(parents=True, exist_ok=True)
+        if not self.paths:
+            with writing(self.cases_dir):
+                self.cases_dir.mkdir(parents=True, exist_ok=True)
         write_atomic(path, whole)
         self.paths[case_id] = path
         self._stored[case_id] = _Stored(
@@ -276,8 +276,7 @@ class CaseStore:
         speech, action = set(new.speech_tools.splitlines()), set(new.action_tools.splitlines())
         old_speech = {tool for old in seen for tool in old.speech_tools.splitlines()}
         old_action = {tool for old in seen for tool in old.action_tools.splitlines()}
-        return replace(
-            new,
+        return new._replace(
             speech_tools=tool_lines(speech | (old_speech - action)),
             action_tools=tool_lines(action | (old_action - speech)),
         )
@@ -367,5 +366,5 @@ class CaseStore:
         with reading(path):
             old = path.read_bytes().decode("utf-8") if path.exists() else ""
         present = rtoml.loads(old.removeprefix("\ufeff"))
-        new = to_toml({name: entry for name, entry in self.new_key.items() if name not in present})
+        new = rtoml.dumps({name: e for name, e in self.new_key.items() if name not in present})
         write_atomic(path, f"{old}\n{new}" if old else new)

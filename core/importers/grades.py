@@ -1,6 +1,7 @@
 """Rewards and scores, from logs and from result files beside them, as entries of the key."""
 
 import re
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -37,8 +38,11 @@ def _finding(score: Any) -> Finding | None:
 
 
 def scores_text(scores: dict[str, Any]) -> str:
-    whole = encodable(", ".join(f"{name} = {text(score)}" for name, score in scores.items()))
-    return mask_text(whole)
+    return mask_text(_written(scores))
+
+
+def _written(scores: dict[str, Any]) -> str:
+    return encodable(", ".join(f"{name} = {text(score)}" for name, score in scores.items()))
 
 
 def key_entry(scores: dict[str, Any]) -> KeyEntry | None:
@@ -46,7 +50,13 @@ def key_entry(scores: dict[str, Any]) -> KeyEntry | None:
     findings = set(map(_finding, scores.values()))
     if len(findings) != 1 or (finding := findings.pop()) is None:
         return None
-    return KeyEntry(finding=finding, grounds=scores_text(scores), source="oracle")
+    return _entry(finding, _written(scores))
+
+
+@lru_cache(maxsize=64)
+def _entry(finding: Finding, grounds: str) -> KeyEntry:
+    """Thousands of runs share a few."""
+    return KeyEntry(finding=finding, grounds=mask_text(grounds), source="oracle")
 
 
 @per_version

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,6 +46,7 @@ from blindpane.core.importers.summary import (
 from blindpane.core.importers.summary import ImportSummary as ImportSummary
 from blindpane.core.storage.folder import StrPath
 from blindpane.core.study.case import DEFAULT_CLAIMS, Case, Claim, Origin, require_distinct_claims
+from blindpane.core.study.key import KeyEntry
 from blindpane.core.study.report_words import places_showing
 from blindpane.core.study.secrets import Secrets, kinds_of, mask_case, secrets_of
 
@@ -54,12 +54,14 @@ _MOST_CAUSES = 20
 
 
 class _Part(NamedTuple):
-    """A run, or one of its tasks, with the case that it gives."""
+    """The case that a run gives, or one of its tasks."""
 
-    run: Run
     case: Case
     texts: Texts
     secrets: Secrets
+    # Its reward, if it has scores and they are a plain pass or fail.
+    graded: bool
+    entry: KeyEntry | None
 
 
 def import_logs(
@@ -208,7 +210,7 @@ class Importer:
             texts=[part.texts for part in parts.values()],
         )
         run, held = self.store.recognise(arrival)
-        sighting, superseded = replace(sighting, run=run), ""
+        sighting, superseded = sighting._replace(run=run), ""
         if held and (told := self.store.with_earlier_tools(sighting)) != sighting:
             sighting, parts = told, self._parts(whole, told, self.split)
         self.summary.unknown_tools += unknown_tools(whole, *self._tools(sighting))
@@ -234,7 +236,7 @@ class Importer:
                 actions=overruled_tools(part.run, self._tools(sighting)[1]),
             )
             case = part.case.model_copy(update={"origin": origin})
-            new = replace(sighting, task=task, case=held.get(task, ""))
+            new = sighting._replace(task=task, case=held.get(task, ""))
             relabels = not new.case or self.store.may_relabel(new, self.labels)
             case_id, fate = self.store.put(new, name + suffix, case, texts=part.texts)
             if superseded:
@@ -281,13 +283,19 @@ class Importer:
         """Each task by its number, or else the whole run as number 0."""
         parts = {}
         for task, run in enumerate(split_tasks(whole), 1) if split else [(0, whole)]:
-            graded = run.scores and not key_entry(run.scores)
-            tags = {SCORE_TAG: scores_text(run.scores)} if graded else {}
+            entry = key_entry(run.scores)
+            tags = {SCORE_TAG: scores_text(run.scores)} if run.scores and not entry else {}
             case = make_case(run, *self._tools(sighting))
             case = case.model_copy(update={"claims": self.claims, "tags": tags, "date": run.date})
             case, secrets = (case, secrets_of(case)) if self.keep_secrets else mask_case(case)
             texts = texts_of(case, masked=not (self.keep_secrets and secrets))
-            parts[task] = _Part(run, self.labels.on(case), texts, secrets)
+            parts[task] = _Part(
+                case=self.labels.on(case),
+                texts=texts,
+                secrets=secrets,
+                entry=entry,
+                graded=bool(run.scores),
+            )
         return parts
 
     def _tools(self, sighting: Sighting) -> tuple[list[str], list[str]]:
@@ -310,7 +318,7 @@ class Importer:
 
     def _account_for(self, case_id: str, fate: Fate, part: _Part) -> None:
         """Count what the case holds in the summary, and put its reward in the key."""
-        summary, case, entry = self.summary, part.case, key_entry(part.run.scores)
+        summary, case, entry = self.summary, part.case, part.entry
         if written := fate in WRITTEN:
             self._secrets |= part.secrets
             summary.records += len(case.evidence)
@@ -325,7 +333,7 @@ class Importer:
                 written and case.task == NO_TASK
             ),
             "the score is no plain pass or fail, so it is in the tags and not in the key": (
-                written and part.run.scores and not entry
+                written and part.graded and not entry
             ),
             "no claim is of kind `state`, so the reward is not in the key": (
                 written and entry and not state
@@ -353,10 +361,9 @@ def _sighting(found: Found, run: Run, given: Sighting) -> Sighting:
     log, content = found.log, content_of(found.log, found.entry)
     is_unique = run.uid or (run.session and run.name)
     uid = mark_of(run.uid, run.name) if is_unique else ""
-    return replace(
-        given,
+    return given._replace(
         format=found.format,
-        file=encodable(str(log) if log.piped else str(log.path.absolute())),
+        file=log.full_name,
         sha256=log.sha256,
         place=encodable(found.entry.place),
         uid=uid,

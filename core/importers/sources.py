@@ -21,6 +21,7 @@ from typing import IO, Any, TypeVar
 from blindpane.core.base.delimited import decode
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import reading
+from blindpane.core.base.text import encodable
 from blindpane.core.base.workbooks import is_workbook
 from blindpane.core.importers.run import Run
 from blindpane.core.importers.values import MAX_DEPTH, Json, too_deep
@@ -92,6 +93,10 @@ class SourceLog:
     @property
     def stem(self) -> str:
         return "stdin" if self.piped else self.path.name.partition(".")[0]
+
+    @cached_property
+    def full_name(self) -> str:
+        return encodable(str(self) if self.piped else str(self.path.absolute()))
 
     @cached_property
     def raw(self) -> bytes:

@@ -3,8 +3,8 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import NamedTuple
 
 import rtoml
 
@@ -20,8 +20,7 @@ _COPY = re.compile(rf"imported(?:{CONFLICT})", re.IGNORECASE)
 _TASK = re.compile(r"(.*) task (\d+)", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
-class Sighting:
+class Sighting(NamedTuple):
     """One state of a run in one log. What is not known of it is empty."""
 
     format: str = ""
@@ -50,7 +49,7 @@ class Sighting:
     task: int = 0
 
 
-_TYPES = {field.name: type(field.default) for field in fields(Sighting)}
+_TYPES = {name: type(default) for name, default in Sighting._field_defaults.items()}
 
 
 def tool_lines(tools: Iterable[str]) -> str:
