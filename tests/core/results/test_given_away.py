@@ -76,7 +76,9 @@ def test_import_and_spot_name_it_each_time_they_read_it(tmp_path, cli, command):
     for _ in range(2 if command == "import" else 1):
         _, _, said = cli(command, table, "--study", tmp_path / "study")
         [remark] = [line for line in said.splitlines() if "holds the report" in line]
-        assert remark.startswith("leaky") and "sound" not in remark
+        # Whoever runs `spot` is about to review, so it keeps the ids back.
+        assert remark.startswith("leaky" if command == "import" else "1 case:")
+        assert "sound" not in remark
 
 
 def test_whoever_opened_it_is_not_blind_once_it_is_mended(tmp_path):
