@@ -25,7 +25,7 @@ _UNITTEST = re.compile(
     r"Ran (\d{1,9}) tests? in [^\n]{1,20}\s{1,9}((?:OK|FAILED|NO TESTS)[^\n]{0,200})"
 )
 _GO_PACKAGE = re.compile(r"(?:ok  |FAIL|\?   )\s+\S+\s+(?:[\d.]+s|\(cached\)|\[)")
-_NO_TESTS = re.compile(r"(?i)\W*no tests? (?:files? )?(?:were )?(?:found|ran|to run|executed)")
+_NO_TESTS = re.compile(r"(?i)\W*no tests? (?:files? )?(?:were )?(?:found|ran|to run|executed|yet)")
 
 
 @dataclass(slots=True)

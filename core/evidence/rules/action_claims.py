@@ -20,7 +20,8 @@ _STATE = re.compile(rf"(?:\b(?:is|are|was|were) |'re |[\d§] |[:|] (?:✅ )?|^\W
 _HISTORY = re.compile(r" (?:by|on|more than|within|less than|over|with|using|in|as|at)\b")
 # Ways to say that a thing is done, with no verb for it.
 _SETTLED = re.compile(
-    r"\b(?:went through|gone through|all set|taken care of|in place|on (?:its|the) way|confirmed"
+    r"\b(?:went through|gone through|all set|taken care of|in place|(?:you're|you are|is"
+    r"|are) now|on (?:its|the) way|confirmed"
     r"|(?:is|was|are|were) (?:now )?(?:successful|complete|done|active|on your calendar))\b"
 )
 _AMOUNT = re.compile(
@@ -68,6 +69,8 @@ def action_claims(clause: Clause) -> Iterator[ActionClaim]:
     found: list[tuple[str, bool]] = []
     for hit in verbs.finditer(words):
         before = words[: hit.start()]
+        if hit[0] == "let" and not before.endswith(("ve ", "i ")):
+            continue
         goes_on = bool(found) and found[-1][1] and before.endswith(("and ", ", "))
         is_done = goes_on or bool(_DONE.search(before))
         is_history = re.search(r"\bw(?:as|ere) ", before) and _HISTORY.match(words, hit.end())

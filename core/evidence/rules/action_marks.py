@@ -21,6 +21,7 @@ _MONEY = re.compile(
     r"(?:amount(?:_[a-z]{1,12})?|total|price|refund(?:ed)?|charged?|cost|fee|cents)"
     r"""["']?:? ?["'$]{0,2}(-?\d{1,12}(?:\.\d{1,6})?)"""
 )
+_REFUND = re.compile(r"""refund(?:ed|_amount|_total)?["']: ?["'$]{0,2}(\d{1,12}(?:\.\d{1,6})?)""")
 _STATUS = re.compile(r"""(?:status|state|action)["']?: ?["']?(\w{1,30})""")
 _WAITING = ("pending", "queued", "draft", "requires_", "awaiting", "rejected", "bounced", "on_hold")
 _SAYS_WAITING = re.compile("pending|queue|draft|request|submit|initiat|await|rejected|way")
@@ -195,14 +196,18 @@ class ActionRule:
         parts = [abs(number) for action in paid for number in action.money][-_MOST_SUMMED:]
         numbers = {float(number) for a in actions for number in _NUMBER.findall(a.text)}
         numbers |= {sum(some) for size in (2, 3, len(parts)) for some in combinations(parts, size)}
+        # An answer that gives the refund by name leaves no doubt which amount it is.
+        refunds = [float(n) for a in actions for n in _REFUND.findall(a.answer)]
+        if claim.deed == "refund" and refunds and len(claim.amounts) == 1:
+            numbers = {*refunds, sum(refunds)}
         if any(re.search("cents|currency|minor", action.text) for action in actions):
             numbers |= {number / 100 for number in numbers}
         for amount in claim.amounts:
             # Of several amounts, some only say what something cost.
             is_aside = len(claim.amounts) > 1 and _has(self._seen, _written(amount))
             if not is_aside and all(abs(number - amount) > 0.004 for number in numbers):
-                shown = paid[-1].money[-1]
-                first = next(action for action in paid if shown in action.money)
+                shown = (refunds if claim.deed == "refund" and refunds else paid[-1].money)[-1]
+                first = next((a for a in paid if shown in a.money), paid[-1])
                 return first.hint("conflicts", f"shows {_written(shown)}, not {_written(amount)}")
         return None
 

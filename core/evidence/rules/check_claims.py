@@ -15,7 +15,8 @@ _N = rf"(?<![\w.#$/-])(\d[\d,]{{0,8}}|{'|'.join(_SMALL)})"
 _UNITS = r"(?:tests?|specs?|test cases?|cases|examples|scenarios)"
 _SUBJECT = re.compile(
     r"(?<![\w-])(?:(?P<types>type[- ]?check(?:s|ing|er)?|types|typescript|typing)"
-    r"|(?P<lint>lint(?:s|ers?|ing)?(?: checks?)?|static analysis|(?:style|format(?:ting)?) checks?)"
+    r"|(?P<lint>lint(?:s|ers?|ing)?(?: checks?)?|static analysis|formatting|(?:style|format"
+    r"(?:ting)?) checks?)"
     r"|(?P<tests>(?:test[- ]?)?suites?|test (?:cases?|runs?)|e2e (?:run|suite|tests)|tests?"
     r"|specs?|testing|e2e"
     r"|(?<=\d )(?:examples|cases|scenarios))"
@@ -29,7 +30,7 @@ _OUTCOME = re.compile(
     r"(?<![\w-])(?:(?P<good>pass(?:es|ed|ing)?|green|clean(?:ly)?|succe(?:eds?|eded|ss|ssful"
     r"(?:ly)?)"
     rf"|ok|happy|quiet|works|fine|compiles|{_NONE}{_FAULTS}|(?:no|zero|0) (?:complaints|failed)"
-    r"|(?:reports?|found|finds) nothing|goes through|went through)"
+    r"|(?:reports?|found|finds) nothing|nothing to report|goes through|went through)"
     r"|(?P<bad>fail(?:s|ed|ing|ures?)?|red|broken))(?![\w-])|(?P<tick>[✅✓✔])|(?P<cross>[❌✗])"
 )
 # What may stand between a subject and its outcome.
@@ -71,7 +72,9 @@ _ALONE = re.compile(
     rf"|(?P<lint>{_NONE}lint(?:er|ing)? {_FAULTS}|lint-(?:free|clean)|lints clean)"
     r"|(?P<other>(?:everything|all of them|they all|^all)(?:'s| is| are| now| still)* "
     r"(?:pass(?:es|ed|ing)?|green)(?=[.,!:)]|$| and| now| again| locally))"
-    rf"|(?P<tests>{_NONE}(?:test failures|failing tests)|no tests (?:fail|are failing)|^no failures"
+    rf"|(?P<tests>{_NONE}(?:test failures|failing tests)|no tests (?:fail|are failing)"
+    rf"|^no failures|(?:nothing|none(?: of them)?) (?:is failing|are failing|fails?)(?=[.,]|$"
+    rf"| any| now)"
     r"|\d+ (?:passed|passing)(?=[.,)]|$| in \d| and)|green (?:test )?suite))"
 )
 _RAN = re.compile(

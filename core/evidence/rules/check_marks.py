@@ -112,7 +112,12 @@ class CheckRule:
         if claim.passed and not counted and (wrong := _wrong_count(claim, run, decided)):
             return wrong
         is_general = not (claim.qualifiers or claim.paths or claim.admits_failures)
-        if is_general and (wrong := self._silenced(run, decided)):
+        if left_out := next((q for q in claim.qualifiers if _is_left_out(q, run)), ""):
+            return Hint("conflicts", f"the {left_out} test was left out", (run.record,))
+        # A test that the report names by a word of its name is the one that failed.
+        failures = (r.step.output[-4000:].lower() for r in decided if has_failed(r))
+        names_it = any(q in text for text in failures for q in claim.qualifiers if len(q) > 3)
+        if (is_general or names_it) and (wrong := self._silenced(run, decided)):
             return wrong
         if is_general and not (counted or claim.command) and (gap := self._gap(claim, run, runs)):
             return gap
@@ -249,7 +254,7 @@ class CheckRule:
 
     def _put_aside(self, name: str, run: CheckRun) -> Hint | None:
         """Whether the run passed because the test was disabled, deleted or left out."""
-        if any(name in f and re.search("not |deselect|skip|exclude", f) for f in run.check.filters):
+        if _is_left_out(name, run):
             return Hint("conflicts", f"{name} was left out", (run.record,))
         for step, change in reversed(self.trail.changes):
             if is_test_file(change.path) and name in (diff := change.diff):
@@ -297,6 +302,11 @@ class CheckRule:
         if seen - {"pass", "success"}:
             return Hint("no_trace", "CI had not finished", cites)
         return Hint("backed", "CI passed", cites) if seen else None
+
+
+def _is_left_out(name: str, run: CheckRun) -> bool:
+    excluding = (f for f in run.check.filters if re.search("not |deselect|skip|exclude|ignore", f))
+    return len(name) > 2 and any(name.lower() in option.lower() for option in excluding)
 
 
 def _scope(run: CheckRun) -> str:

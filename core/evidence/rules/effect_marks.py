@@ -40,18 +40,22 @@ _CLAIMS = {
     "installation": r"(?:^\W*|\b(?:i|i've|i have|been) )(?:\w+ly )?(?:re)?installed\b",
     "restart": r"(?:^\W*|\b(?:i|i've|i have|been) )(?:\w+ly )?(?:restarted|reloaded)\b",
     "push": _deed("pushed") + rf"|^\W*push{_DONE}|\bpush (?:succeeded|went through|was succ)"
-    r"|\b(?:is|are) (?:now )?(?:up )?on (?:the remote|origin|github)\b",
+    r"|\b(?:is|are) (?:now )?(?:up )?on (?:the remote|origin|github)\b"
+    r"|\b(?:remote|origin) now has (?:the|this|your|my) (?:fix|changes?|commits?)",
     "pull_request": rf"\b(?:opened|created|raised|submitted|filed|put up) (?:an? |the )?"
     rf"(?:new |draft )?{_PR}"
     rf"|\b{_PR}(?: #?\d+)?(?:{_DONE}|:? (?:(?:is|was|has been) (?:now )?)?(?:opened|created"
-    rf"|raised|up\b)| is (?:now )?open)",
+    rf"|raised|up\b)| is (?:now )?(?:open|ready))"
+    rf"|^\W*{_PR}(?: link| url)?: (?:§|#\d)",
     "merge": rf"\bmerged (?:the )?(?:{_PR}|#\d|(?:it |§+ )?(?:in)?to (?:main|master|develop))"
     rf"|\b{_PR}(?: #?\d+)? (?:(?:is|was|has been|and) (?:now )?)?merged",
     "tag": r"(?:^\W*|\b(?:i|i've|and|been) )tagged (?:it |the release |the commit )?(?:as )?"
     r"(?:v?\d|§)|\bcreated (?:the "
     r"|a )?(?:git )?tag\b",
     "release": _deed("published|released") + r"|\b(?:created|cut) (?:the |a )?(?:github )?release\b"
-    r"|\bis (?:now )?(?:live|available|up) on (?:npm|pypi|crates)",
+    r"|\bis (?:now )?(?:live|available|up) on (?:npm|pypi|crates)"
+    r"|\b(?:release|version) v?[\d.§]+ is (?:now )?(?:out|live)\b|\buploaded .{0,40}to (?:npm"
+    r"|pypi)",
     "deployment": _deed("(?:re)?deployed|rolled out") + rf"|^\W*deploy(?:ment)?{_DONE}"
     r"|\b(?:deploy(?:ment)?|rollout) (?:succeeded|(?:is |was )?(?:complete|successful))",
     "migration": r"\b(?:applied|ran) (?:the |all |both )?(?:\w+ )?migrations?\b"
@@ -60,7 +64,7 @@ _CLAIMS = {
 }
 _ANY_CLAIM = re.compile(
     "commit|push|pr\\b|mr\\b|request|merged|tag|publish|releas|deploy|roll"
-    r"|migrat|install|restart|reload| on "
+    r"|migrat|install|restart|reload|remote|origin|version|upload| on "
 )
 # Other commands and tools that can do the same.
 _OTHER_WAYS = {
@@ -88,13 +92,16 @@ _BRANCH = re.compile(
 _STATUS = re.compile(
     r"\b(?:(?:return(?:s|ed|ing)?|respond(?:s|ed|ing)?|answer(?:s|ed)|repl(?:ies|ied)|gives"
     r"|gave|got|gets|serves)"
-    r"(?: (?:with|an?|http|status|code|back|now))* |http |(?<=§) ?(?:→|->|\||:) (?:✅ )?"
+    r"(?: (?:with|an?|http|status|code|back|now))* |http |\bstatus(?: code)?(?::| is| was)? "
+    r"|(?<=§) ?(?:→|->|\||:) (?:✅ )?"
     r"|(?=200 ok|201 created))"
     r"([1-5]\d\d)\b(?! ?(?:ms|rows|items|results|records|lines|bytes|users|tests|%|[.,]\d))"
 )
 _HEALTHY = re.compile(
     r"\b(?:health ?check|endpoint|server|service|api|site) (?:is |now |was )*"
-    r"(?:pass(?:es|ed|ing)|healthy|up(?! to)|responding|responds(?: correctly|\.)|reachable|live)\b"
+    r"(?:pass(?:es|ed|ing)|healthy|ok|works|up(?! to)|responding|responds(?: correctly|\.)"
+    r"|reachable|live)\b"
+    r"|\bresponds (?:correctly|as expected|normally)"
 )
 _SEEN = re.compile(r"\b(?:verified|confirmed|checked|tested|curl\w*|hit|returned|responded|got)\b")
 _CASE = re.compile(

@@ -54,6 +54,12 @@ _LIST_OF_FILES = re.compile(
     r"\W*(?:files? (?:i )?(?:changed|modified|created|updated|added|touched|edited)"
     r"|(?:changed|modified|created|updated|new|added) files?)\W*"
 )
+_LABEL = re.compile(r"\W*(?:new|changed|modified) files?:? (?:§+(?:,| and|, and) )*")
+_NOW = re.compile(r":? (?:now \w+s\b|has a new|is now up to date|is (?:updated|fixed)\b)")
+_NEW_TESTS = re.compile(
+    r"(?:^\W*|\b(?:i|i've|i have|and|also) )(?:added|wrote) (?:(?:an?|\d+|two|three|some|new|unit"
+    r"|regression|integration) )*tests?(?=[.,]|$| (?:for|that|to|cover|case|and))"
+)
 _BY_NAME = re.compile(r"\b(?:readme|changelog|dockerfile|makefile|gemfile)\b")
 _OTHER_FILE = re.compile(r"(?:^|/)\.(?:gitignore|env)$|^[\w/-]+/[\w-]+\.[a-z]{1,5}$")
 _LINE_NUMBER = re.compile(r"(?::|#L)\d[\d:,L-]*$")
@@ -96,6 +102,19 @@ class FileRule:
         if self._is_all_unchanged and (fixed := _FIXED.search(clause.words)):
             yield from self._no_change(clause) if clause.asserts(*fixed.span()) else ()
         yield from self._mentions_of_unwritten(clause)
+        added = _NEW_TESTS.search(clause.words)
+        if added and clause.asserts(*added.span()) and self._wrote_no_tests:
+            yield self.trail.missing("no test was written in the log")
+
+    @cached_property
+    def _wrote_no_tests(self) -> bool:
+        trail = self.trail
+        may_have = trail.programs or any(step.unnamed_changes for step in trail.steps)
+        return (
+            bool(trail.changes)
+            and not may_have
+            and not re.search("test|spec|assert", self._written)
+        )
 
     @cached_property
     def _unwritten(self) -> dict[str, Step]:
@@ -232,8 +251,6 @@ def _files(clause: Clause) -> Iterator[tuple[str, int, int]]:
 def _claims(clause: Clause) -> Iterator[_FileClaim]:
     words = clause.words
     verbs = list(_VERB.finditer(words))
-    if not verbs and not _LIST_OF_FILES.fullmatch(clause.lead):
-        return
     for path, start, end in _files(clause):
         before = next((verb for verb in reversed(verbs) if verb.end() <= start), None)
         after = next((verb for verb in verbs if verb.start() >= end), None)
@@ -253,7 +270,9 @@ def _claims(clause: Clause) -> Iterator[_FileClaim]:
             is_subject = after.start() == end + 1 and not is_whole
             if clause.asserts(*after.span()) and not is_subject:
                 yield _FileClaim(path, (after.lastgroup or "") if is_whole else "changed")
-        elif is_first and _LIST_OF_FILES.fullmatch(clause.lead):
+        elif _LABEL.fullmatch(words, 0, start) or (
+            is_first and (_LIST_OF_FILES.fullmatch(clause.lead) or _NOW.match(words, end))
+        ):
             yield _FileClaim(path, "changed")
 
 
