@@ -1,10 +1,11 @@
 """Langfuse: traces with their observations, from the page, the API or a batch export."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from blindpane.core.base.delimited import BrokenQuotes, Sheet, find_table, readings
 from blindpane.core.importers.formats.gemini import fields
 from blindpane.core.importers.formats.payloads import unpacked
 from blindpane.core.importers.formats.traced import (
@@ -29,6 +30,12 @@ _KINDS: dict[str, OperationKind] = {
     "CHAIN": "chain",
     "EVENT": "chain",
 }
+# The headings of a CSV of observations, and of one of traces.
+_HEADINGS = (
+    frozenset({"id", "traceId", "type", "startTime", "input", "output"}),
+    frozenset({"id", "timestamp", "bookmarked", "input", "output"}),
+)
+_START = 2**12
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _CALL_IDS = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool_call_id")
 
@@ -63,7 +70,30 @@ def _rows(value: Any) -> Iterator[tuple[str, Json]]:
 
 
 def recognises(log: SourceLog) -> bool:
+    if not log.head:
+        return not _lacking(_table(log.text[:_START]).headings)
     return any(_kind(row) or not _is_observation(row) for _, row in _rows(log.head))
+
+
+def _lacking(headings: Sequence[str]) -> int:
+    return min(len(wanted.difference(headings)) for wanted in _HEADINGS)
+
+
+def _table(whole: str) -> Sheet:
+    return find_table(readings(whole), _lacking)
+
+
+def _table_rows(log: SourceLog) -> Iterator[Json]:
+    """The rows of a CSV export, whose cells may hold JSON."""
+    # What failed as JSON is no loss in a CSV.
+    log.skipped.clear()
+    table = _table(log.exact_text())
+    try:
+        for row in table.rows():
+            cells = zip(table.headings, row.cells, strict=False)
+            yield {name: None if cell in ("", "null") else unpacked(cell) for name, cell in cells}
+    except BrokenQuotes as error:
+        log.skipped.append(f"row {error.number} onward: not valid CSV, as it {error}")
 
 
 def _kind(observation: Json) -> OperationKind | None:
@@ -72,7 +102,7 @@ def _kind(observation: Json) -> OperationKind | None:
 
 def entries(log: SourceLog) -> Iterator[FoundRun]:
     traces: dict[str, list[Json]] = defaultdict(list)
-    for trace, row in _rows(log.objects()):
+    for trace, row in _rows(log.objects() if log.head else list(_table_rows(log))):
         traces[trace].append(row)
     for trace, rows in traces.items():
         yield FoundRun(f"trace {trace}", partial(_read, trace, rows), rows)
@@ -107,7 +137,7 @@ def _operation(row: Json) -> Operation:
     kind, tool = _kind(row) or "plumbing", text(first(attributes, *_TOOL_NAMES))
     name = text(row.get("name")).removeprefix("execute_tool ").removeprefix("running tool: ")
     return Operation(
-        id=text(row["id"]),
+        id=text(row.get("id")),
         parent=text(row.get("parent_observation_id")),
         kind="tool" if tool and kind == "chain" and first(row, "input", "output") else kind,
         name=tool or name,

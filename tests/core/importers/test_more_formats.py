@@ -1,5 +1,6 @@
 """The traps in the logs of frameworks, tracing services and more coding agents."""
 
+import csv
 import json
 
 import more_logs as logs
@@ -248,3 +249,13 @@ def test_a_langfuse_observation_of_a_new_type_is_not_read(case_of):
     export = logs.langfuse()
     export["observations"].append(export["observations"][0] | {"id": "n", "type": "HANDOFF"})
     assert shown(case_of(export))[-1][0] == "unread"
+
+
+def test_a_langfuse_csv_gives_the_same_evidence(case_of, tmp_path):
+    export, path = logs.langfuse(), tmp_path / "observations.csv"
+    with path.open("w", encoding="utf-8-sig", newline="") as stream:
+        writer = csv.DictWriter(stream, [*export["observations"][0], "level"])
+        writer.writeheader()
+        for row in export["observations"]:
+            writer.writerow(row | {"output": json.dumps(row["output"])})
+    assert shown(case_of(path)) == shown(case_of(export))
