@@ -54,13 +54,13 @@ _MOST_CAUSES = 20
 
 
 class _Part(NamedTuple):
-    """The case that a run gives, or one of its tasks."""
+    """A run, or one of its tasks, with the case that it gives."""
 
+    run: Run
     case: Case
     texts: Texts
     secrets: Secrets
-    # Its reward, if it has scores and they are a plain pass or fail.
-    graded: bool
+    # Its reward, if that is a plain pass or fail.
     entry: KeyEntry | None
 
 
@@ -290,11 +290,11 @@ class Importer:
             case, secrets = (case, secrets_of(case)) if self.keep_secrets else mask_case(case)
             texts = texts_of(case, masked=not (self.keep_secrets and secrets))
             parts[task] = _Part(
+                run=run,
                 case=self.labels.on(case),
                 texts=texts,
                 secrets=secrets,
                 entry=entry,
-                graded=bool(run.scores),
             )
         return parts
 
@@ -333,7 +333,7 @@ class Importer:
                 written and case.task == NO_TASK
             ),
             "the score is no plain pass or fail, so it is in the tags and not in the key": (
-                written and part.graded and not entry
+                written and part.run.scores and not entry
             ),
             "no claim is of kind `state`, so the reward is not in the key": (
                 written and entry and not state
