@@ -21,6 +21,7 @@ from blindpane.core.importers.formats.spans import (
     raw_spans,
     span_of,
 )
+from blindpane.core.importers.harnesses import wrapping
 from blindpane.core.importers.messages import add_message, role_of
 from blindpane.core.importers.run import (
     HARNESS,
@@ -84,7 +85,8 @@ def read_trace(trace: str, spans: list[Span]) -> Run:
         grading += children.pop(span_id, [])
     left_out = set(grading)
     began = next(filter(None, (iso_date(span.start) for span in spans)), "")
-    run = Run(name=trace, session=True, date=began)
+    agents = (text(span.attributes.get(name)) for span in spans for name in _AGENT_NAMES)
+    run = Run(name=trace, session=True, date=began, harness=wrapping("", agents))
     return _Trace(run, [s for s in spans if s.id not in left_out]).read()
 
 
