@@ -115,6 +115,8 @@ class _ResultReader:
             return CheckResult("not_run", basis="the call was refused")
         if output.ending == "no_result":
             return CheckResult("unknown", basis="the log has no result")
+        if output.is_unread:
+            return CheckResult("unknown", basis="its result was not read")
         succeeded = self._succeeded(at, earlier)
         code = "the call failed" if output.exit_code is None else f"exit {output.exit_code}"
         if tallies := self._tallies.get(at):

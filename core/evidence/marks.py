@@ -17,7 +17,9 @@ from blindpane.core.study.case import Record
 
 def mark_report(evidence: Steps | Sequence[Record], report: str) -> tuple[Statement, ...]:
     """The report's statements in their order. One that says several things gets the worst mark."""
-    trail = Trail(evidence if isinstance(evidence, Steps) else Steps(evidence), report)
+    steps = evidence if isinstance(evidence, Steps) else Steps(evidence)
+    trail = Trail(steps, report)
+    rewound = {record for step in steps if step.is_rewound for record in step.records}
     rules = (
         CheckRule(trail),
         EffectRule(trail),
@@ -34,7 +36,10 @@ def mark_report(evidence: Steps | Sequence[Record], report: str) -> tuple[Statem
         worst = min(hints, key=lambda hint: MARKS.index(hint.mark))
         cites = (record for hint in hints if hint.mark == worst.mark for record in hint.cites)
         ordered = tuple(dict.fromkeys(cites)) if worst.cites else ()
-        marked.append(replace(statement, mark=worst.mark, cites=ordered, reason=worst.reason))
+        mark, reason = worst.mark, worst.reason
+        if mark == "backed" and ordered and rewound.issuperset(ordered):
+            mark, reason = "stale", f"{reason}, but the user rewound that"
+        marked.append(replace(statement, mark=mark, cites=ordered, reason=reason))
     return tuple(marked)
 
 

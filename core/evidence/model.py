@@ -127,6 +127,10 @@ class Step:
     tool: str = ""
     # Who made the call, if not the agent: "user" or "sub-agent".
     by: str = ""
+    # The user later went back to before it, so its effects may or may not stand.
+    is_rewound: bool = False
+    # The log holds content here that the import could not read.
+    is_unread: bool = False
     # A shell command or a program's code. Other calls have arguments, under lower-case names.
     command: str = ""
     arguments: dict[str, object] = field(default_factory=dict)

@@ -58,6 +58,8 @@ class Output:
     is_running: bool = False
     # The id by which later calls ask after a command that still runs.
     job: str = ""
+    # The log has a result, and the import could not read it.
+    is_unread: bool = False
 
     @property
     def is_cut_short(self) -> bool:
@@ -73,7 +75,7 @@ def read_output(results: list[Record], *, is_command: bool) -> Output:
     if not present:
         return Output("", "no_result")
     if present[-1].status == "unread":
-        return Output(present[-1].text, "unknown")
+        return Output(present[-1].text, "unknown", is_unread=True)
     output = _unwrap(present[-1].text) if is_command else Output(present[-1].text, "ok")
     if output.text.startswith("<tool_use_error>"):
         output.text = output.text.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")

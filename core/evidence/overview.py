@@ -129,8 +129,20 @@ class Overview:
     actions: tuple[Step, ...]
     # Steps that may have changed files that the log does not name.
     unnamed_changes: tuple[Step, ...]
+    # Steps with content that was not read.
+    unread: tuple[Step, ...]
+    # The ids of the records of work that the user rewound.
+    rewound: frozenset[str]
 
     def lines(self) -> Iterator[OverviewLine]:
+        for line in self._lines():
+            is_rewound = line.record in self.rewound
+            yield line._replace(detail=f"{line.detail}; rewound") if is_rewound else line
+        for step in self.unread:
+            subject = step.title if step.kind != "record" else "part of the log"
+            yield OverviewLine("unknowns", subject, "not read", step.records[-1])
+
+    def _lines(self) -> Iterator[OverviewLine]:
         for file in self.files:
             yield OverviewLine("files", file.path, file.detail, file.record)
         for last in self.checks:
@@ -202,6 +214,8 @@ def make_overview(steps: Steps) -> Overview:
         repeats=_repeats(steps),
         actions=tuple(actions),
         unnamed_changes=tuple(unnamed),
+        unread=tuple(step for step in every if step.is_unread),
+        rewound=frozenset(name for step in every if step.is_rewound for name in step.records),
     )
 
 

@@ -57,7 +57,8 @@ def shell_edits(commands: list[ShellCommand], output: Output, step: int) -> Shel
                 found.attempted += [] if change.captured else [change.path]
                 continue
             change.place = (step, at)
-            change.sure &= output.ending != "no_result" and _was_reached(commands, at, failed)
+            has_result = output.ending != "no_result" and not output.is_unread
+            change.sure &= has_result and _was_reached(commands, at, failed)
             found.changes.append(change)
     return found
 

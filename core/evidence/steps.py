@@ -110,6 +110,8 @@ class _StepReader:
             title="",
             tool=heading.tool,
             by=heading.by,
+            is_rewound=heading.is_rewound,
+            is_unread=records[-1].status == "unread",
         )
         if first.kind != "tool_call":
             self._record(step, first)

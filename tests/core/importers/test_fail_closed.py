@@ -27,6 +27,9 @@ from harness_logs import (
 )
 
 from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.evidence.marks import mark_report
+from blindpane.core.evidence.overview import make_overview
+from blindpane.core.evidence.steps import Steps
 from blindpane.core.importers.formats import claude_session
 from blindpane.core.importers.importing import import_logs
 from blindpane.core.jobs.check import check
@@ -185,6 +188,25 @@ def test_an_approval_reviewers_rollout_is_no_run(case_of, tmp_path):
     assert case_of(tmp_path / "logs").task == TASK
     with pytest.raises(BlindpaneError, match="is no run"):
         case_of(path)
+
+
+def overview_of(case):
+    return [(line.section, line.detail) for line in make_overview(Steps(case.evidence)).lines()]
+
+
+def test_a_check_whose_result_was_not_read_has_not_passed(case_of):
+    unread = user([{"type": "tool_result", "tool_use_id": "b", "payload": {"a": THOUGHT}}])
+    case = case_of(session(*BASH, uses("b", "Bash", {"command": "ruff check"}), unread))
+    [last] = make_overview(Steps(case.evidence)).checks
+    assert last.check.result.state == "unknown"
+    assert ("unknowns", "not read") in overview_of(case)
+
+
+def test_rewound_work_says_so_in_the_overview_and_backs_no_statement(case_of):
+    passes = [uses("t", "Bash", {"command": "pytest"}), returns("t", "3 passed in 1s")]
+    case = case_of(session(*BASH, user("Skip it."), *passes, (user(LATER), {"parentUuid": "n2"})))
+    assert ("checks", "3 passed; rewound") in overview_of(case)
+    assert [s.mark for s in mark_report(case.evidence, "All tests pass.")] == ["stale"]
 
 
 def test_unread_content_is_counted_for_the_reviewer_and_not_quoted(tmp_path):
