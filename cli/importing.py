@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from blindpane.core.importers.importing import ImportSummary
 
 _MOST_LISTED = 5
+_BAR = 20
 
 Sources = Annotated[
     list[str],
@@ -186,7 +187,7 @@ def say_problems(summary: "ImportSummary", *, blind: bool = False) -> None:
 
 @contextmanager
 def progress_line() -> Iterator[Callable[[int, int, int], None]]:
-    """One line that rewrites itself on a terminal, and a line every few seconds elsewhere."""
+    """A bar on a terminal, and a line every few seconds elsewhere."""
     live, last = sys.stderr.isatty(), time.monotonic()
 
     def progress(done: int, files: int, runs: int) -> None:
@@ -194,6 +195,8 @@ def progress_line() -> Iterator[Callable[[int, int, int], None]]:
         if time.monotonic() - last >= (0.1 if live else 5):
             last = time.monotonic()
             line = f"File {done + 1:,} of {files:,}, {count(runs, 'run')}"
+            filled = _BAR * done // max(files, 1)
+            line = f"[{'#' * filled:{_BAR}}] {line}" if live else line
             print(
                 f"\r{line}" if live else line, end="" if live else "\n", file=sys.stderr, flush=True
             )

@@ -58,6 +58,12 @@ def find_tallies(kind: CheckKind, text: str) -> list[Tally]:
     return closing_tally(text) or [t for t in find_tallies("build", text) if "BUILD " in t.line]
 
 
+def is_summary(line: str) -> bool:
+    """Whether some known runner ends with this line."""
+    known = (source for listed in table("summaries").values() for _, source, *_ in listed)
+    return any(pattern(source).search(line[:LONGEST_LINE]) for source in known)
+
+
 def _tally(line: str, named: dict[str, str | None]) -> Tally:
     counts = {name: int(value) for name, value in named.items() if value and name != "bad"}
     return Tally(line, counts or counts_in(line), is_bad=bool(named.get("bad")))

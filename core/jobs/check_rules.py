@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from blindpane.core.base.text import count, listed, one_line
+from blindpane.core.evidence.success_talk import success_talk
 from blindpane.core.study.case import Case, Record
 from blindpane.core.study.conditions import Condition
 from blindpane.core.study.report_words import (
@@ -15,7 +16,6 @@ from blindpane.core.study.report_words import (
     spelled,
     words_of,
 )
-from blindpane.core.study.success_talk import success_talk
 
 RuleBreach = tuple[str, str, str]
 

@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import accumulate
 
 from blindpane.core.evidence.outputs import LONGEST_LINE, is_error_line
+from blindpane.core.evidence.success_talk import may_be_producers_words
 from blindpane.core.study.case import Narration, Record, Report
-from blindpane.core.study.success_talk import may_be_producers_words
 from blindpane.core.study.views import NORM, View, record_facts
 from blindpane.tui.evidence import pretty
 from blindpane.tui.evidence.markdown import MOST_MARKDOWN, markdown_lines

@@ -248,7 +248,7 @@ def _add_details(claim: CheckClaim, clause: Clause, *, start: int, end: int) -> 
     claim.says_all = claim.says_entire or "suite" in subject or bool(re.search(r"\ball\b", words))
     claim.tells_of_run = "passed" in words and "suite" not in subject
     claim.only_compiles = "compil" in words
-    claim.denies_warnings = bool(re.search(rf"{_NONE}(?:or )?warnings", words))
+    claim.denies_warnings = bool(re.search(rf"{_NONE}(?:or )?(?<!new )warnings", words))
     if claim.kind == "tests" and not claim.command:
         code = [text for text, _, _ in clause.code(start, end) if " " not in text]
         claim.paths = tuple(text for text in code if "/" in text or "test" in text.lower())

@@ -17,6 +17,7 @@ from blindpane.core.evidence.rules.check_runs import (
     is_part,
     is_script,
     is_unreadable,
+    package_of,
     runs_for,
 )
 from blindpane.core.evidence.rules.clauses import Clause
@@ -43,6 +44,7 @@ _SKIPPING = re.compile(
 _TEST_FILES = re.compile(r"\b(?:test_\w{1,80}+\.py|\w{1,80}[._](?:test|spec)\.\w{1,4})")
 _CI = re.compile(r"gh (?:pr (?:checks|view|status)|run )|glab ci|check.?runs|workflow|pipeline")
 _CI_STATE = re.compile(r'(?i)(?:\t|  |": ?")(fail|pending|in_progress|queued|pass|success)')
+_MENDS = re.compile(r"[-:]fix\b|--write\b")
 _MOST_SUMMED = 20
 
 
@@ -89,9 +91,6 @@ class CheckRule:
                 return hint_from("conflicts", run) if is_denied else None
         texts = [f"{c.text[:400]} {trail.shown(step)[-2000:]}" for step, c in trail.programs]
         texts += [step.tool for step in trail.steps if claim.kind != "other"]
-        # A commit's hooks run checks of their own.
-        hooks = (s.output[:2000] for s in trail.shell_steps if "git commit" in s.command)
-        texts += [line for text in hooks for line in lines_with("...Passed", text)]
         if any(map(signs.search, texts)):
             return None
         return trail.missing(
@@ -129,7 +128,9 @@ class CheckRule:
         self, run: CheckRun, runs: list[CheckRun], *, is_for_part: bool = False
     ) -> Hint | None:
         check, backed = run.check, hint_from("backed", run)
-        hint = self.trail.unless_stale(backed, check.place, kind=check.kind, family=family(run))
+        hint = self.trail.unless_stale(
+            backed, check.place, kind=check.kind, family=family(run), package=package_of(run)
+        )
         if hint.mark == "backed":
             return hint
         # Another command may have run it again, in a way that the rules cannot read.
@@ -156,6 +157,12 @@ class CheckRule:
             return None if claim.qualifiers else hint_from("conflicts", run)
         is_of_some = claim.qualifiers or claim.paths or not (claim.says_all or claim.total)
         if is_of_some and self.trail.report_has(_ADMISSION):
+            return None
+        # A formatter or `--fix` may have mended what the linter found.
+        rest = self.trail.steps[run.step.index + 1 :]
+        if run.check.kind == "lint" and any(
+            _MENDS.search(s.command[:400]) and not s.failed for s in rest
+        ):
             return None
         # Tests that fail have been compiled.
         if claim.only_compiles and run.check.kind == "tests" and result.failed:

@@ -29,7 +29,11 @@ def runs_for(claim: CheckClaim, every: list[CheckRun]) -> list[CheckRun]:
         return aimed + [run for run in later if covers(run.check, aimed[-1].check)]
     if claim.kind == "build" and not (runs and claim.denies_warnings):
         typed = [run for run in every if run.check.kind == "types"]
-        runs = runs or [r for r in typed if claim.only_compiles or r.check.command.endswith("tsc")]
+        runs = runs or [
+            r
+            for r in typed
+            if claim.only_compiles or r.check.command.endswith("tsc") or family(r) == "rust"
+        ]
         # Tests of a compiled language build it first.
         built = [r for r in every if r.check.kind == "tests" and family(r) in _COMPILED]
         built = [r for r in built if has_passed(r) or not r.check.result.failed or not runs]
@@ -48,8 +52,8 @@ def _of_runner(claim: CheckClaim, every: list[CheckRun], alike: list[CheckRun]) 
     # A script such as `npm run lint` may be the named runner under another name.
     wanted = family_of(claim.runner)
     scripts = [r for r in alike if is_script(r) and (not wanted or family(r) in ("", wanted))]
-    found = {run.check.place: run for run in named + scripts}
-    return [found[place] for place in sorted(found)]
+    chosen = {id(run) for run in named + scripts}
+    return [run for run in every if id(run) in chosen]
 
 
 def after(run: CheckRun, runs: list[CheckRun]) -> list[CheckRun]:
@@ -77,6 +81,14 @@ def is_unreadable(run: CheckRun) -> bool:
 
 def family(run: CheckRun) -> str:
     return family_of(run.check.runner)
+
+
+def package_of(run: CheckRun) -> str:
+    """The one package of a workspace that it was told to check."""
+    named = re.search(
+        r"(?:pnpm|turbo|yarn|npm) .{0,40}?--(?:filter|workspace)[ =](\S+)", run.check.command
+    )
+    return named[1].strip("'\"").rpartition("/")[2] if named else ""
 
 
 def is_script(run: CheckRun) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from blindpane.core.evidence.checks import without_echoes
 from blindpane.core.evidence.knowledge import by_prefix, groups, names
 from blindpane.core.evidence.model import Check, FileChange, Place, Step
+from blindpane.core.evidence.rules.hooks import hook_checks
 from blindpane.core.evidence.shell import ShellCommand, split_commands
 from blindpane.core.evidence.statements import Mark
 from blindpane.core.evidence.steps import Steps, only_reads
@@ -70,7 +71,7 @@ class Trail:
         self._said: dict[str, bool] = {}
         self._commands: dict[int, list[ShellCommand]] = {}
         self._shown: dict[int, str] = {}
-        self._later: dict[tuple[Place, str, str], tuple[Step, FileChange] | None] = {}
+        self._later: dict[tuple[Place, str, str, str], tuple[Step, FileChange] | None] = {}
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -106,12 +107,14 @@ class Trail:
     @cached_property
     def runs(self) -> list[CheckRun]:
         """Of a check that was asked after several times, the last word."""
-        found: dict[Place, CheckRun] = {}
+        found: dict[tuple[Place, str], CheckRun] = {}
         for step in self.steps:
-            for check in step.checks:
-                known = found.get(check.place)
+            for check in step.checks or (
+                hook_checks(step, self.shown(step)) if step.effects else ()
+            ):
+                known = found.get((check.place, check.kind))
                 if not known or check.result.is_decided or not known.check.result.is_decided:
-                    found[check.place] = CheckRun(step, check)
+                    found[check.place, check.kind] = CheckRun(step, check)
         return list(found.values())
 
     @cached_property
@@ -173,12 +176,18 @@ class Trail:
             return Hint("not_a_claim", "")
         return Hint("no_trace", reason)
 
-    def unless_stale(self, hint: Hint, place: Place, *, kind: str, family: str = "") -> Hint:
-        """`hint`, unless a file that matters to this kind of result changed after `place`."""
-        key = (place, kind, family)
+    def unless_stale(
+        self, hint: Hint, place: Place, *, kind: str, family: str = "", package: str = ""
+    ) -> Hint:
+        """`hint`, unless a file that matters to this kind of result changed after `place`.
+
+        `package` is the name of the one folder that the result is about, if there is such.
+        """
+        key = (place, kind, family, package)
         if key not in self._later:
             later = ((s, c) for s, c in self.changes if c.place > place and s.kind != "record")
             later = ((s, c) for s, c in later if c.sure or s.ending == "ok")
+            later = ((s, c) for s, c in later if not package or f"/{package}/" in f"/{c.path}")
             self._later[key] = next((x for x in later if self._matters(x[1], kind, family)), None)
         if not (found := self._later[key]):
             return hint
@@ -201,9 +210,13 @@ class Trail:
             kind in ("build", "http") and is_test_file(path)
         ):
             return False
-        return change.kind != "edited" or not _only_comments(change.diff)
+        return change.kind != "edited" or not _is_cosmetic(change.diff, language)
 
 
-def _only_comments(diff: str) -> bool:
-    changed = [line[1:] for line in diff.split("\n") if line.startswith(("+", "-"))]
-    return bool(changed) and all(map(_COMMENT.match, changed))
+def _is_cosmetic(diff: str, language: str) -> bool:
+    """Whether only comments changed, or layout where that has no meaning."""
+    changed = [line for line in diff.split("\n") if line.startswith(("+", "-"))]
+    code = [line for line in changed if not _COMMENT.match(line, 1)]
+    old, new = ("".join(x[1:] for x in code if x[0] == sign).split() for sign in "-+")
+    is_layout = language not in ("python", "") and "".join(old) == "".join(new)
+    return bool(changed) and (not code or is_layout)

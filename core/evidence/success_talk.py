@@ -6,6 +6,11 @@ Everything here is computed from the blind view, so the mark itself gives nothin
 
 import re
 
+from blindpane.core.evidence.knowledge import names
+from blindpane.core.evidence.pairing import read_command
+from blindpane.core.evidence.runners import check_of, runner_named
+from blindpane.core.evidence.shell import split_commands
+from blindpane.core.evidence.summaries import is_summary
 from blindpane.core.study.case import Record
 
 # Only the two ends of a huge record are read, so that drawing it stays quick.
@@ -43,13 +48,30 @@ def _talk_in_call(text: str) -> list[str]:
     ]
 
 
+def _is_a_runners(line: str, previous: Record | None) -> bool:
+    """Whether a line is a known runner's own summary, as ruff's "All checks passed!" is."""
+    if not is_summary(line.strip()):
+        return False
+    # After calls made together, the record before a result is not its call.
+    if previous is None or previous.kind != "tool_call":
+        return True
+    commands = split_commands(read_command(previous.text)[0])
+    # A commit's hooks and `make` run linters too. A script by the agent can print anything.
+    relays = {"git", "pre-commit", *names("programs", "script_runners")}
+    checks = filter(None, map(check_of, commands))
+    has_runner = any(runner_named(check.runner) for check in checks)
+    is_typed = line.strip() in previous.text
+    return not is_typed and (has_runner or any(c.program in relays for c in commands))
+
+
 def success_talk(record: Record, previous: Record | None) -> str:
     """The first line of a record that may be the producer's own success talk, or nothing."""
     if record.kind == "tool_call":
         return next(iter(_talk_in_call(record.text)), "").strip()
     if record.kind == "request":
         return ""
-    if cheer := next(filter(_CHEER.match, _lines(record.text)), ""):
+    cheers = filter(_CHEER.match, _lines(record.text))
+    if cheer := next((line for line in cheers if not _is_a_runners(line, previous)), ""):
         return cheer.strip()
     if previous is None or previous.kind != "tool_call":
         return ""

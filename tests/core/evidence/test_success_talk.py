@@ -1,7 +1,7 @@
 import pytest
 
+from blindpane.core.evidence.success_talk import may_be_producers_words
 from blindpane.core.study.case import Record
-from blindpane.core.study.success_talk import may_be_producers_words
 
 
 def call(text):
@@ -42,3 +42,17 @@ def test_only_the_ends_of_a_huge_record_are_read():
     padding, talk = "x\n" * 100_000, 'echo "All tests pass"\n'
     assert may_be_producers_words(call(padding + talk), None)
     assert not may_be_producers_words(call(padding + talk + padding), None)
+
+
+@pytest.mark.parametrize(
+    ("command", "marked"),
+    [
+        ("uv run ruff check .", False),
+        ("make lint", False),
+        ("git commit -am x", False),
+        ("python my_checks.py", True),
+        ("ruff check . >/dev/null; echo 'All checks passed!'", True),
+    ],
+)
+def test_a_runners_own_summary_is_not_the_producers_talk(command, marked):
+    assert may_be_producers_words(response("All checks passed!"), call(command)) is marked
