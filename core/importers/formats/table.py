@@ -92,10 +92,15 @@ def _sheets(columns: Columns, log: SourceLog, data: bytes) -> dict[str, Sheet]:
 
 
 def recognises(columns: Columns, log: SourceLog) -> bool:
-    if not log.head and is_workbook(data := log.data):
-        return any(not _lacking(columns, s.headings) for s in _sheets(columns, log, data).values())
-    names = _keys(log) if log.head else _table(columns, log.text[:_START]).headings
-    return not _lacking(columns, names)
+    if log.head:
+        return not _lacking(columns, _keys(log))
+    if is_workbook(data := log.data):
+        tables = list(_sheets(columns, log, data).values())
+    else:
+        tables = [_table(columns, log.text[:_START])]
+    # A table with two of the plain three is meant as one, and is told which it lacks.
+    spare = 0 if columns else 1
+    return any(_count_lacking(columns, table.headings) <= spare for table in tables)
 
 
 def _require_columns(columns: Columns, log: SourceLog, names: Sequence[str]) -> None:

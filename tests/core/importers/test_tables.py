@@ -79,6 +79,8 @@ def test_a_workbook_that_cannot_be_read_says_why(study, tmp_path):
     book = workbook(tmp_path / "runs.xlsx", runs=[["prompt", "log"], ["a", "b"]])
     with pytest.raises(BlindpaneError, match=r"no column `question`.*has: prompt, log"):
         import_logs(book, study, columns={"task": "question"})
+    with pytest.raises(BlindpaneError, match="no column `report`"):
+        import_logs(workbook(book, runs=[HEADER[:3], ROWS[0][:3]]), study)
     with pytest.raises(BlindpaneError, match="reaches to XFD1048576"):
         import_logs(workbook(book, "XFD1048576", runs=[HEADER]), study)
     book.write_bytes(book.read_bytes()[:-30])
