@@ -7,7 +7,6 @@ from dataclasses import replace
 from itertools import takewhile
 
 from blindpane.core.base.errors import BlindpaneError
-from blindpane.core.base.hashing import digest
 from blindpane.core.base.text import count, encodable
 from blindpane.core.importers import speech, turns
 from blindpane.core.importers.content import without_binaries
@@ -40,6 +39,7 @@ from blindpane.core.study.case import (
     Status,
 )
 from blindpane.core.study.producer_names import without_producers
+from blindpane.core.study.secrets import cluster_of
 
 NO_TASK = "The log does not record the task."
 NO_RESPONSE = "The log has no response to this call."
@@ -221,7 +221,7 @@ class _Sorter:
         if self.narration and self.narration[-1].text == report:
             self.narration.pop()
         task = _clean("\n\n".join(self.task)).strip()
-        cluster = self.run.cluster or self.run.instance or (task and f"task {digest(task)[:10]}")
+        cluster = self.run.cluster or self.run.instance or (task and cluster_of(task))
         return Case(
             task=task or NO_TASK,
             acceptance=_clean(self.run.acceptance),

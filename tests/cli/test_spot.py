@@ -179,3 +179,11 @@ def test_it_names_a_case_only_after_its_review_and_where_the_key_disagrees(spot,
     for case_id in study.key:
         assert f"({case_id}), state: you found contradicted, the key verified" in printed
     assert "browse" in printed and "--case" in printed
+
+
+def test_a_renamed_case_stays_in_the_sample(spot):
+    lines = spot("cc vv", "-n", 2)
+    study = study_of(lines)
+    for number, case_id in enumerate(study.case_ids):
+        study.case_path(case_id).rename(study.cases_dir / f"renamed-{number}.toml")
+    assert spot("") == lines

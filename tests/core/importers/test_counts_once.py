@@ -258,6 +258,15 @@ def test_a_split_log_that_grew_adds_only_its_new_task(count, tmp_path, root):
     assert before.items() <= cases(root).items()
 
 
+def test_a_sync_tools_copy_of_the_register_is_read(tmp_path, root):
+    log = save(tmp_path / "runs.csv", HEADER, *ROWS)
+    import_logs(log, root)
+    before = review(root)
+    (root / "imported.toml").rename(root / "imported (conflicted copy).toml")
+    save(log, HEADER, ROWS[0].replace("r1", "r01"), *ROWS[1:])
+    assert (import_logs(log, root).added, cases(root)) == ([], before)
+
+
 def test_a_damaged_register_is_named(tmp_path, root):
     import_logs(log := write(tmp_path / "a.jsonl", tasks(1)), root)
     save(root / "imported.toml", '[[sighting]]\nrun = "a"\ncase = "../elsewhere"\n')
