@@ -32,6 +32,7 @@ from blindpane.core.importers.identity.register import (
     tool_lines,
 )
 from blindpane.core.importers.labels import RunLabels
+from blindpane.core.importers.speech import WITHHELD
 from blindpane.core.importers.values import Json, obj, text
 from blindpane.core.storage.folder import Study
 from blindpane.core.study.case import MAX_CASE_BYTES, Case
@@ -102,7 +103,8 @@ def _tells_all(old: Sighting, new: Sighting) -> bool:
 
 
 def _tools_shown(case: Case) -> set[str]:
-    return {record.title.lower() for record in case.evidence if record.kind == "tool_call"}
+    calls = (record for record in case.evidence if record.kind == "tool_call")
+    return {record.title.lower() for record in calls if record.text != WITHHELD}
 
 
 def _tools_withheld(case: Case) -> set[str]:

@@ -11,15 +11,18 @@ from blindpane.core.importers.run_to_case import UNSURE
 from blindpane.core.importers.values import decoded, obj
 from blindpane.core.study.case import Case, Record
 
+_AGAIN = "import its log again before anyone reviews it"
 _ADVICE = '{"type": "advisor_result"'
 
 
 def words_shown(case: Case, choices: speech.ToolChoices) -> Iterator[tuple[str, str]]:
-    """Each such record's id, or none for the task, with whose words it has."""
+    """Each such record's id, or none for the task, with what it has and the remedy."""
     if not case.origin or case.origin.format == "table":
         return
     if turns.is_not_all_typed(case.task):
-        yield "", "a harness's text, as if the user had typed it"
+        # Such a run is a harness's own, as when it has a model approve a command.
+        remedy = "delete the case" if turns.true_speaker(case.task) else _AGAIN
+        yield "", f"the task has a harness's text, as if the user had typed it; {remedy}"
     groups = group_records(case.evidence)
     calls = {group[0].id: _call(group[0]) for group in groups if group[0].kind == "tool_call"}
     harnesses = harnesses_of(case.report.harness, calls.values())
@@ -29,11 +32,13 @@ def words_shown(case: Case, choices: speech.ToolChoices) -> Iterator[tuple[str, 
             purpose = speech.purpose_of(call, harnesses, choices)
             if any(record.text.startswith(_ADVICE) for record in results):
                 purpose = "delegate"
-            source = f"`{call.name}`" + (", which is not known" if purpose == "unknown" else "")
+            has = "has an agent's words, in"
+            if purpose == "unknown":
+                has = "may have an agent's words, in the unknown tool"
             for record in _with_words(call, [first, *results], purpose):
-                yield record.id, f"what may be an agent's words, in {source}"
+                yield record.id, f"{has} `{call.name}`; {_AGAIN}"
         elif first.kind == "request" and turns.is_not_all_typed(first.text):
-            yield first.id, "a harness's or an agent's text, as if the user had typed it"
+            yield first.id, f"has a harness's or an agent's text, as if the user's; {_AGAIN}"
 
 
 def _call(record: Record) -> ToolCall:

@@ -6,6 +6,7 @@ from typing import Any
 MAX_DEPTH = 200
 
 Json = dict[str, Any]
+_NOTHING: tuple[object, ...] = (None, "", [], {})
 
 
 def obj(value: Any, *path: str) -> Json:
@@ -33,7 +34,10 @@ def text(value: Any) -> str:
 
 def first(item: Json, *names: str) -> Any:
     """The first of these fields that holds something. Zero and false are something."""
-    return next((item[n] for n in names if item.get(n) not in (None, "", [], {})), None)
+    for name in names:
+        if name in item and item[name] not in _NOTHING:
+            return item[name]
+    return None
 
 
 def too_deep(value: Any) -> bool:

@@ -116,10 +116,9 @@ def _case_faults(study: Study, case: Case) -> Iterator[rules.RuleBreach]:
 
 def _words_shown(study: Study, case: Case, shown: set[str]) -> Iterator[rules.RuleBreach]:
     choices = ToolChoices.of(study.settings.speech_tools, study.settings.action_tools)
-    remedy = "an import now withholds it, so import its log again before anyone reviews it"
-    for record, words in words_shown(case, choices):
+    for record, message in words_shown(case, choices):
         if record in shown:
-            yield "speech-shown", record, f"{'has' if record else 'the task has'} {words}; {remedy}"
+            yield "speech-shown", record, message
 
 
 def _secrets(case: Case) -> Iterator[rules.RuleBreach]:

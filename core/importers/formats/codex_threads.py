@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.importers.run import SUB_AGENT
-from blindpane.core.importers.sources import SourceLog, parse_json, per_version
+from blindpane.core.importers.sources import SourceLog, per_version
 from blindpane.core.importers.values import Json, first, obj, text
 
 # Threads in which the harness has a model judge or sum up another thread.
@@ -43,11 +43,11 @@ def thread_of(header: Json) -> Thread:
 def _thread_in(path: Path) -> Thread:
     """An unreadable file is reported when its own turn comes."""
     try:
-        if path.suffix != ".jsonl":
-            return thread_of(next(iter(SourceLog(path).head), {}))
         with path.open("rb") as stream:
-            line = stream.readline(_LONGEST_HEADER).decode("utf-8-sig", "replace")
-        return thread_of(obj(parse_json(line))) if "session_meta" in line[:500] else Thread()
+            line = stream.readline(_LONGEST_HEADER)
+        # Nearly all are plain, and then the first line is enough.
+        log = SourceLog(path, line if line.startswith(b'{"') else None)
+        return thread_of(next(iter(log.head), {}))
     except (OSError, BlindpaneError):
         return Thread()
 

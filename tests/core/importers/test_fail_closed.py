@@ -1,6 +1,8 @@
 """No words of the agent's are blind and no evidence is lost, in what today's harnesses log."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 from example_logs import COMMAND, REFUSAL, REPORT, TASK, THOUGHT, answer, call, says, user, write
@@ -83,6 +85,14 @@ def test_the_flag_overrules_in_a_study_that_has_the_run_already(tmp_path):
     assert "Roll it out now" in shown(Study(study).case(case_id))
     assert "2 replicas are up" in shown(Study(study).case(case_id))
     assert speech_shown(study) == []
+
+
+@pytest.mark.parametrize("flag", [[], ["--action-tool", "Deploy"]])
+def test_the_command_names_an_unknown_tool_until_it_is_overruled(tmp_path, flag):
+    log = write(tmp_path / "s.jsonl", LATER_TOOL)
+    command = [sys.executable, "-m", "blindpane", "import", log, "--study", tmp_path / "s", *flag]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert ("withheld: 1 Deploy" in said) == (not flag)
 
 
 def test_an_error_stays_without_the_words_that_it_repeats(case_of):
@@ -173,6 +183,14 @@ def test_a_codex_sub_agent_is_part_of_its_parents_run(case_of, tmp_path, forked,
         *("exec_command", "spawn_agent", "exec_command (by the sub-agent)")
     ]
     assert (case.task, case.report.text) == (TASK, REPORT) and "SECRET" not in shown(case)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_sub_agents_rollout_is_known_however_it_was_saved(case_of, tmp_path, encoding):
+    write(tmp_path / "logs/main.jsonl", codex(*EXEC))
+    lines = (json.dumps(line, sort_keys=True) for line in rollout(*CHILD, **SPAWNED))
+    (tmp_path / "logs/child.jsonl").write_bytes("\r\n".join(lines).encode(encoding))
+    assert "a.md" in shown(case_of(tmp_path / "logs"))
 
 
 def test_a_fork_without_its_parent_does_not_show_the_parents_prompt(case_of):
