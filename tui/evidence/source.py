@@ -103,10 +103,10 @@ class SourcePane:
         self._height = 0
         return self._digest.blocks
 
-    def fit_in(self, height: int) -> bool:
-        """Share the first screen between the brief and the overview. True if that changes rows."""
+    def fit_in(self, height: int) -> None:
+        """Share the first screen between the brief and the overview."""
         if not self.outline.is_long or height == self._height:
-            return False
+            return
         self._height = height
         task, *others = self._brief
         for block in others:
@@ -115,7 +115,6 @@ class SourcePane:
         least = max(2, height // 6)
         used = self._digest.fit_in(room - least) if self._digest else room
         task.run_on = max(least, min(room - used, height // 3))
-        return True
 
     def files_of(self, block: Block) -> list[ChangedFile]:
         """The files that a step changed, or the one that a row of the overview names."""

@@ -59,8 +59,7 @@ class SourcePage(TextPage):
             del self.controller.pages[self.controller.pages.index(self) + 1 :]
 
     def resize(self, width: int, height: int) -> None:
-        if self.source.fit_in(height):
-            self.reader.relayout()
+        self.source.fit_in(height)
         super().resize(width, height)
 
     def tick(self) -> bool:
