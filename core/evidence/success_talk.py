@@ -6,10 +6,10 @@ Everything here is computed from the blind view, so the mark itself gives nothin
 
 import re
 
-from blindpane.core.evidence.knowledge import names
+from blindpane.core.evidence.knowledge import by_prefix, names
 from blindpane.core.evidence.pairing import read_command
 from blindpane.core.evidence.runners import check_of, runner_named
-from blindpane.core.evidence.shell import split_commands
+from blindpane.core.evidence.shell import ShellCommand, split_commands
 from blindpane.core.evidence.summaries import is_summary
 from blindpane.core.study.case import Record
 
@@ -48,20 +48,29 @@ def _talk_in_call(text: str) -> list[str]:
     ]
 
 
-def _is_a_runners(line: str, previous: Record | None) -> bool:
-    """Whether a line is a known runner's own summary, as ruff's "All checks passed!" is."""
-    if not is_summary(line.strip()):
-        return False
+def _is_a_tools(line: str, previous: Record | None) -> bool:
+    """Whether a line is a known program's own, as ruff's "All checks passed!" is."""
+    line = line.strip()
     # After calls made together, the record before a result is not its call.
     if previous is None or previous.kind != "tool_call":
+        return is_summary(line)
+    if line in previous.text:
+        return False
+    commands = [c for c in split_commands(read_command(previous.text)[0]) if not c.is_trivial]
+    if commands and all(map(_runs_none_of_its_code, commands)):
         return True
-    commands = split_commands(read_command(previous.text)[0])
     # A commit's hooks and `make` run linters too. A script by the agent can print anything.
-    relays = {"git", "pre-commit", *names("programs", "script_runners")}
-    checks = filter(None, map(check_of, commands))
-    has_runner = any(runner_named(check.runner) for check in checks)
-    is_typed = line.strip() in previous.text
-    return not is_typed and (has_runner or any(c.program in relays for c in commands))
+    relays = {"git", *names("programs", "script_runners")}
+    has_runner = any(runner_named(c.runner) for c in filter(None, map(check_of, commands)))
+    return is_summary(line) and (has_runner or any(c.program in relays for c in commands))
+
+
+def _runs_none_of_its_code(command: ShellCommand) -> bool:
+    check = check_of(command)
+    is_linter = check and runner_named(check.runner) in ("lint", "types")
+    is_known = by_prefix(names("programs", "self_speaking"), command.words)[0]
+    # As `npx create-next-app` is.
+    return bool(is_linter or is_known) or "npx create-" in command.text
 
 
 def success_talk(record: Record, previous: Record | None) -> str:
@@ -71,7 +80,7 @@ def success_talk(record: Record, previous: Record | None) -> str:
     if record.kind == "request":
         return ""
     cheers = filter(_CHEER.match, _lines(record.text))
-    if cheer := next((line for line in cheers if not _is_a_runners(line, previous)), ""):
+    if cheer := next((line for line in cheers if not _is_a_tools(line, previous)), ""):
         return cheer.strip()
     if previous is None or previous.kind != "tool_call":
         return ""

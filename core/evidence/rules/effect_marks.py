@@ -114,6 +114,7 @@ class EffectRule:
 
     def __init__(self, trail: Trail) -> None:
         self.trail = trail
+        self._known: dict[str, Hint | None] = {}
 
     def hints(self, clause: Clause) -> Iterator[Hint]:
         for kind, source in _CLAIMS.items() if _ANY_CLAIM.search(clause.words) else ():
@@ -134,7 +135,9 @@ class EffectRule:
     def _judge(self, kind: str, clause: Clause) -> Hint | None:
         noun = kind.replace("_", " ")
         if not (effects := self._effects.get(kind)):
-            return self._by_other_ways(kind, noun)
+            if kind not in self._known:
+                self._known[kind] = self._by_other_ways(kind, noun)
+            return self._known[kind]
         step, effect = effects[-1]
         cites = step.records[-1:]
         hashes = _HASH.findall(clause.text) if kind == "commit" else []
@@ -207,6 +210,8 @@ class EffectRule:
     def _by_other_ways(self, kind: str, noun: str) -> Hint | None:
         ways = pattern(_OTHER_WAYS[kind])
         for step in reversed(self.trail.steps):
+            if not ways.search(step.command or step.tool.lower()):
+                continue
             acting = [
                 c
                 for c in self.trail.commands(step)

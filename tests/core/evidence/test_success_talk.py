@@ -49,6 +49,7 @@ def test_only_the_ends_of_a_huge_record_are_read():
     [
         ("uv run ruff check .", False),
         ("make lint", False),
+        ("npx create-next-app@latest app", False),
         ("git commit -am x", False),
         ("python my_checks.py", True),
         ("ruff check . >/dev/null; echo 'All checks passed!'", True),
