@@ -293,6 +293,10 @@ KINDS = {
         ),
         "Bash; Bash; Bash (answers E1) failed; user; Announce; Announce",
     ),
+    "a skill that ran as an agent": (
+        harbor("claude-code", ("Skill", {}, f'Skill "x" completed (forked execution).\n{REPORT}')),
+        "Skill; Skill",
+    ),
     "Codex through Harbor": (
         harbor("codex", ("shell", COMMAND, FAILURE), ("list_agents", {}, REPORT)),
         "shell; shell failed; list_agents; list_agents",

@@ -31,7 +31,10 @@ _OPERAND = re.compile(
 )
 _NAMES_A_THING = frozenset({"name", "title", "task_name", "form", "order", "item", "ticket"})
 _SHORTEST_ECHO = 12
-_AGENTS_TASK = re.compile(r"<task_type>\w{0,30}(?:agent|teammate|workflow)")
+_AGENTS_TASK = re.compile(
+    r"<task_type>\w{0,30}(?:agent|teammate|workflow)"
+    r'|\ASkill "[^"\n]{1,200}" completed \(forked execution\)'
+)
 
 
 @dataclass(frozen=True)
@@ -160,5 +163,5 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def is_relayed(result: Result) -> bool:
-    """Claude Code has one tool for a background agent's report and a background shell's output."""
+    """Some of Claude Code's tools give an agent's report one time and real output the next."""
     return result.relayed or bool(_AGENTS_TASK.search(result.text, 0, 500))

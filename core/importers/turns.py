@@ -46,14 +46,13 @@ _REPORT_FILE = re.compile(r"output_file: (\S+)")
 _PAGERS = ("cat", "head", "tail")
 _MOST_ANSWERS = 20
 _FEW_WORDS = 20
-_LONGEST_ANSWER = 20_000
 RULES = re.compile(r"\s*(<user_instructions>|# AGENTS\.md instructions)")
 # These steer the program and ask nothing of the agent.
 _CONTROLS = re.compile(
     "/(clear|compact|config|context|cost|effort|exit|help|login|logout|mcp|model|permissions"
     "|plugin|rename|resume|status|usage)"
 )
-_ANSWER = re.compile(r'"="(.*?)"(?=, "|\. |\.?$| user notes| selected preview)', re.S)
+_ANSWER_END = re.compile(r'"(?=, "|\. |\.?$| user notes| selected preview)')
 
 
 @cache
@@ -126,8 +125,10 @@ def answers_in(reply: str, asked: ToolCall | None = None) -> str:
     """Only the user's part of a reply to the agent's questions, which it may quote."""
     body = decoded(reply)
     if isinstance(body, str):
-        if quoted := _ANSWER.findall(reply, 0, _LONGEST_ANSWER):
-            return "\n".join(quoted)
+        # Claude Code writes each as "question"="answer".
+        if quoted := reply.split('"="')[1:]:
+            ends = ((piece, _ANSWER_END.search(piece)) for piece in quoted)
+            return "\n".join(piece[: end.start()] for piece, end in ends if end)
         is_plain = asked and asked.name not in reply and not echoes(reply, asked.arguments)
         return reply if is_plain else ""
     given = obj(body).get("answers", body)
