@@ -171,10 +171,9 @@ class Reader:
         line = self._marked(tuple(spans[:-1]))
         rows = list(islice(wrapped(line, width, hang=RUN_ON_COLUMN), block.run_on + 1))
         if len(rows) > block.run_on:
-            mark: Row = ((" ⋯ ", QUIET), ("o" if block.record else "t", KEY))
-            is_cut = width_of(rows[-2] + mark) > width
-            last = spread(rows[-2], ((" ", PLAIN), mark[1]), width) if is_cut else rows[-2] + mark
-            rows[-2:] = [last]
+            last: Row = (*rows[-2], (" ⋯", QUIET))
+            key = " o" if block.record else " t"
+            rows[-2:] = [(*fit(last, min(width_of(last), width - len(key))), (key, KEY))]
         return rows
 
     def _onward(self, start: RowPlace) -> Iterator[RowPlace]:
