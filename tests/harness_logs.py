@@ -297,6 +297,21 @@ KINDS = {
         harbor("claude-code", ("Skill", {}, f'Skill "x" completed (forked execution).\n{REPORT}')),
         "Skill; Skill",
     ),
+    "an answer to Cline's question": (
+        [
+            user(f"<task>{TASK}</task><environment_details>x</environment_details>"),
+            uses("q", "ask_followup_question", {"question": THOUGHT}),
+            returns("q", f"<answer>\n{LATER}\n</answer>"),
+            says(REPORT),
+        ],
+        "user",
+    ),
+    "an answer to Cline's question, through Harbor": (
+        harbor(
+            "cline", ("ask_followup_question", {"question": THOUGHT}, f"<answer>{LATER}</answer>")
+        ),
+        "user",
+    ),
     "Codex through Harbor": (
         harbor("codex", ("shell", COMMAND, FAILURE), ("list_agents", {}, REPORT)),
         "shell; shell failed; list_agents; list_agents",

@@ -52,6 +52,7 @@ _CONTROLS = re.compile(
     "/(clear|compact|config|context|cost|effort|exit|help|login|logout|mcp|model|permissions"
     "|plugin|rename|resume|status|usage)"
 )
+_ANSWER_TAG = re.compile("<(answer|user_message)>")
 _ANSWER_END = re.compile(r'"(?=, "|\. |\.?$| user notes| selected preview)')
 
 
@@ -125,6 +126,8 @@ def answers_in(reply: str, asked: ToolCall | None = None) -> str:
     """Only the user's part of a reply to the agent's questions, which it may quote."""
     body = decoded(reply)
     if isinstance(body, str):
+        if tagged := _ANSWER_TAG.search(reply, 0, 500):
+            return reply[tagged.end() :].partition(f"</{tagged[1]}>")[0].strip()
         # Claude Code writes each as "question"="answer".
         if quoted := reply.split('"="')[1:]:
             ends = ((piece, _ANSWER_END.search(piece)) for piece in quoted)
@@ -143,6 +146,8 @@ def without_answers(reply: str, answers: str) -> str:
     """The rest of a reply whose answers are shown as a request."""
     for answer in answers.splitlines()[:_MOST_ANSWERS]:
         reply = reply.replace(f'"{answer}"', '"…"')
+    if answers and (tagged := _ANSWER_TAG.search(reply, 0, 500)):
+        return reply[: tagged.start()] + reply.partition(f"</{tagged[1]}>")[2]
     return reply
 
 

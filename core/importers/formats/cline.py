@@ -121,6 +121,8 @@ class _Reader:
         self.run = run
         # The calls of the last reply that have no result yet.
         self.waiting: list[ToolCall] = []
+        # The ids of its questions, whose answers become requests as in any format.
+        self.questions: set[str] = set()
 
     def add_reply(self, message: Json) -> None:
         run, start = self.run, len(self.run.steps)
@@ -133,6 +135,7 @@ class _Reader:
             else:
                 run.add(step)
         self.waiting = [step for step in run.steps[start:] if isinstance(step, ToolCall)]
+        self.questions = {c.id for c in self.waiting if c.name == "ask_followup_question"}
 
     def _add_prose(self, said: str) -> None:
         at = 0
@@ -194,7 +197,9 @@ class _Reader:
             return
         failed = piece.failed or bool(_FAILURE.match(piece.text)) or None
         self.run.add(replace(piece, failed=failed))
-        # What the user answers to a question or a report comes as that call's result.
+        if piece.id in self.questions:
+            return
+        # What the user answers to a report or an action comes as that call's result.
         if piece.text.startswith(("The user ", "<answer>", "<user_message>", "[The user ")):
             self._add_typed(piece.text)
 
