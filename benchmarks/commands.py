@@ -41,9 +41,8 @@ def measure_draw(workloads: Workloads) -> Iterator[Figure]:
     def run(command: str, *options: str) -> Usage:
         return usage_of(BLINDPANE, command, workloads.judged(HUNDREDFOLD), *options)
 
-    draw, status = _medians(
-        partial(run, "sample", "-n", "100", "--by", REVIEWERS[0]), partial(run, "status")
-    )
+    # Once, as each takes about a minute.
+    draw, status = run("sample", "-n", "100", "--by", REVIEWERS[0]), run("status")
     name = f"`sample --by`, {HUNDREDFOLD:,} judged cases"
     yield Figure(name, draw.seconds, "s", 1, status.seconds, "`status`")
 
