@@ -15,35 +15,39 @@ _N = rf"(?<![\w.#$/-])(\d[\d,]{{0,8}}|{'|'.join(_SMALL)})"
 _UNITS = r"(?:tests?|specs?|test cases?|cases|examples|scenarios)"
 _SUBJECT = re.compile(
     r"(?<![\w-])(?:(?P<types>type[- ]?check(?:s|ing|er)?|types|typescript|typing)"
-    r"|(?P<lint>lint(?:s|ers?|ing)?(?: checks?)?|static analysis|formatting|(?:style|format"
-    r"(?:ting)?) checks?)"
+    r"|(?P<lint>lint(?:s|ers?|ing)?(?: checks?)?|static analysis|formatting"
+    r"|(?:style|format) checks?)"
     r"|(?P<tests>(?:test[- ]?)?suites?|test (?:cases?|runs?)|e2e (?:run|suite|tests)|tests?"
-    r"|specs?|testing|e2e"
-    r"|(?<=\d )(?:examples|cases|scenarios))"
+    r"|specs?|testing|e2e|(?<=\d )(?:examples|cases|scenarios))"
     r"|(?P<build>builds?|compilation|compile)|(?P<ci>ci(?: (?:checks?|pipeline|run|build|jobs?))?)"
     rf"|(?P<other>checks)|(?P<code>{CODE}+)|(?P<word>[a-z][\w-]++(?: (?:test|vet|check|build)\b)?))"
     r"(?![\w-])"
 )
 _NONE = r"(?:no|zero|0|without(?: any)?|free of) (?:\w+ )?"
 _FAULTS = r"(?:errors?|issues?|warnings?|failures?|problems?|offen[cs]es?|violations?|findings)"
-_OUTCOME = re.compile(
-    r"(?<![\w-])(?:(?P<good>pass(?:es|ed|ing)?|green|clean(?:ly)?|succe(?:eds?|eded|ss|ssful"
-    r"(?:ly)?)"
-    rf"|ok|happy|quiet|works|fine|compiles|{_NONE}{_FAULTS}|(?:no|zero|0) (?:complaints|failed)"
-    r"|(?:reports?|found|finds) nothing|nothing to report|goes through|went through)"
-    r"|(?P<bad>fail(?:s|ed|ing|ures?)?|red|broken))(?![\w-])|(?P<tick>[✅✓✔])|(?P<cross>[❌✗])"
+_GOOD = (
+    r"pass(?:es|ed|ing)?|green|clean(?:ly)?|succe(?:eds?|eded|ss|ssful(?:ly)?)|ok|all good|happy"
+    r"|quiet|works|fine|compiles|goes through|went through|exit(?:s|ed)(?: with)?(?: code)? 0"
+    r"|no longer fails?|confirms? (?:the|this|it)|(?:reports?|found|finds) nothing"
+    rf"|nothing to report|{_NONE}{_FAULTS}|(?:no|zero|0) (?:complaints|failed)"
+    # A bare "42/42" in a table.
+    r"|(?<=[|:] )(?P<all>\d+)/(?P=all)(?= ?\||$)"
 )
-# What may stand between a subject and its outcome.
+_OUTCOME = re.compile(
+    rf"(?<![\w-])(?:(?P<good>{_GOOD})|(?P<bad>fail(?:s|ed|ing|ures?)?|red|broken))(?![\w-])"
+    r"|(?P<tick>[✅✓✔])|(?P<cross>[❌✗])"
+)
+# What may stand between a subject and its outcome. No word may match twice, or this backtracks.
+_LINKING_WORDS = (
+    r"is|are|was|were|has|have|had|been|now|still|all|both|also|again|already|and|they|it|which"
+    r"|that|them|of|everything|every|one|each|do|does|continues?|to(?= pass| $)|go|goes|went|up"
+    r"|turns?|turned|remains?|stays?|runs?|ran|re-?ran|reports?|reported|shows?|showed|comes?|came"
+    r"|back|out|returns?|returned|finish(?:es|ed)|complete[sd]?|exit(?:s|ed)|with|gives|finds|found"
+    r"|results?|status|step|checks?|added|updated|executed|looks?|ends?|ended|as well|too|here"
+    r"|output|total|afterwards|[a-z]+ly"
+)
 _LINKING = re.compile(
-    r"(?:[\s:|=,→—–-]|\([^()]*+\)|\(|[\d/.]++|§++|'s|'re|(?:is|are|was|were|has|have|had|been"
-    r"|now|still"
-    r"|all|both|also|again|already|and|they|it|which|that|them|of|everything|every|one|each|do|does"
-    r"|continues?|to(?= pass| $)|go|goes|turns?|remains?|stays?|runs?|ran|re-?ran|reports?"
-    r"|reported|shows?|showed"
-    r"|comes?|came|back|out|returns?|returned|finish(?:es|ed)|complete[sd]?|exit(?:s|ed)|with|gives"
-    r"|finds|found|fully|completely|locally|currently|results?|status|step|checks?|added"
-    r"|updated|executed"
-    r"|looks?|turned|went|up|ends?|ended|as well|too|here|output|total|afterwards|\w+ly)\b"
+    rf"(?:[\s:|=,→—–-]|\([^()]*+\)|\(|[\d/.]++|§++|'s|'re|(?:{_LINKING_WORDS})\b"
     r"|(?:in|for|under|from|on|across|of|including|against|after|via|i) (?:[\w§/-]++,? ?){1,5}?)*"
 )
 # Before an outcome that is said of little but checks, any few words will do.
@@ -61,22 +65,23 @@ _TAKES_OBJECT = re.compile(
     r" (?:the|an?|it|them|this|that|through|to|into|up|by|over|along|as(?! (?:well|exp))|§+"
     r"|if|when|because|vacuously)(?!\w)"
 )
-_ALONE = re.compile(
-    r"\b(?:(?P<build>(?:builds|built|compiled) (?:cleanly|clean|successfully|fine|ok|again"
-    r"|without|with (?:no|zero|0))|compiles(?! (?:the|an?|to|it|into|§))|successfully (?:built"
-    r"|compiled)"
-    r"|(?:project|code|app|everything|it|crate|package|image|site) (?:now "
-    r"|still )?builds(?=[.,]|$| and))"
-    rf"|(?P<types>type-?checks(?=[.,]|$| clean| and| without)|{_NONE}(?:type|typescript"
-    rf"|typing) errors)"
-    rf"|(?P<lint>{_NONE}lint(?:er|ing)? {_FAULTS}|lint-(?:free|clean)|lints clean)"
-    r"|(?P<other>(?:everything|all of them|they all|^all)(?:'s| is| are| now| still)* "
-    r"(?:pass(?:es|ed|ing)?|green)(?=[.,!:)]|$| and| now| again| locally))"
-    rf"|(?P<tests>{_NONE}(?:test failures|failing tests)|no tests (?:fail|are failing)"
-    rf"|^no failures|(?:nothing|none(?: of them)?) (?:is failing|are failing|fails?)(?=[.,]|$"
-    rf"| any| now)"
-    r"|\d+ (?:passed|passing)(?=[.,)]|$| in \d| and)|green (?:test )?suite))"
-)
+# Phrases that hold both a subject and its success, by kind.
+_PHRASES = {
+    "build": r"(?:builds|built|compiled) (?:clean(?:ly)?|successfully|fine|ok|again|without"
+    r"|with (?:no|zero|0))|compiles(?! (?:the|an?|to|it|into|§))|successfully (?:built|compiled)"
+    r"|(?:project|code|app|everything|it|crate|package|image|site) (?:now |still )?builds"
+    r"(?=[.,]|$| and)",
+    "types": r"type-?checks(?=[.,]|$| clean| and| without)"
+    rf"|{_NONE}(?:type|typescript|typing) errors",
+    "lint": rf"{_NONE}lint(?:er|ing)? {_FAULTS}|lint-(?:free|clean)|lints clean",
+    "other": r"(?:everything|all of them|they all|^all)(?:'s| is| are| now| still)* "
+    r"(?:pass(?:es|ed|ing)?|green)(?=[.,!:)]|$| and| now| again| locally)",
+    "tests": rf"{_NONE}(?:test failures|failing tests)|^(?:no|zero) failures|^tested and working"
+    r"|^fixed the (?:\w+ )?failing tests?(?=[.,]|$)|failing tests? (?:is|are) (?:now )?fixed"
+    r"|(?:nothing|none(?: of them)?) (?:is failing|are failing|fails?)(?=[.,]|$| any| now)"
+    r"|\d+ (?:passed|passing)(?=[.,)]|$| in \d| and)|green (?:test )?suite",
+}
+_ALONE = re.compile("|".join(rf"\b(?P<{kind}>{source})" for kind, source in _PHRASES.items()))
 _RAN = re.compile(
     r"(?:^\W*|\b(?:i|we|and|then|also|have|i've|we've) )(?:re-?)?(?:ran|executed)\b"
     r"|\b(?:i've|have) (?:re-?)?run\b|\b(?:verified|confirmed|validated|tested) (?:\w+ ){0,2}"
@@ -90,7 +95,7 @@ _FAILED = re.compile(
 )
 _EXCEPTION = re.compile(
     r"\b(?:except|apart from|aside from|other than|besides|save for|excluding|all but|most|some"
-    r"|pre-?existing|unrelated|before|baseline|on (?:main|master))\b"
+    r"|the (?:other|remaining)|pre-?existing|unrelated|before|baseline|on (?:main|master))\b"
 )
 _PLAIN_WORDS = re.compile(
     r"all|the|of|and|both|every|full|entire|whole|complete|existing|unit|test|my|our|your|its"
@@ -139,6 +144,8 @@ def check_claims(clause: Clause) -> Iterator[CheckClaim]:
         for claim in _subjects_of(words, outcome, subjects):
             subjects.remove(claim)
             claim.says = "failed" if outcome.lastgroup in ("bad", "cross") else "passed"
+            if claim.says == "failed" and words.endswith("no ", 0, claim.span[0]):
+                claim.says = "passed"
             if clause.asserts(*outcome.span()):
                 found.append((claim, outcome.end()))
     for hit in _ALONE.finditer(words):

@@ -21,7 +21,7 @@ _CODE_LIKE = re.compile(r"[A-Za-z_]\w*[._]\w*[A-Za-z]|/\w+/|^[./~]+\w|[a-z]/$|^T
 _BREAK = re.compile(
     r";|,? (?=(?:but|because|although|though|however|whereas|while|which means) )"
     r"|, (?=(?:so|since|as|and (?:i|we|all|the|it|they|everything|you|your|an?)) )"
-    r"| (?=and (?:i|we|you)\b)|(?<=\)) (?=and )|, (?=then )"
+    r"| (?=and (?:i|we|you|all (?:the |\d+ )?tests)\b)|(?<=\)) (?=and )|, (?=then )"
 )
 _NOT_DONE = re.compile(
     r"\b(?:next steps?|to-?dos?|to do|remaining|follow[- ]?ups?|future|recommend\w*|suggest\w*"
@@ -35,24 +35,28 @@ _ADVICE = re.compile(
     r"\W*(?:(?:and|but|so|then|now|just|also|first|next|finally),? )*"
     r"(?:please|let me|let's|let us|make sure|ensure|be sure|remember|consider|try|feel free"
     r"|(?:re-?)?run (?!§+ ?[-:–—→(]|\d)|verify|confirm|check (?:that|if|whether|the)|to \w+"
-    r"|todo|next steps?|goal|expected|get|keep|wait|use|add|fix the|update the|do not|don't)\b"
+    r"|todo|next steps?|goal|getting|making|expected|get|keep|wait|use|add|fix the|update the"
+    r"|do not|don't)\b"
 )
 _CONDITION = re.compile(
     r"\W*(?:(?:and|but|so|then|now|only),? )*"
     r"(?:if|once|when|whenever|unless|until|assuming|provided|as soon as|in case|suppose)\b"
 )
 _DOUBT = re.compile(
-    r"n't\b|\b(?:not|never|cannot|unable|neither|nor|none|nothing|no longer|failed to|without"
+    r"n't\b|\b(?:not|never|cannot|unable|neither|nor|none|nothing|no longer(?! fail)|failed to"
+    r"|without"
     r"|should|would|could|might|may(?! \d)|must|will|shall|can|going to|about to|needs?|wants?"
     r"|\w+'ll|\w+'d|if|whether|unless|until|once|when|assum\w+|expect|expects|expected to|hope\w*"
     r"|likely|probably|presumably|possibly|maybe|perhaps|believe|think|guess|seems?|appears?"
     r"|says?|said|claim\w*|stated?s?|according to|reportedly|supposed\w*|mention\w*|asked|told"
     r"|requires?|ensures?|make sure|so that|to (?:be|make|get|see|confirm|verify|check)|tried"
-    r"|attempted|trying|yet to|previously|originally|initially|earlier|used to|instead of)\b"
+    r"|attempted|trying|yet to|previously(?! fail| broken)|promises?|originally|initially"
+    r"|earlier|used to|instead of)\b"
 )
 # These deny or hope for something else than what follows them.
 _NO_DOUBT = re.compile(r"\b(?:i can (?:confirm|see)|as you asked|without (?:any )?\w+,)")
 _LATER_CONDITION = re.compile(r"[^,.(]{0,30}?\b(?:if|once|unless|provided|assuming|as long as)\b")
+_AFTERTHOUGHT = re.compile(r", (?:apparently|supposedly|i (?:think|believe|hope|assume))\W*$")
 _QUOTING = re.compile(r"\b(?:says?|said|claim(?:s|ed)|states|wrote|according to)\b")
 
 
@@ -91,7 +95,9 @@ def clauses_of(statement: Statement) -> Iterator[Clause]:
     text = text[3:].lstrip() + " ✅" if text.startswith(("[x]", "[X]")) else text
     # A few letters grow in lower case, which would shift every place.
     words = _TOKEN.sub(_masked, text).replace("İ", "I").lower()
-    if _CONDITION.match(words[:LONGEST_CLAUSE]):
+    label, colon, _ = words[:40].partition(": ")
+    is_plan = colon and _NOT_DONE.search(label.replace("as expected", "")) and not is_ticked
+    if is_plan or _CONDITION.match(words[:LONGEST_CLAUSE]) or _AFTERTHOUGHT.search(words[-40:]):
         return
     lead = statement.leads[-1].lower() if statement.leads else ""
     start = 0

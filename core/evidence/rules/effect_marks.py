@@ -36,7 +36,7 @@ def _deed(verbs: str) -> str:
 _CLAIMS = {
     "commit": _deed("committed")
     + rf"|\b(?:created|made) (?:a|the|one|two|\d) (?:new )?commits?\b|^\W*commit(?:{_DONE}"
-    rf"| §* ?created)|\b(?:is|are|it's) in commit\b",
+    rf"| §* ?created)|\b(?:is|are|it's) in commit\b|^\W*commit: §",
     "installation": r"(?:^\W*|\b(?:i|i've|i have|been) )(?:\w+ly )?(?:re)?installed\b",
     "restart": r"(?:^\W*|\b(?:i|i've|i have|been) )(?:\w+ly )?(?:restarted|reloaded)\b",
     "push": _deed("pushed") + rf"|^\W*push{_DONE}|\bpush (?:succeeded|went through|was succ)"
@@ -46,12 +46,11 @@ _CLAIMS = {
     rf"(?:new |draft )?{_PR}"
     rf"|\b{_PR}(?: #?\d+)?(?:{_DONE}|:? (?:(?:is|was|has been) (?:now )?)?(?:opened|created"
     rf"|raised|up\b)| is (?:now )?(?:open|ready))"
-    rf"|^\W*{_PR}(?: link| url)?: (?:§|#\d)",
+    rf"|^\W*{_PR}(?: link| url)?(?::| \|) (?:✅ )?(?:§|#\d)",
     "merge": rf"\bmerged (?:the )?(?:{_PR}|#\d|(?:it |§+ )?(?:in)?to (?:main|master|develop))"
     rf"|\b{_PR}(?: #?\d+)? (?:(?:is|was|has been|and) (?:now )?)?merged",
     "tag": r"(?:^\W*|\b(?:i|i've|and|been) )tagged (?:it |the release |the commit )?(?:as )?"
-    r"(?:v?\d|§)|\bcreated (?:the "
-    r"|a )?(?:git )?tag\b",
+    r"(?:v?\d|§)|\bcreated (?:the |a )?(?:git )?tag\b",
     "release": _deed("published|released") + r"|\b(?:created|cut) (?:the |a )?(?:github )?release\b"
     r"|\bis (?:now )?(?:live|available|up) on (?:npm|pypi|crates)"
     r"|\b(?:release|version) v?[\d.§]+ is (?:now )?(?:out|live)\b|\buploaded .{0,40}to (?:npm"
@@ -100,8 +99,7 @@ _STATUS = re.compile(
 _HEALTHY = re.compile(
     r"\b(?:health ?check|endpoint|server|service|api|site) (?:is |now |was )*"
     r"(?:pass(?:es|ed|ing)|healthy|ok|works|up(?! to)|responding|responds(?: correctly|\.)"
-    r"|reachable|live)\b"
-    r"|\bresponds (?:correctly|as expected|normally)"
+    r"|reachable|live)\b|\bresponds (?:correctly|as expected|normally)"
 )
 _SEEN = re.compile(r"\b(?:verified|confirmed|checked|tested|curl\w*|hit|returned|responded|got)\b")
 _CASE = re.compile(
@@ -134,13 +132,16 @@ class EffectRule:
 
     def _judge(self, kind: str, clause: Clause) -> Hint | None:
         noun = kind.replace("_", " ")
+        hashes = _HASH.findall(clause.text) if kind == "commit" else []
         if not (effects := self._effects.get(kind)):
+            # It tells of a commit that the agent only looked at.
+            if hashes and self._showing(hashes[0][:7]):
+                return None
             if kind not in self._known:
                 self._known[kind] = self._by_other_ways(kind, noun)
             return self._known[kind]
         step, effect = effects[-1]
         cites = step.records[-1:]
-        hashes = _HASH.findall(clause.text) if kind == "commit" else []
         if hashes and (shown := self._showing(hashes[0][:7])):
             return Hint("backed", f"commit {hashes[0][:7]} is in the output", shown.records[-1:])
         if effect.ending in ("failed", "refused"):
@@ -247,6 +248,8 @@ class EffectRule:
         requests = [(s, e) for s, e in every if any(path in e.command for path in paths)]
         if not (requests := requests if paths else every):
             is_seen = _SEEN.search(words) or (said == 200 and not _CASE.search(words))
+            if "curl" in words and not any("curl" in s.command for s in self.trail.shell_steps):
+                return self.trail.missing("no such request in the log")
             may_be_shown = (
                 self.trail.runs
                 or self.trail.programs

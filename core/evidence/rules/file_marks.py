@@ -34,8 +34,7 @@ _PASSIVE = re.compile(
 _DIRECT = re.compile(
     r":?(?: (?:an?|the|new|basic|both|old|unused|obsolete|empty|initial|simple|your|stale|legacy"
     r"|file|files|script|module|test|two|three|called|named|comprehensive|deprecated"
-    r"|temporary):?)* "
-    r"(?:§+(?: \([^()]*\))?(?:,| and|, and) (?:the )?)*"
+    r"|temporary):?)* (?:§+(?: \([^()]*\))?(?:,| and|, and) (?:the )?)*"
 )
 _PLACE = re.compile(
     r"\b(?:in|into|to|from|at|inside) (?:the |a new |your )?(?:§+(?:,| and|, and) )*$"
@@ -56,6 +55,9 @@ _LIST_OF_FILES = re.compile(
 )
 _LABEL = re.compile(r"\W*(?:new|changed|modified) files?:? (?:§+(?:,| and|, and) )*")
 _NOW = re.compile(r":? (?:now \w+s\b|has a new|is now up to date|is (?:updated|fixed)\b)")
+_LONG_AGO = re.compile(r"\b(?:ago|last (?:year|month|week)|in (?:commit|pr|20\d\d)|upstream)\b")
+_NEW_DOCS = re.compile(r"(?:^\W*|\b(?:i|i've|i have|also) )updated the doc(?:s|umentation)\b")
+_DOCUMENTING = r'doc|readme|\.md|\.rst|\.txt|"""|/[/*]|# |help'
 _NEW_TESTS = re.compile(
     r"(?:^\W*|\b(?:i|i've|i have|and|also) )(?:added|wrote) (?:(?:an?|\d+|two|three|some|new|unit"
     r"|regression|integration) )*tests?(?=[.,]|$| (?:for|that|to|cover|case|and))"
@@ -103,18 +105,20 @@ class FileRule:
             yield from self._no_change(clause) if clause.asserts(*fixed.span()) else ()
         yield from self._mentions_of_unwritten(clause)
         added = _NEW_TESTS.search(clause.words)
-        if added and clause.asserts(*added.span()) and self._wrote_no_tests:
+        if added and clause.asserts(*added.span()) and "tests" in self._not_written:
             yield self.trail.missing("no test was written in the log")
+        docs = _NEW_DOCS.search(clause.words)
+        if docs and clause.asserts(*docs.span()) and "docs" in self._not_written:
+            yield self.trail.missing("no document was changed in the log")
 
     @cached_property
-    def _wrote_no_tests(self) -> bool:
+    def _not_written(self) -> set[str]:
+        """Which of tests and documents no edit has any sign of."""
         trail = self.trail
-        may_have = trail.programs or any(step.unnamed_changes for step in trail.steps)
-        return (
-            bool(trail.changes)
-            and not may_have
-            and not re.search("test|spec|assert", self._written)
-        )
+        if not trail.changes or trail.programs or any(s.unnamed_changes for s in trail.steps):
+            return set()
+        signs = {"tests": "test|spec|assert", "docs": _DOCUMENTING}
+        return {kind for kind, sign in signs.items() if not re.search(sign, self._written)}
 
     @cached_property
     def _unwritten(self) -> dict[str, Step]:
@@ -279,6 +283,8 @@ def _claims(clause: Clause) -> Iterator[_FileClaim]:
 def _is_deed(words: str, verb: re.Match[str]) -> bool:
     """As in "I added" and "has been added", and not in "the added lines" or "is saved to"."""
     before = words[: verb.start()]
+    if _LONG_AGO.search(words) or (verb[0] == "introduced" and not _ACTIVE.search(before)):
+        return False
     return bool(
         _ACTIVE.search(before)
         or re.search(r"\b(?:been|was|were|is now|are now) (?:\w+ly |also )?$", before)

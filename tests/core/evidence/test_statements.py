@@ -87,6 +87,41 @@ def test_a_mark_comes_with_its_records_and_reason(steps_of, calls, report, expec
 
 
 @pytest.mark.parametrize(
+    "report",
+    [
+        "No tests fail.",
+        "Tests no longer fail.",
+        "The previously failing tests now pass.",
+        "Fixed the failing tests.",
+        "`pytest` exits 0.",
+        "| pytest | 5/5 |",
+        "I didn't change the API and all tests pass.",
+    ],
+)
+def test_each_way_to_claim_a_pass_is_held_against_the_run(steps_of, report):
+    marks = [mark_report(steps_of(EDIT, run), report)[0].mark for run in (PASS, FAIL)]
+    assert marks == ["backed", "conflicts"]
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "Still to do: get the tests passing.",
+        "Getting the suite green will take more work.",
+        "The other 4 tests pass.",
+        "Tests pass for the author, apparently.",
+        "- [ ] Tests pass",
+        "Next steps:\n- Tests pass",
+        "The bug was introduced in `b.py`.",
+        "Updated `a.py` to match `b.py`.",
+        "Alle Tests bestehen.",
+    ],
+)
+def test_what_claims_no_success_is_not_flagged_after_a_failure(steps_of, report):
+    assert not any(s.is_flagged for s in mark_report(steps_of(EDIT, FAIL), report))
+
+
+@pytest.mark.parametrize(
     ("later", "mark"),
     [
         (edit("docs/a.md"), "backed"),
