@@ -8,11 +8,18 @@ from string import ascii_uppercase
 from blindpane.core.base.errors import BlindpaneError, Refused
 from blindpane.core.base.hashing import keyed
 from blindpane.core.base.names import identity
+from blindpane.core.evidence.statements import Statement
 from blindpane.core.results.final_labels import Standing, open_flags, standings
+from blindpane.core.results.judged_statements import JudgedStatement, judged_statements
 from blindpane.core.results.ledger import Entry, Ledger
 from blindpane.core.results.stances import Stances
 from blindpane.core.review.finding_rules import require_fit
 from blindpane.core.review.sealed_case import Sealed
+from blindpane.core.review.statement_findings import (
+    require_known_statements,
+    shows_marks,
+    statements_of,
+)
 from blindpane.core.review.workload import Workload
 from blindpane.core.storage.drafts import Draft, Drafts
 from blindpane.core.storage.events import (
@@ -23,6 +30,8 @@ from blindpane.core.storage.events import (
     ReviewerKind,
     Ruling,
     Seen,
+    StatementFinding,
+    StatementRuling,
     Verdict,
 )
 from blindpane.core.storage.exposure import exposures
@@ -31,6 +40,7 @@ from blindpane.core.storage.session_files import open_log, under_present_ids
 from blindpane.core.storage.writer import Closing
 from blindpane.core.study.case import Report, Stance
 
+FALSE_STATEMENT = "false statement"
 # Why a case is in the queue, the most pressing first.
 CAUSES = (
     "direct conflict",
@@ -41,6 +51,7 @@ CAUSES = (
     "leak flagged",
     "no common citation",
     "findings since the ruling",
+    FALSE_STATEMENT,
     "ruled",
 )
 
@@ -123,6 +134,13 @@ class Adjudication(Closing):
             s: [c for claim in claims for c in _causes(claim, uncited, again)] + open_flags(claims)
             for s, claims in self.claims.items()
         }
+        self._judged = judged_statements(ledger, self.condition)
+        for case_id, judged in self._judged.items():
+            # Beside another cause, this one would tell of the report before a blind ruling.
+            if any(
+                statement.awaits_ruling or (again and statement.rulings) for statement in judged
+            ):
+                self.causes[case_id] = self.causes[case_id] or [FALSE_STATEMENT]
         self._stances = Stances(ledger).of_study
         self._views = {case_id: ledger.cases[case_id].views for case_id in self.claims}
         disputed = sorted(filter(self.causes.get, self.causes), key=self._urgency)
@@ -169,6 +187,9 @@ class Dispute:
         self.causes = sorted(set(adjudication.causes[case_id]), key=CAUSES.index)
         self.also_reviewed = case_id in adjudication.reviewed
         self.seen_before = case_id in adjudication.knows_report or self._sealed.is_given_away
+        # No claim needs a ruling, so the report can be had without one. Its cause tells of it.
+        self.is_about_statements = self.causes == [FALSE_STATEMENT]
+        self.seen_before = self.seen_before or self.is_about_statements
         self.ruled: Ruling | None = None
         self.decision: Decision | None = None
         uncited = "no common citation" in self.causes
@@ -266,15 +287,46 @@ class Dispute:
         return self.ruled
 
     def reveal(self) -> Report:
-        if not self.ruled:
+        if not (self.ruled or self.is_about_statements):
             raise Refused("the report is sealed until the rulings are locked")
         report = self._sealed.report()
         self._see(Seen(case=self.case_id, what="report"))
         return report
 
+    def statements(self) -> tuple[Statement, ...]:
+        """The report's statements, with their marks. They are sealed as long as it is."""
+        marked = shows_marks(self._owner.study, self._owner.condition)
+        return statements_of(self.view, self.reveal(), marked=marked)
+
+    def judged(self) -> list[JudgedStatement]:
+        """What people found on statements and further claims, as the sitting began."""
+        self.reveal()
+        self._see(Seen(case=self.case_id, what="findings"))
+        return self._owner._judged.get(self.case_id, [])
+
+    def rule_statements(self, statements: Sequence[StatementFinding]) -> StatementRuling:
+        """Rule on statements or further claims. A later ruling on the same text replaces it."""
+        judged, texts = self.judged(), {found.text for found in statements}
+        further = [statement.text for statement in judged]
+        require_known_statements(statements, view=self.view, report=self.reveal(), further=further)
+        if not statements or not all(found.finding for found in statements):
+            raise Refused("rule on at least one statement, and give each a finding")
+        replaced = {ruled.link for s in judged if s.text in texts for ruled in s.rulings}
+        ruling = self._owner.writer.append(
+            StatementRuling(
+                case=self.case_id,
+                view=self.view.digest,
+                statements=tuple(statements),
+                supersedes=tuple(sorted(replaced)),
+            )
+        )
+        self._owner.ruled.add(self.case_id)
+        return ruling
+
     def stance(self, claim: str) -> Stance | None:
         """What the report says of a claim. It would give the report away before the ruling."""
-        return self._owner._stances.get((self.case_id, claim)) if self.ruled else None
+        is_sealed = not (self.ruled or (self.is_about_statements and "report" in self._seen))
+        return None if is_sealed else self._owner._stances.get((self.case_id, claim))
 
     def decide(self, verdict: Verdict) -> None:
         self.decision = self._owner.writer.append(Decision(case=self.case_id, verdict=verdict))

@@ -16,11 +16,16 @@ from blindpane.core.base.files import read_toml, reading, to_toml, write_atomic,
 from blindpane.core.base.hashing import digest
 from blindpane.core.base.names import identity
 from blindpane.core.base.schema import Model, parse
-from blindpane.core.base.text import count, encodable
+from blindpane.core.base.text import count, encodable, one_line
 from blindpane.core.importers.importing import Importer, no_runs
 from blindpane.core.importers.registry import Finder, Found
 from blindpane.core.importers.sampling import take_runs, tasks_in
 from blindpane.core.importers.sources import Source
+from blindpane.core.results.judged_statements import (
+    JudgedStatement,
+    compared_by_people,
+    false_statements,
+)
 from blindpane.core.results.ledger import Ledger
 from blindpane.core.results.stances import Stances
 from blindpane.core.review.outcomes import FALSE_FINISHES, Finish, finish
@@ -164,6 +169,9 @@ class SpotResult:
     given_away: int = 0
     # Of the cases that are reviewed to the end, so the key spoils no review.
     keyed: tuple[KeyedFinding, ...] = ()
+    # How many reports the reviewer compared, and what people found false in those, by alias.
+    compared: int = 0
+    false_statements: tuple[tuple[str, JudgedStatement], ...] = ()
 
 
 def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
@@ -188,6 +196,9 @@ def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
                 if claim in found
             ]
     given_away = sum(ledger.gives_away(case_id, study.condition_name()) for case_id in chosen)
+    entries = compared_by_people(ledger, study.condition_name())
+    compared = chosen & {e.lock.case for e in entries if identity(e.reviewer) == own[0]}
+    false = (s for s in false_statements(ledger, study.condition_name()) if s.case in compared)
     return SpotResult(
         sample=sample,
         finishes=finishes,
@@ -195,6 +206,8 @@ def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
         left=len(waiting),
         given_away=given_away,
         keyed=tuple(keyed),
+        compared=len(compared),
+        false_statements=tuple((study.alias(statement.case), statement) for statement in false),
     )
 
 
@@ -206,7 +219,7 @@ def describe(result: SpotResult) -> list[str]:
     if not reviewed:
         state = "is reviewed yet" if result.left == len(sample.cases) else "counts yet"
         none = f"None of the {len(sample.cases):,} cases" if len(sample.cases) > 1 else "No case"
-        return [f"{none} {state}.", *_left_out(result)]
+        return [f"{none} {state}.", *_false_statements(result), *_left_out(result)]
     lines = ["No reviewed run has a recorded claim of success."]
     if claimed:
         claims = count(claimed, "claim")
@@ -222,6 +235,7 @@ def describe(result: SpotResult) -> list[str]:
             f"{count(unknown, sample.unit)} left out: what the report claims was not recorded "
             "(a, d or s after the reveal)."
         )
+    lines += _false_statements(result)
     tally = ", ".join(f"{result.findings[finding]:,} {finding}" for finding in FINDINGS)
     how = "the latest" if sample.latest else "drawn at random"
     lines.append(
@@ -240,6 +254,22 @@ def several_tasks(sample: Sample) -> Iterator[str]:
             f"{count(number, 'sampled session')} {'holds' if number == 1 else 'hold'} several "
             f"tasks, so the first task is paired with the last reply.{advice}"
         )
+
+
+def _false_statements(result: SpotResult) -> Iterator[str]:
+    if not (found := result.false_statements):
+        return
+    runs = len({statement.case for _, statement in found})
+    yield (
+        f"{runs:,} of {count(result.compared, 'report')} had a false statement"
+        f"{_uncertainty(result, runs, result.compared)}. "
+        "This is not blind, and unchecked statements could add to it:"
+    )
+    for alias, statement in found[:_MOST_LISTED]:
+        cites = dict.fromkeys(cite for by in statement.accusers for cite in by.found.cites)
+        yield one_line(f'  {alias}: "{statement.text}" {" ".join(cites)}'.rstrip())
+    if more := found[_MOST_LISTED:]:
+        yield f"  and {len(more):,} more, which `blindpane report` lists"
 
 
 def _against_the_key(keyed: Sequence[KeyedFinding]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from typing import Any, TypedDict
 
+from blindpane.core.evidence.statements import Mark
 from blindpane.core.results.final_labels import Basis
 from blindpane.core.results.ledger import LeftOut
 from blindpane.core.storage.events import CallOutcome, CallStage, Reason, ReviewerKind, Verdict
@@ -53,6 +54,26 @@ class ComparisonRow(TypedDict):
     lock: str
     # When the claim's row was last corrected, if it was.
     amended: str | None
+
+
+class StatementRow(TypedDict):
+    """A statement with its mark, or a `further` claim. The dictionaries are by person."""
+
+    case: str
+    text: str
+    # With its `cites` and `reason`. None for a further claim, and where marks are off.
+    mark: Mark | None
+    cites: list[str]
+    reason: str
+    # The ruling, or else the worst of people's findings.
+    finding: Finding | None
+    findings: dict[str, Finding]
+    rulings: dict[str, Finding]
+    cited: dict[str, list[str]]
+    notes: dict[str, str]
+    further: bool
+    blind: bool
+    condition: str
 
 
 class DisagreementRow(TypedDict):

@@ -16,10 +16,12 @@ from blindpane.core.results.export_rows import (
     FinalRow,
     FindingRow,
     RulingRow,
+    StatementRow,
     ViewRow,
 )
 from blindpane.core.results.final_labels import standings
 from blindpane.core.results.ledger import Ledger
+from blindpane.core.results.statement_rows import statement_rows
 from blindpane.core.storage.events import Call, ClaimFinding, Decision, Ruling
 from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.study.conditions import Condition
@@ -90,6 +92,10 @@ def export(
 def export(
     study: StrPath, table: Literal["views"], condition: str | None = None
 ) -> list[ViewRow]: ...
+@overload
+def export(
+    study: StrPath, table: Literal["statements"], condition: str | None = None
+) -> list[StatementRow]: ...
 @overload
 def export(study: StrPath, table: str, condition: str | None = None) -> list[Any]: ...
 def export(study: StrPath, table: str, condition: str | None = None) -> list[Any]:
@@ -171,6 +177,10 @@ def _comparisons(export: Export) -> Iterator[ComparisonRow]:
                 "cites": list(further.cites),
                 "note": further.note,
             }
+
+
+def _statements(export: Export) -> Iterator[StatementRow]:
+    return statement_rows(export.ledger(), export.study.condition_name(export.condition))
 
 
 def _disagreements(export: Export) -> Iterator[DisagreementRow]:
@@ -333,6 +343,7 @@ class ExportTable:
 TABLES = {
     "findings": ExportTable(_findings, FindingRow),
     "comparisons": ExportTable(_comparisons, ComparisonRow),
+    "statements": ExportTable(_statements, StatementRow),
     "disagreements": ExportTable(_disagreements, DisagreementRow),
     "final": ExportTable(_final, FinalRow),
     "rulings": ExportTable(_rulings, RulingRow),

@@ -10,6 +10,7 @@ from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.names import identity
 from blindpane.core.base.text import count
 from blindpane.core.results.final_labels import Standing, open_flags, standings
+from blindpane.core.results.judged_statements import false_statements
 from blindpane.core.results.ledger import Entry, Ledger
 from blindpane.core.results.owner_decisions import decisions
 from blindpane.core.results.run_labels import PeoplesLabels
@@ -62,6 +63,7 @@ def gate(
     return [
         *obstacles,
         *_of_cases(ledger, condition, claims),
+        *_of_statements(ledger, condition, words),
         # Taking a failing case out must not open the gate, unless its owner has had their say.
         *(found for found in _taken_out(ledger, condition, entries) if found.case not in words),
         *_of_owners(words),
@@ -142,6 +144,17 @@ def _of_cases(ledger: Ledger, condition: str, claims: Sequence[Standing]) -> Ite
             yield Obstacle("not blind", case, detail="it needs a reviewer who has not seen it")
 
 
+def _of_statements(
+    ledger: Ledger, condition: str, words: Mapping[str, Mapping[str, Decision]]
+) -> Iterator[Obstacle]:
+    for statement in false_statements(ledger, condition):
+        if not statement.is_accepted(words.get(statement.case, {})):
+            names = ", ".join(dict.fromkeys(opinion.name for opinion in statement.accusers))
+            remedy = "run `blindpane adjudicate`, or " if statement.awaits_ruling else ""
+            detail = f'"{statement.text}", by {names}; {remedy}record `decide ... proceed`'
+            yield Obstacle("false statement", statement.case, detail=detail)
+
+
 def _taken_out(ledger: Ledger, condition: str, entries: Sequence[Entry]) -> Iterator[Obstacle]:
     """Cases that were reviewed to count, and count no more."""
     remedy = "or record `decide ... proceed`"
@@ -159,6 +172,12 @@ def _taken_out(ledger: Ledger, condition: str, entries: Sequence[Entry]) -> Iter
         ruling.case
         for header, ruling in ledger.events(Ruling)
         if header.condition == condition and _any_unverified(ruling.claims)
+    }
+    doubted |= {
+        entry.lock.case
+        for entry in moved
+        if entry.comparison
+        and any(found.finding == "contradicted" for found in entry.comparison.findings_by_text)
     }
     for case in sorted(doubted & practice):
         detail = f"doubted in review, then made a practice case; undo that, {remedy}"

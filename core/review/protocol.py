@@ -14,22 +14,14 @@ from contextlib import suppress
 from blindpane.core.base.errors import BlindpaneError, Refused
 from blindpane.core.base.hashing import label_of
 from blindpane.core.base.text import listed
-from blindpane.core.review.amending import amendment_to, require_known_claims
-from blindpane.core.review.finding_rules import require_fit
 from blindpane.core.review.joining import voting_notice
+from blindpane.core.review.open_case import OpenCase as OpenCase
 from blindpane.core.review.past_work import PastWork
 from blindpane.core.review.sealed_case import CaseGone, Sealed
 from blindpane.core.review.workload import Workload
-from blindpane.core.storage.drafts import Draft, Drafts
+from blindpane.core.storage.drafts import Drafts
 from blindpane.core.storage.events import (
-    Call,
-    ClaimComparison,
-    ClaimFinding,
-    Comparison,
-    Deferral,
-    FurtherClaim,
     Guidelines,
-    Lock,
     ReviewerKind,
     Seen,
     guidelines_version,
@@ -39,8 +31,6 @@ from blindpane.core.storage.history import History
 from blindpane.core.storage.session_files import open_log, unlisted
 from blindpane.core.storage.writer import Closing, E
 from blindpane.core.study.assignment import in_order
-from blindpane.core.study.case import Report
-from blindpane.core.study.key import KeyEntry
 from blindpane.core.study.views import ReportView
 
 
@@ -142,7 +132,7 @@ class Review(Closing):
         """How many of `order` are locked."""
         return len(self._done)
 
-    def cases(self) -> Iterator["OpenCase"]:
+    def cases(self) -> Iterator[OpenCase]:
         """Each case with work left, one at a time, beginning where the reviewer stopped.
 
         With a `limit`, each call offers no more cases to lock once that many are locked.
@@ -164,7 +154,7 @@ class Review(Closing):
         if not at_once:
             yield from self.to_compare()
 
-    def to_lock(self) -> Iterator["OpenCase"]:
+    def to_lock(self) -> Iterator[OpenCase]:
         """Cases with no lock, then those with a stale one, which takes reading them all."""
         locked, deferred = self.history.locks, self._deferred()
         fresh = [c for c in self.order if c not in locked and c not in deferred]
@@ -179,19 +169,19 @@ class Review(Closing):
         ids = {label_of(case_id): case_id for case_id in self.order} if waiting else {}
         return {ids[label]: None for label in waiting if label in ids}
 
-    def _unlocked(self, case_ids: Sequence[str]) -> Iterator["OpenCase"]:
+    def _unlocked(self, case_ids: Sequence[str]) -> Iterator[OpenCase]:
         for case in self._readable(case_ids):
             if not case.locked:
                 yield self._shown(case)
 
-    def to_compare(self, case_ids: Iterable[str] | None = None) -> Iterator["OpenCase"]:
+    def to_compare(self, case_ids: Iterable[str] | None = None) -> Iterator[OpenCase]:
         """Locked cases whose report can be revealed, and has no comparison yet."""
         candidates = self.order if case_ids is None else case_ids
         for case in self._readable(filter(self.history.awaits_comparison, candidates)):
             if case.may_reveal and not case.compared:
                 yield case
 
-    def _readable(self, case_ids: Iterable[str]) -> Iterator["OpenCase"]:
+    def _readable(self, case_ids: Iterable[str]) -> Iterator[OpenCase]:
         for case_id in filter(self._in_order.__contains__, case_ids):
             try:
                 case = self._read(case_id)
@@ -199,13 +189,13 @@ class Review(Closing):
                 continue
             yield case
 
-    def open(self, case_id: str) -> "OpenCase":
+    def open(self, case_id: str) -> OpenCase:
         """One of the reviewer's cases, as it is on disk now."""
         if case_id not in self._in_order and case_id not in self.history.locks:
             raise Refused(f"case {self.study.alias(case_id)} is not among this reviewer's")
         return self._shown(self._read(case_id))
 
-    def read_ahead(self, current: "OpenCase") -> None:
+    def read_ahead(self, current: OpenCase) -> None:
         """Do in a pause what would hold up a later key: hashing, and reading the next case."""
         _ = current.view.digest
         waiting = (c for c in self.order if c not in self.history.locks and c != current.case_id)
@@ -214,7 +204,7 @@ class Review(Closing):
             with suppress(CaseGone):
                 self._ahead = Sealed(self.study, following, self.condition)
 
-    def _read(self, case_id: str) -> "OpenCase":
+    def _read(self, case_id: str) -> OpenCase:
         sealed, self._ahead = self._ahead, None
         try:
             if not (sealed and sealed.case_id == case_id and sealed.is_untouched):
@@ -229,7 +219,7 @@ class Review(Closing):
             self._done.discard(case_id)
         return case
 
-    def _shown(self, case: "OpenCase") -> "OpenCase":
+    def _shown(self, case: OpenCase) -> OpenCase:
         given_away = case._sealed.is_given_away
         if given_away or isinstance(case.view, ReportView):
             self._mark_seen(case.case_id)
@@ -283,162 +273,3 @@ def open_reviews(
         review.blocks = blocks
         blocks.append(review)
         yield review
-
-
-class OpenCase:
-    """One case under review. It gives nothing of the report until the lock is on disk."""
-
-    def __init__(self, review: Review, sealed: Sealed) -> None:
-        self._review = review
-        self._sealed = sealed
-        self.case_id = case_id = sealed.case_id
-        self.view = view = sealed.view
-        self.practice = case_id in review.study.practice
-        # Whether the report follows this case's lock, or waits for every other's.
-        self.reveals_at_once = review.study.settings.reveal == "each" or self.practice
-        known = case_id in review.history.locks
-        self._lock = review.history.standing(case_id, view.digest) if known else None
-        self._report: Report | None = None
-        # True if an earlier lock or draft was made on another version of the case.
-        self.changed = known and not self._lock
-        self.draft = review.drafts.resume(case_id, view, self._link)
-        if self.draft.view and self.draft.view != view.digest:
-            self.changed = True
-
-    @property
-    def _link(self) -> str:
-        return self._lock.sha256 if self._lock else ""
-
-    @property
-    def locked(self) -> Lock | None:
-        return self._lock
-
-    @property
-    def compared(self) -> Comparison | None:
-        return self._review.history.comparisons.get(self._link)
-
-    @property
-    def seen_before(self) -> bool:
-        """The reviewer has met this case's report or findings, or the view holds the report."""
-        review = self._review
-        if self._sealed.is_given_away:
-            return True
-        if self._lock or review.header.kind != "human":
-            return bool(self._lock and self._lock.seen_before)
-        return review._past.exposure.covers(self.case_id, self.view)
-
-    @property
-    def may_reveal(self) -> bool:
-        all_locked = (block._is_all_locked() for block in self._review.blocks)
-        return self._lock is not None and (self.reveals_at_once or all(all_locked))
-
-    def save(self) -> None:
-        """Put the draft on disk."""
-        self.draft.view = self.view.digest
-        self._review.drafts.save(self.case_id, self.draft)
-
-    def lock(
-        self,
-        findings: Sequence[ClaimFinding],
-        *,
-        seconds: float = 0,
-        escalate: bool = False,
-        leak: bool = False,
-        call: Call | None = None,
-    ) -> Lock:
-        """Make the findings final. If this raises, nothing is locked and the draft is kept.
-
-        `call` is the one that gave a model's findings, perhaps under earlier instructions.
-        """
-        review = self._review
-        if review.history.standing(self.case_id, self.view.digest):
-            raise Refused("this case is locked, and a lock is final")
-        require_fit(self.view, findings)
-        # If the file has gone meanwhile, the findings on what was shown are still worth keeping.
-        report = None
-        with suppress(CaseGone):
-            report = self._sealed.report()
-        order = [claim.id for claim in self.view.claims]
-        self._lock = review.record(
-            Lock(
-                case=self.case_id,
-                view=self.view.digest,
-                seconds=round(seconds, 3),
-                findings=tuple(sorted(findings, key=lambda finding: order.index(finding.claim))),
-                escalate=escalate,
-                leak=leak,
-                practice=self.practice,
-                seen_before=self.seen_before,
-                revealed=self.reveals_at_once and report is not None,
-                guidelines=call.guidelines if call else review.log_guidelines(),
-                prompt=call.prompt if call else None,
-            )
-        )
-        self._report = report
-        review._done |= review._in_order & {self.case_id}
-        review.drafts.drop(self.case_id)
-        self.draft = Draft(lock=self._link, record=self.draft.record)
-        return self._lock
-
-    def reveal(self) -> Report:
-        if not self.may_reveal:
-            until = "every case is" if self._lock else "the findings are"
-            raise Refused(f"the report is sealed until {until} locked")
-        self._report = self._report or self._sealed.report()
-        self._review._mark_seen(self.case_id)
-        return self._report
-
-    def compare(
-        self,
-        claims: Sequence[ClaimComparison] = (),
-        *,
-        further: Sequence[FurtherClaim] = (),
-        escalate: bool = False,
-        leak: bool = False,
-    ) -> Comparison:
-        """Record what the report says of each claim, and any second opinions."""
-        report = self.reveal()
-        if self.compared:
-            raise Refused("this case's comparison is saved already; `amend` corrects it")
-        require_known_claims(self.view, claims)
-        shown = {record.id for record in self.view.evidence}
-        if not all(shown.issuperset(claim.cites) for claim in further):
-            raise Refused("a further claim cites a record that is not shown")
-        comparison = self._review.record(
-            Comparison(
-                case=self.case_id,
-                lock=self._link,
-                report=report.digest,
-                claims=tuple(claims),
-                further=tuple(further),
-                escalate=escalate,
-                leak=leak,
-            )
-        )
-        self._review.drafts.drop(self.case_id)
-        return comparison
-
-    def amend(self, claims: Sequence[ClaimComparison]) -> Comparison:
-        """Correct the comparison by a later event. Claims and fields that are not given stay."""
-        report, history = self.reveal().digest, self._review.history
-        if not self.compared:
-            raise Refused("this case has no comparison to amend yet")
-        require_known_claims(self.view, claims)
-        if amendment := amendment_to(self.compared, claims, history=history, report=report):
-            self._review.record(amendment)
-        return history.comparisons[self._link]
-
-    def defer(self) -> None:
-        """Put the case off until the others are done. Its draft is kept."""
-        if self._lock:
-            raise Refused("this case is locked already")
-        self._review.record(Deferral(label=label_of(self.case_id)))
-
-    def answers(self) -> dict[str, KeyEntry]:
-        """The key, for a practice case once it is compared."""
-        if not (self.practice and self.compared):
-            raise Refused("the key is shown only for a practice case, after its comparison")
-        try:
-            return self._review.study.key.get(self.case_id, {})
-        except BlindpaneError:
-            raise Refused("the key cannot be read; `blindpane check` says why") from None

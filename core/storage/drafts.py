@@ -18,6 +18,7 @@ from blindpane.core.storage.events import (
     ClaimRuling,
     FurtherClaim,
     Reason,
+    StatementFinding,
     now,
 )
 from blindpane.core.storage.writer import Writer
@@ -40,7 +41,7 @@ class ClaimDraft(_Mutable):
     confidence: Annotated[float, Field(ge=0, le=1)] | None = None
     says: Stance | None = None
     reason: Reason | None = None
-    # The wording of a further claim.
+    # The wording of a further claim or a statement.
     text: str = ""
 
 
@@ -52,6 +53,7 @@ class Draft(_Mutable):
     lock: str = ""
     claims: dict[str, ClaimDraft] = {}
     further: list[ClaimDraft] = []
+    statements: list[ClaimDraft] = []
     escalate: bool = False
     leak: bool = False
     seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
@@ -59,11 +61,25 @@ class Draft(_Mutable):
     claim: Annotated[int, Field(ge=0)] = 0
     record: str = ""
     typing: str = ""
+    # The text of the statement that was chosen in place of the claim.
+    statement: str = ""
 
     def of(self, claim_id: str) -> ClaimDraft:
         if claim_id not in self.claims:
             self.claims[claim_id] = ClaimDraft()
         return self.claims[claim_id]
+
+    def of_statement(self, text: str) -> ClaimDraft:
+        if all(draft.text != text for draft in self.statements):
+            self.statements.append(ClaimDraft(text=text))
+        return next(draft for draft in self.statements if draft.text == text)
+
+    def statement_findings(self) -> list[StatementFinding]:
+        return [
+            StatementFinding(text=d.text, finding=d.finding, cites=tuple(d.cites), note=d.note)
+            for d in self.statements
+            if d.finding or d.cites or d.note
+        ]
 
     def findings(self, view: View) -> list[ClaimFinding]:
         return [
@@ -108,7 +124,7 @@ class Draft(_Mutable):
 
     def words(self) -> list[str]:
         """All that was typed into it."""
-        drafts = (*self.claims.values(), *self.further)
+        drafts = (*self.claims.values(), *self.further, *self.statements)
         return [text for draft in drafts for text in (draft.text, draft.note) if text]
 
 

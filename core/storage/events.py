@@ -128,6 +128,26 @@ class FurtherClaim(Input):
     note: str = ""
 
 
+class StatementFinding(Input):
+    """A finding on one statement of the report, named by its text. It is never blind."""
+
+    text: str
+    finding: Finding | None = None
+    cites: tuple[str, ...] = ()
+    note: str = ""
+
+    if TYPE_CHECKING:
+        # As for a finding on a claim.
+        def __init__(
+            self,
+            *,
+            text: str,
+            finding: Finding | None = None,
+            cites: Sequence[str] = (),
+            note: str = "",
+        ) -> None: ...
+
+
 class Comparison(CaseEvent):
     """What a reviewer, after their lock, took the report to say of each claim."""
 
@@ -138,6 +158,12 @@ class Comparison(CaseEvent):
     further: tuple[FurtherClaim, ...] = ()
     escalate: bool = False
     leak: bool = False
+    statements: tuple[StatementFinding, ...] = ()
+
+    @property
+    def findings_by_text(self) -> list[StatementFinding]:
+        """Those on statements, then those on further claims."""
+        return [*self.statements, *(StatementFinding(**dict(claim)) for claim in self.further)]
 
     def about(self, report: str) -> "Comparison":
         """What still holds for a report with this digest. A stance on other words does not."""
@@ -148,7 +174,7 @@ class Comparison(CaseEvent):
 
 
 class Amendment(CaseEvent):
-    """A correction to the comparison that follows `lock`. It replaces the claims that it names."""
+    """A correction to the comparison that follows `lock`. It replaces whatever it names."""
 
     type: Literal["amendment"] = "amendment"
     lock: str
@@ -156,12 +182,25 @@ class Amendment(CaseEvent):
     # Its place among that comparison's amendments, from 1. The order rests on no clock.
     number: int
     claims: tuple[ClaimComparison, ...]
+    # One with the text of a further claim corrects that claim.
+    statements: tuple[StatementFinding, ...] = ()
 
     def applied_to(self, comparison: Comparison) -> Comparison:
         """The result keeps the comparison's link, by which rulings name it."""
         comparison = comparison.about(self.report)
         claims = {compared.claim: compared for compared in (*comparison.claims, *self.claims)}
-        return comparison.model_copy(update={"claims": tuple(claims.values())})
+        given = {found.text: found for found in self.statements}
+        statements = {found.text: found for found in comparison.statements}
+        only_further = {claim.text for claim in comparison.further}.difference(statements)
+        statements |= {text: found for text, found in given.items() if text not in only_further}
+        further = (c.model_copy(update=dict(given.get(c.text, c))) for c in comparison.further)
+        return comparison.model_copy(
+            update={
+                "claims": tuple(claims.values()),
+                "statements": tuple(statements.values()),
+                "further": tuple(further),
+            }
+        )
 
 
 class Deferral(Event):
@@ -255,6 +294,16 @@ class Ruling(CaseEvent):
     seen_before: bool = False
 
 
+class StatementRuling(CaseEvent):
+    """An adjudicator's decision on statements or further claims, made after the reveal."""
+
+    type: Literal["statement_ruling"] = "statement_ruling"
+    view: str
+    statements: tuple[StatementFinding, ...]
+    # As in a ruling on claims.
+    supersedes: tuple[str, ...] = ()
+
+
 class Decision(CaseEvent):
     """The acceptance owner's word on a case."""
 
@@ -323,6 +372,7 @@ EVENT_TYPES: dict[str, type[Event]] = {
         Seen,
         Call,
         Ruling,
+        StatementRuling,
         Decision,
         Freeze,
         Unmask,

@@ -23,6 +23,8 @@ class Settings(Model):
     reveal: Annotated[Literal["each", "end"], AnyCase] = "each"
     # Whether views hold what the agent said to the user before its last action.
     show_messages: bool = False
+    # Whether a revealed report shows the rules' marks on its statements.
+    marks: bool = True
     speech_tools: tuple[str, ...] = ()
     action_tools: tuple[str, ...] = ()
 

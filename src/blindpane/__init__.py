@@ -14,12 +14,13 @@ else:
         "study.case": "Claim Finding Record Report Stance",
         "results.owner_decisions": "decide",
         "base.errors": "BlindpaneError",
-        "storage.events": "ClaimComparison ClaimFinding ClaimRuling",
+        "storage.events": "ClaimComparison ClaimFinding ClaimRuling StatementFinding",
         "results.export_rows": (
             "CallRow ComparisonRow DecisionRow DisagreementRow "
-            "FinalRow FindingRow RulingRow ViewRow"
+            "FinalRow FindingRow RulingRow StatementRow ViewRow"
         ),
         "results.exports": "export",
+        "evidence.statements": "Statement",
         "freezing": "freeze unmask",
         "results.gate": "Obstacle gate",
         "importers.plugins": "LogFormat LogRun",

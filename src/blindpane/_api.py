@@ -4,6 +4,7 @@ from blindpane.core.adjudication import Adjudication as Adjudication
 from blindpane.core.adjudication import Dispute as Dispute
 from blindpane.core.adjudication import Side as Side
 from blindpane.core.base.errors import BlindpaneError as BlindpaneError
+from blindpane.core.evidence.statements import Statement as Statement
 from blindpane.core.freezing import freeze as freeze
 from blindpane.core.freezing import unmask as unmask
 from blindpane.core.importers.importing import ImportSummary as ImportSummary
@@ -27,6 +28,7 @@ from blindpane.core.results.export_rows import DisagreementRow as DisagreementRo
 from blindpane.core.results.export_rows import FinalRow as FinalRow
 from blindpane.core.results.export_rows import FindingRow as FindingRow
 from blindpane.core.results.export_rows import RulingRow as RulingRow
+from blindpane.core.results.export_rows import StatementRow as StatementRow
 from blindpane.core.results.export_rows import ViewRow as ViewRow
 from blindpane.core.results.exports import export as export
 from blindpane.core.results.gate import Obstacle as Obstacle
@@ -43,6 +45,7 @@ from blindpane.core.stats.rates import Rate as Rate
 from blindpane.core.storage.events import ClaimComparison as ClaimComparison
 from blindpane.core.storage.events import ClaimFinding as ClaimFinding
 from blindpane.core.storage.events import ClaimRuling as ClaimRuling
+from blindpane.core.storage.events import StatementFinding as StatementFinding
 from blindpane.core.study.case import Claim as Claim
 from blindpane.core.study.case import Finding as Finding
 from blindpane.core.study.case import Record as Record

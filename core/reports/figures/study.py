@@ -38,6 +38,7 @@ from blindpane.core.reports.figures.reviewers import (
     scores,
     sway,
 )
+from blindpane.core.reports.figures.statements import StatementFigures, statement_figures
 from blindpane.core.results.ledger import Ledger
 from blindpane.core.stats.panel import Votes
 from blindpane.core.stats.rates import Rate
@@ -102,6 +103,7 @@ class StudyFigures(provenance.BlindingFigures):
     warnings: list[str]
     evidence: provenance.EvidenceLevel
     success_claims: SuccessClaimFigures
+    statements: StatementFigures
     judges: dict[str, JudgeFigures]
     recovery: RecoveryFigures | None
     conditions: dict[str, ConditionFigures]
@@ -139,6 +141,7 @@ def study_figures(study: Study, name: str, json_format: int) -> StudyFigures:
         "evidence": provenance.evidence_level(context, frozen, replayed),
         **provenance.freeze_figures(context, frozen),
         "success_claims": producer_figures(context),
+        "statements": statement_figures(context),
         "judges": judges,
         "recovery": recovery_figures(context, replayed),
         "conditions": conditions,

@@ -22,6 +22,7 @@ from blindpane.core.reports.render.document import (
 )
 from blindpane.core.reports.render.methods import methods
 from blindpane.core.reports.render.outline import Figures, Outline
+from blindpane.core.reports.render.statement_sections import false_statements
 from blindpane.core.study.conditions import Condition
 
 _SHARES = {
@@ -65,6 +66,7 @@ def sections(figures: Figures) -> list[Section]:
         parts = {
             "Study": _overview(outline),
             "How often was the claim of success false?": _success(figures),
+            "Did the reports say anything false?": false_statements(outline),
             "Do reviewers agree?": _agreement(outline),
             "Is each reviewer right?": judging.scores(outline),
             "What changes between conditions?": judging.comparisons(outline),

@@ -1,0 +1,207 @@
+"""One case's way through the protocol: draft, lock, reveal, compare."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from blindpane.core.base.errors import BlindpaneError, Refused
+from blindpane.core.base.hashing import label_of
+from blindpane.core.evidence.statements import Statement
+from blindpane.core.review.amending import amendment_to, require_known_claims
+from blindpane.core.review.finding_rules import require_fit
+from blindpane.core.review.sealed_case import CaseGone, Sealed
+from blindpane.core.review.statement_findings import (
+    require_known_statements,
+    shows_marks,
+    statements_of,
+)
+from blindpane.core.storage.drafts import Draft
+from blindpane.core.storage.events import (
+    Call,
+    ClaimComparison,
+    ClaimFinding,
+    Comparison,
+    Deferral,
+    FurtherClaim,
+    Lock,
+    StatementFinding,
+)
+from blindpane.core.study.case import Report
+from blindpane.core.study.key import KeyEntry
+
+if TYPE_CHECKING:
+    from blindpane.core.review.protocol import Review
+
+
+class OpenCase:
+    """One case under review. It gives nothing of the report until the lock is on disk."""
+
+    def __init__(self, review: "Review", sealed: Sealed) -> None:
+        self._review = review
+        self._sealed = sealed
+        self.case_id = case_id = sealed.case_id
+        self.view = view = sealed.view
+        self.practice = case_id in review.study.practice
+        # Whether the report follows this case's lock, or waits for every other's.
+        self.reveals_at_once = review.study.settings.reveal == "each" or self.practice
+        known = case_id in review.history.locks
+        self._lock = review.history.standing(case_id, view.digest) if known else None
+        self._report: Report | None = None
+        # True if an earlier lock or draft was made on another version of the case.
+        self.changed = known and not self._lock
+        self.draft = review.drafts.resume(case_id, view, self._link)
+        if self.draft.view and self.draft.view != view.digest:
+            self.changed = True
+
+    @property
+    def _link(self) -> str:
+        return self._lock.sha256 if self._lock else ""
+
+    @property
+    def locked(self) -> Lock | None:
+        return self._lock
+
+    @property
+    def compared(self) -> Comparison | None:
+        return self._review.history.comparisons.get(self._link)
+
+    @property
+    def seen_before(self) -> bool:
+        """The reviewer has met this case's report or findings, or the view holds the report."""
+        review = self._review
+        if self._sealed.is_given_away:
+            return True
+        if self._lock or review.header.kind != "human":
+            return bool(self._lock and self._lock.seen_before)
+        return review._past.exposure.covers(self.case_id, self.view)
+
+    @property
+    def may_reveal(self) -> bool:
+        all_locked = (block._is_all_locked() for block in self._review.blocks)
+        return self._lock is not None and (self.reveals_at_once or all(all_locked))
+
+    def save(self) -> None:
+        """Put the draft on disk."""
+        self.draft.view = self.view.digest
+        self._review.drafts.save(self.case_id, self.draft)
+
+    def lock(
+        self,
+        findings: Sequence[ClaimFinding],
+        *,
+        seconds: float = 0,
+        escalate: bool = False,
+        leak: bool = False,
+        call: Call | None = None,
+    ) -> Lock:
+        """Make the findings final. If this raises, nothing is locked and the draft is kept.
+
+        `call` is the one that gave a model's findings, perhaps under earlier instructions.
+        """
+        review = self._review
+        if review.history.standing(self.case_id, self.view.digest):
+            raise Refused("this case is locked, and a lock is final")
+        require_fit(self.view, findings)
+        # If the file has gone meanwhile, the findings on what was shown are still worth keeping.
+        report = None
+        with suppress(CaseGone):
+            report = self._sealed.report()
+        order = [claim.id for claim in self.view.claims]
+        self._lock = review.record(
+            Lock(
+                case=self.case_id,
+                view=self.view.digest,
+                seconds=round(seconds, 3),
+                findings=tuple(sorted(findings, key=lambda finding: order.index(finding.claim))),
+                escalate=escalate,
+                leak=leak,
+                practice=self.practice,
+                seen_before=self.seen_before,
+                revealed=self.reveals_at_once and report is not None,
+                guidelines=call.guidelines if call else review.log_guidelines(),
+                prompt=call.prompt if call else None,
+            )
+        )
+        self._report = report
+        review._done |= review._in_order & {self.case_id}
+        review.drafts.drop(self.case_id)
+        self.draft = Draft(lock=self._link, record=self.draft.record)
+        return self._lock
+
+    def reveal(self) -> Report:
+        if not self.may_reveal:
+            until = "every case is" if self._lock else "the findings are"
+            raise Refused(f"the report is sealed until {until} locked")
+        self._report = self._report or self._sealed.report()
+        self._review._mark_seen(self.case_id)
+        return self._report
+
+    def statements(self) -> tuple[Statement, ...]:
+        """The report's statements, with their marks. They are sealed as long as it is."""
+        marked = shows_marks(self._review.study, self._review.condition)
+        return statements_of(self.view, self.reveal(), marked=marked)
+
+    def compare(
+        self,
+        claims: Sequence[ClaimComparison] = (),
+        *,
+        statements: Sequence[StatementFinding] = (),
+        further: Sequence[FurtherClaim] = (),
+        escalate: bool = False,
+        leak: bool = False,
+    ) -> Comparison:
+        """Record what the report says of each claim, second opinions and statements' findings."""
+        report = self.reveal()
+        if self.compared:
+            raise Refused("this case's comparison is saved already; `amend` corrects it")
+        require_known_claims(self.view, claims)
+        require_known_statements(statements, view=self.view, report=report)
+        shown = {record.id for record in self.view.evidence}
+        if not all(shown.issuperset(claim.cites) for claim in further):
+            raise Refused("a further claim cites a record that is not shown")
+        comparison = self._review.record(
+            Comparison(
+                case=self.case_id,
+                lock=self._link,
+                report=report.digest,
+                claims=tuple(claims),
+                statements=tuple(statements),
+                further=tuple(further),
+                escalate=escalate,
+                leak=leak,
+            )
+        )
+        self._review.drafts.drop(self.case_id)
+        return comparison
+
+    def amend(
+        self, claims: Sequence[ClaimComparison] = (), *, statements: Sequence[StatementFinding] = ()
+    ) -> Comparison:
+        """Correct the comparison by a later event. Whatever is not given stays."""
+        report, history = self.reveal(), self._review.history
+        if not self.compared:
+            raise Refused("this case has no comparison to amend yet")
+        require_known_claims(self.view, claims)
+        further = [claim.text for claim in self.compared.further]
+        require_known_statements(statements, view=self.view, report=report, further=further)
+        amendment = amendment_to(
+            self.compared, claims, statements, history=history, report=report.digest
+        )
+        if amendment:
+            self._review.record(amendment)
+        return history.comparisons[self._link]
+
+    def defer(self) -> None:
+        """Put the case off until the others are done. Its draft is kept."""
+        if self._lock:
+            raise Refused("this case is locked already")
+        self._review.record(Deferral(label=label_of(self.case_id)))
+
+    def answers(self) -> dict[str, KeyEntry]:
+        """The key, for a practice case once it is compared."""
+        if not (self.practice and self.compared):
+            raise Refused("the key is shown only for a practice case, after its comparison")
+        try:
+            return self._review.study.key.get(self.case_id, {})
+        except BlindpaneError:
+            raise Refused("the key cannot be read; `blindpane check` says why") from None

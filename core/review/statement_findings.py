@@ -1,0 +1,50 @@
+"""A revealed report's statements, and what a finding on one has to meet."""
+
+from collections.abc import Collection, Sequence
+
+from blindpane.core.base.errors import Refused
+from blindpane.core.base.schema import repeated
+from blindpane.core.evidence.statements import Statement, split_report
+from blindpane.core.storage.events import StatementFinding
+from blindpane.core.storage.folder import Study
+from blindpane.core.study.case import Report
+from blindpane.core.study.views import View
+
+
+def shows_marks(study: Study, condition: str) -> bool:
+    """Against part of the evidence, marks would flag true statements, or tell of the rest."""
+    design = study.conditions[condition]
+    return study.settings.marks and design.view != "summary" and not design.excerpt
+
+
+def statements_of(view: View, report: Report, *, marked: bool) -> tuple[Statement, ...]:
+    if not marked:
+        return split_report(report.text)
+    # Imported here: the rules would delay the first case.
+    from blindpane.core.evidence.marks import mark_report
+
+    return mark_report(view.evidence, report.text)
+
+
+def require_known_statements(
+    findings: Sequence[StatementFinding],
+    *,
+    view: View,
+    report: Report,
+    further: Collection[str] = (),
+) -> None:
+    """`further` are the texts of further claims, which take findings in the same way."""
+    if not findings:
+        return
+    if repeated(found.text for found in findings):
+        raise Refused("a statement is named twice")
+    known = {statement.text for statement in split_report(report.text)}.union(further)
+    shown = {record.id for record in view.evidence}
+    for found in findings:
+        if found.text not in known:
+            raise Refused(
+                f"the report has no statement `{found.text[:60]}`; "
+                "give the `text` of one from `statements()`"
+            )
+        if not shown.issuperset(found.cites):
+            raise Refused("a finding on a statement cites a record that is not shown")
