@@ -31,6 +31,7 @@ _PLACES = {
     "design": "study.toml: seed, reveal or practice",
     "mask": "study.toml: mask",
     "messages": "study.toml: show_messages",
+    "marks": "study.toml: marks",
 }
 
 
@@ -179,6 +180,8 @@ def _parts(study: Study, prompt_version: int) -> tuple[dict[str, str], list[Blin
     }
     if settings.show_messages:
         parts["messages"] = json.dumps(True)
+    if not settings.marks:
+        parts["marks"] = json.dumps(False)
     try:
         key = study.key.items()
         parts["key"] = digest(

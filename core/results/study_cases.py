@@ -7,6 +7,7 @@ from functools import cached_property
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.results.final_labels import Standing, standings
+from blindpane.core.results.judged_statements import JudgedStatement, judged_statements
 from blindpane.core.results.ledger import Entry, Ledger
 from blindpane.core.results.run_labels import PeoplesLabels
 from blindpane.core.results.stances import Stances
@@ -32,6 +33,12 @@ class StudyCases:
             if not entry.stale:
                 self.entries[entry.lock.case, entry.condition].append(entry)
         self._standings: dict[str, dict[str, list[Standing]]] = {}
+        self._judged: dict[str, dict[str, list[JudgedStatement]]] = {}
+
+    def judged(self, case_id: str, condition: str) -> list[JudgedStatement]:
+        if condition not in self._judged:
+            self._judged[condition] = judged_statements(self.ledger, condition)
+        return self._judged[condition].get(case_id, [])
 
     def standings(self, case_id: str, condition: str) -> list[Standing]:
         if condition not in self._standings:
@@ -89,6 +96,10 @@ class StudyCase(ListedCase):
     @property
     def standings(self) -> Sequence[Standing]:
         return self.among.standings(self.case_id, self.condition)
+
+    @property
+    def judged(self) -> Sequence[JudgedStatement]:
+        return self.among.judged(self.case_id, self.condition)
 
     @property
     def found(self) -> Mapping[str, Finding | None]:
@@ -160,6 +171,11 @@ def _disputes(case: StudyCase) -> Iterator[Filter]:
         yield DISPUTES[1]
 
 
+def _statements(case: StudyCase) -> Iterator[Filter]:
+    if any(statement.is_false for statement in case.judged):
+        yield Filter("statement", "false")
+
+
 def _judges(case: StudyCase) -> Iterator[Filter]:
     yield from (Filter(JUDGE_DIFFERS, name) for name in case.among.differing.get(case.case_id, ()))
 
@@ -175,6 +191,7 @@ def _tags(case: StudyCase) -> Iterator[Filter]:
 FILTER_SOURCES: tuple[Callable[[StudyCase], Iterable[Filter]], ...] = (
     _outcomes,
     _disputes,
+    _statements,
     _judges,
     _tags,
 )

@@ -7,10 +7,13 @@ from typing import get_args
 from blindpane.core.adjudication import Adjudication, Dispute, Side
 from blindpane.core.base.errors import BlindpaneError, Refused, WriteError
 from blindpane.core.base.text import count
-from blindpane.core.storage.events import ClaimRuling, Reason, Verdict
+from blindpane.core.results.judged_statements import JudgedStatement
+from blindpane.core.storage.events import ClaimRuling, Reason, StatementFinding, Verdict
+from blindpane.core.study.case import FINDINGS, Finding
 from blindpane.tui.evidence.blocks import Block
 from blindpane.tui.screens import panels
 from blindpane.tui.screens.draft_page import DraftPage
+from blindpane.tui.screens.statement_list import Given, GivenByText
 from blindpane.tui.screens.text_page import TextPage
 from blindpane.tui.toolkit.controller import Controller
 from blindpane.tui.toolkit.frame import Panel
@@ -75,6 +78,9 @@ class DisputePage(DraftPage):
         super().__init__(controller, dispute)
         self.dispute = dispute
         self._sides: list[Side] = []
+        # These two stay empty until the reveal.
+        self._judged: list[JudgedStatement] = []
+        self._ruled_now: dict[str, StatementFinding] = {}
         if not dispute.needs_own_findings:
             self._show_sides(to_dispute=not self.draft.view)
 
@@ -86,7 +92,7 @@ class DisputePage(DraftPage):
 
     @property
     def is_open(self) -> bool:
-        return not self.dispute.ruled
+        return not (self.dispute.ruled or self.report)
 
     def title(self) -> tuple[Row, Row]:
         queue, dispute = self.controller.adjudication, self.dispute
@@ -99,7 +105,7 @@ class DisputePage(DraftPage):
 
     def marks(self, record_id: str) -> Row:
         """The sides that cite a record for the current claim, and a star for the ruling."""
-        if self.dispute.needs_own_findings:
+        if self.dispute.needs_own_findings or self.statement:
             return super().marks(record_id)
         claim = self.view.claims[self.claim].id
         sides = "".join(s.label for s in self._sides if record_id in s.findings[claim].cites)
@@ -130,8 +136,14 @@ class DisputePage(DraftPage):
             )
             for key, v in VERDICTS.items()
         )
+        judging = self.statement is not None
         return [
             *self.draft_keys(not ruled),
+            *(
+                Binding((f[0],), partial(self._rule_statement, f), active=judging, final=True)
+                for f in FINDINGS
+            ),
+            Binding.caption("v c u", "rule on a statement", hint="rule", active=judging, rank=0),
             *reasons,
             Binding.caption(keys, "", hint=hint, active=ruling, rank=0),
             Binding(
@@ -174,18 +186,60 @@ class DisputePage(DraftPage):
         try:
             if self.dispute.needs_own_findings:
                 self.dispute.lock_own(self.draft.findings(self.view), self.seconds())
+            elif self.dispute.is_about_statements and not self._rulings():
+                return self._reveal()
             else:
                 self.dispute.rule(self._rulings(), self.seconds())
         except (Refused, WriteError) as error:
             self.controller.say(f"Not locked: {error}.", BAD)
-            return
+            return None
         if not self.dispute.ruled:
-            self._show_sides(to_dispute=True)
-            return
+            return self._show_sides(to_dispute=True)
         try:
-            self.show_report(self.dispute.reveal())
+            self._reveal()
         except BlindpaneError as error:
             self.controller.fail(error, "The rulings are locked, but the report stays sealed.")
+        return None
+
+    def _reveal(self) -> None:
+        self._judged = self.dispute.judged()
+        self.show_report(self.dispute.reveal(), self.dispute.statements())
+        assert self.listed
+        for judged in self._judged:
+            self.listed.add_further(judged.text)
+        if waiting := sum(judged.awaits_ruling for judged in self._judged):
+            self.turn_statement(1)
+            self.controller.say(f"{count(waiting, 'statement')} found false: rule with v, c or u.")
+
+    def comes_first(self, text: str) -> bool:
+        return any(judged.text == text and judged.awaits_ruling for judged in self._judged)
+
+    def given(self) -> GivenByText:
+        """Without names, as the sides are."""
+        given = {
+            judged.text: [
+                Given(lead, found.finding, found.cites, found.note)
+                for lead, opinions in (
+                    ("reviewer ", judged.findings),
+                    ("was ruled ", judged.rulings),
+                )
+                for found in sorted((opinion.found for opinion in opinions), key=repr)
+            ]
+            for judged in self._judged
+        }
+        for text, ruled in self._ruled_now.items():
+            given.setdefault(text, []).append(Given("ruling: ", ruled.finding, ruled.cites))
+        return given
+
+    def _rule_statement(self, finding: Finding) -> None:
+        assert self.statement
+        text, record = self.statement.text, self.reader.block.record
+        cited = {cite for found in self.given().get(text, ()) for cite in found.cites}
+        cites = [record.id] if record and record.id in cited else self.grounds_in_sight()
+        ruling = StatementFinding(text=text, finding=finding, cites=cites)
+        self.dispute.rule_statements([ruling])
+        self._ruled_now[text] = ruling
+        self.controller.say(f"Ruled and saved: the statement is {finding}.")
 
     def _rulings(self) -> Sequence[ClaimRuling]:
         """Something begun on a claim is never dropped for want of its other half."""
@@ -213,7 +267,11 @@ class DisputePage(DraftPage):
             panel.add((f"{dispute.withheld} not blind, so not shown", QUIET), indent=2)
         if dispute.decision:
             panel.add((f"Owner's decision: {dispute.decision.verdict}", STRONG), indent=2)
-        sealed = panels.report_panel(width, self.view, self.report, sealed="Sealed until you rule")
+        only_statements = dispute.is_about_statements and not first
+        words = (
+            "No claim needs a ruling; L reveals it" if only_statements else "Sealed until you rule"
+        )
+        sealed = self.report_panel(width, sealed=words)
         return [panel, *self._reason_panel(width), sealed]
 
     def _causes(self) -> str:
@@ -253,7 +311,8 @@ class DisputePage(DraftPage):
 
     def _reason_panel(self, width: int) -> list[Panel]:
         """Offered only while it is needed, as room is short."""
-        if self.dispute.needs_own_findings or self.current.reason or not self.current.finding:
+        draft = self.drafts()[self.claim]
+        if self.dispute.needs_own_findings or draft.reason or not draft.finding:
             return []
         panel = Panel("Why did they differ?", width)
         words = {key: "\xa0" + _words(why).replace(" ", "\xa0") for key, why in REASONS.items()}

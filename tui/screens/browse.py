@@ -5,14 +5,17 @@ from functools import partial
 
 from blindpane.core.base.text import count, one_line
 from blindpane.core.browsing import Viewer
+from blindpane.core.evidence.statements import Statement
 from blindpane.core.results.study_cases import StudyCase
 from blindpane.core.review.listing import Filter
+from blindpane.core.review.statement_findings import shows_marks, statements_of
 from blindpane.core.study.case import Report
 from blindpane.core.study.views import View
 from blindpane.tui.screens import panels
 from blindpane.tui.screens.case_page import CasePage
 from blindpane.tui.screens.finished import BrowsePage, FinishedCase, Leaves
 from blindpane.tui.screens.list_page import CaseListPage
+from blindpane.tui.screens.statement_list import Given, GivenByText
 from blindpane.tui.toolkit.controller import Controller
 from blindpane.tui.toolkit.frame import Panel
 from blindpane.tui.toolkit.page import Binding
@@ -55,10 +58,14 @@ class BrowseController(Controller):
         case = cases[number]
         view, report = self._viewer.open(case)
         self._list.move_to(case)
+        marked = shows_marks(self._viewer.study, case.condition)
+        statements = statements_of(view, report, marked=marked)
         if entry := case.entry:
-            finished = FinishedCase(view, report, lock=entry.lock, comparison=entry.comparison)
+            finished = FinishedCase(
+                view, report, lock=entry.lock, comparison=entry.comparison, statements=statements
+            )
             return BrowsePage(leaves, number, finished, whose=self._whose)
-        return StudyCasePage(leaves, number, case, view=view, report=report)
+        return StudyCasePage(leaves, number, case, view=view, report=report, statements=statements)
 
     def _go_to(self, cases: Sequence[StudyCase], number: int) -> None:
         self.open(self._leaves(cases).page(number))
@@ -71,9 +78,19 @@ class StudyCasePage(CasePage):
     """A case with every reviewer's findings, the rulings, and what they come to."""
 
     def __init__(
-        self, leaves: Leaves, number: int, case: StudyCase, *, view: View, report: Report
+        self,
+        leaves: Leaves,
+        number: int,
+        case: StudyCase,
+        *,
+        view: View,
+        report: Report,
+        statements: Sequence[Statement],
     ) -> None:
-        super().__init__(leaves.controller, view, report)
+        super().__init__(leaves.controller, view, report, statements=statements)
+        assert self.listed
+        for judged in case.judged:
+            self.listed.add_further(judged.text)
         self._leaves = leaves
         self._number = number
         self._case = case
@@ -94,6 +111,19 @@ class StudyCasePage(CasePage):
             [c for of, ids in cited if of == claim.id for c in ids] for claim in self.view.claims
         ]
 
+    def given(self) -> GivenByText:
+        return {
+            judged.text: [
+                Given(f"{one_line(name)}{verb} ", found.finding, found.cites, found.note)
+                for verb, opinions in (("", judged.findings), (" ruled", judged.rulings))
+                for name, found, *_ in opinions
+            ]
+            for judged in self._case.judged
+        }
+
+    def comes_first(self, text: str) -> bool:
+        return any(judged.text == text and judged.is_false for judged in self._case.judged)
+
     def panels(self, width: int) -> list[Panel]:
         panel, entries = self.claims_panel("Findings", width), self._case.entries
         for number, claim in enumerate(self.view.claims):
@@ -104,7 +134,7 @@ class StudyCasePage(CasePage):
             panel.add((one_line(f"The judge {judge} differs: {verdict}"), UNSURE), indent=2, hang=2)
         for name, value in self._case.facts.tags.items():
             panel.add((one_line(f"{name}: {value}"), QUIET), indent=2, hang=2)
-        return [panel, panels.report_panel(width, self.view, self.report, sealed="")]
+        return [panel, self.report_panel(width, sealed="")]
 
     def _add_findings(self, panel: Panel, claim: str) -> None:
         case = self._case

@@ -45,7 +45,7 @@ class DraftPage(CasePage):
         self._warned = False
         self.claim = min(self.draft.claim, self.claims - 1)
         self.reader.cursor = self._block_of(self.draft.record)
-        if self.draft.typing:
+        if self.draft.typing and not self.draft.statement:
             self.type_in(self.draft.typing)
         self._saved = self._state()
         self._history = UndoHistory(self.draft)
@@ -68,6 +68,8 @@ class DraftPage(CasePage):
 
     @property
     def current(self) -> ClaimDraft:
+        if self.statement:
+            return self.draft.of_statement(self.statement.text)
         return self.drafts()[self.claim]
 
     def cites(self) -> Sequence[Sequence[str]]:
@@ -76,6 +78,8 @@ class DraftPage(CasePage):
     def _state(self) -> str:
         self.drafts()
         self.draft.claim = self.claim
+        if self.listed:
+            self.draft.statement = self.statement.text if self.statement else ""
         if record := self.reader.block.record:
             self.draft.record = record.id
         return self.draft.model_dump_json(exclude={"seconds", "view"})
@@ -117,6 +121,8 @@ class DraftPage(CasePage):
         self.editor = self._typing = None
         self.draft.typing = ""
         self.claim = min(step.draft.claim, self.claims - 1)
+        if self.listed:
+            self.listed.choose_text(step.draft.statement)
         self._go_to_record(step.draft.record)
         if field:
             self.type_in(field)
@@ -125,7 +131,8 @@ class DraftPage(CasePage):
     def _is_in_sight(self, earlier: Draft) -> bool:
         """While a field is open, undo keeps to it: the next letters must not run as commands."""
         if self._typing:
-            return (earlier.claim, earlier.typing) == (self.claim, self.draft.typing)
+            place = self.claim, self.draft.statement, self.draft.typing
+            return (earlier.claim, earlier.statement, earlier.typing) == place
         return self.controller.page is self and not self.editor
 
     def _go_to_record(self, record_id: str) -> None:
@@ -247,12 +254,13 @@ class DraftPage(CasePage):
     def _stop_typing(self, _entered: bool) -> None:
         self.editor = self._typing = None
         self.draft.typing = ""
-        if self.claim >= len(self.view.claims) and self.current == ClaimDraft():
+        if self.claim >= len(self.view.claims) and self.drafts()[self.claim] == ClaimDraft():
             del self.draft.further[self.claim - len(self.view.claims)]
             self.claim = 0
 
-    def being_typed(self, number: int, field: str) -> Row:
-        typing = self._typing and (self.claim, self.draft.typing) == (number, field)
+    def being_typed(self, number: int | None, field: str) -> Row:
+        """`number` is a claim's, or None for the chosen statement."""
+        typing = (None if self.statement else self.claim, self.draft.typing) == (number, field)
         return self._typing.row() if self._typing and typing else ()
 
     def add_draft(self, panel: Panel, number: int, lead: str = "") -> None:

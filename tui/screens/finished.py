@@ -2,17 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from blindpane.core.base.errors import Refused
+from blindpane.core.evidence.statements import Statement
 from blindpane.core.review.outcomes import stance_of
-from blindpane.core.storage.events import ClaimComparison, Comparison, Lock
-from blindpane.core.study.case import STANCES, Report, Stance
+from blindpane.core.storage.events import ClaimComparison, Comparison, Lock, StatementFinding
+from blindpane.core.study.case import FINDINGS, STANCES, Finding, Report, Stance
 from blindpane.core.study.views import View
 from blindpane.tui.screens.case_page import CasePage, FinishedPage
 from blindpane.tui.toolkit.controller import Controller
 from blindpane.tui.toolkit.page import Binding
 from blindpane.tui.toolkit.rows import Row
+
+
+class Amend(Protocol):
+    """Saves a correction, and gives the comparison as it then stands."""
+
+    def __call__(
+        self, claims: Sequence[ClaimComparison], *, statements: Sequence[StatementFinding] = ()
+    ) -> Comparison: ...
 
 
 class FinishedCase(NamedTuple):
@@ -23,7 +32,8 @@ class FinishedCase(NamedTuple):
     lock: Lock
     comparison: Comparison | None
     # Given only to the reviewer whose comparison it is.
-    amend: Callable[[Sequence[ClaimComparison]], Comparison] | None = None
+    amend: Amend | None = None
+    statements: Sequence[Statement] | None = None
 
 
 class Leaves:
@@ -76,6 +86,7 @@ class BrowsePage(FinishedPage):
             report=case.report,
             lock=case.lock,
             comparison=case.comparison,
+            statements=case.statements,
         )
         self._leaves = leaves
         self._number = number
@@ -89,9 +100,19 @@ class BrowsePage(FinishedPage):
         return self.headline(place, self._whose, state)
 
     def own_keys(self) -> list[Binding]:
+        judging = self.statement is not None
         amending = [
             *(Binding((s[0],), partial(self._amend_one, s), final=True) for s in STANCES),
-            Binding.caption("a d s", "amend the stance", hint="amend", rank=0, active=True),
+            Binding.caption("a d s", "amend the stance", hint="amend", rank=0, active=not judging),
+            *(
+                Binding((f[0],), partial(self._amend_statement, f), active=judging, final=True)
+                for f in FINDINGS
+            ),
+            Binding(
+                ("backspace",), partial(self._amend_statement, None), active=judging, final=True
+            ),
+            Binding((" ",), self._amend_cites, active=judging, final=True),
+            Binding.caption("v c u", "amend a statement", hint="amend", rank=0, active=judging),
             Binding(("*",), self._amend_all, "the same for every claim", final=True),
         ]
         return [
@@ -99,6 +120,33 @@ class BrowsePage(FinishedPage):
             *(amending if self._save else ()),
             *super().own_keys(),
         ]
+
+    def _statement_cites(self) -> list[str]:
+        given = self.given().get(self.statement.text, ()) if self.statement else ()
+        return [cite for found in given for cite in found.cites]
+
+    def _amend_statement(self, finding: Finding | None) -> None:
+        assert self.statement
+        cites = (self._statement_cites() or self.grounds_in_sight()) if finding else []
+        found = StatementFinding(text=self.statement.text, finding=finding, cites=cites)
+        self._save_statement(found, f"is {finding}" if finding else "has no finding")
+
+    def _amend_cites(self) -> None:
+        assert self.statement
+        if not (record := self.reader.block.record):
+            raise Refused("only a record can be cited; move to one with j")
+        before = self._statement_cites()
+        cites = (
+            [c for c in before if c != record.id] if record.id in before else [*before, record.id]
+        )
+        found = StatementFinding(text=self.statement.text, cites=cites)
+        self._save_statement(found, f"cites {' '.join(cites) or 'nothing'}")
+
+    def _save_statement(self, found: StatementFinding, state: str) -> None:
+        assert self._save
+        before, self.comparison = self.comparison, self._save([], statements=[found])
+        lead = "As before," if self.comparison == before else "Amended and saved:"
+        self.controller.say(f"{lead} the statement {state}.")
 
     def _amend_one(self, stance: Stance) -> None:
         self._amend([self.view.claims[self.claim].id], stance, f"claim {self.claim + 1}")
@@ -113,6 +161,7 @@ class BrowsePage(FinishedPage):
 
     def _amend(self, claims: list[str], stance: Stance, which: str) -> None:
         assert self._save
+        self.leave_statement()
         before = self.comparison
         self.comparison = self._save([ClaimComparison(claim=c, says=stance) for c in claims])
         said = "is silent on" if stance == "silent" else stance

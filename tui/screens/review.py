@@ -9,7 +9,7 @@ from blindpane.core.base.text import count
 from blindpane.core.review.outcomes import Outcome, outcome, stance_of
 from blindpane.core.review.own_cases import OwnCase
 from blindpane.core.review.protocol import OpenCase, Review
-from blindpane.core.storage.events import ClaimComparison, Comparison
+from blindpane.core.storage.events import ClaimComparison, Comparison, StatementFinding
 from blindpane.tui.evidence.blocks import Block
 from blindpane.tui.screens.finished import BrowsePage, FinishedCase, Leaves, list_key
 from blindpane.tui.screens.list_page import CaseListPage
@@ -193,10 +193,17 @@ class ReviewController(Controller):
             lock=case.locked or review.history.locks[case_id][-1],
             comparison=case.compared,
             amend=partial(self._amend, case) if case.may_reveal and case.compared else None,
+            statements=case.statements() if case.may_reveal else None,
         )
 
-    def _amend(self, case: OpenCase, claims: Sequence[ClaimComparison]) -> Comparison:
-        comparison = case.amend(claims)
+    def _amend(
+        self,
+        case: OpenCase,
+        claims: Sequence[ClaimComparison],
+        *,
+        statements: Sequence[StatementFinding] = (),
+    ) -> Comparison:
+        comparison = case.amend(claims, statements=statements)
         if comparison.lock in self._outcomes:
             self._count(case)
         if isinstance(self.pages[0], SummaryPage):
@@ -219,6 +226,9 @@ class ReviewController(Controller):
                 f"{n:,} {_WORDS.get(o, o)}" for o, n in outcomes.most_common()
             ),
         }
+        compared = (c for history in histories for c in history.comparisons.values())
+        judged = Counter(f.finding for c in compared for f in c.findings_by_text if f.finding)
+        lines["Statements, not blind"] = ", ".join(f"{n:,} {f}" for f, n in judged.most_common())
         if deferred := sum(len(history.deferred) for history in histories):
             lines["Deferred"] = count(deferred, "case")
         if self._told:

@@ -9,12 +9,13 @@ from blindpane.core.review.outcomes import finish, stance_of
 from blindpane.core.review.protocol import OpenCase
 from blindpane.core.review.sealed_case import CaseChanged
 from blindpane.core.storage.drafts import ClaimDraft
-from blindpane.core.study.case import STANCES, Stance
+from blindpane.core.study.case import STANCES, Finding, Stance
 from blindpane.core.study.key import KeyEntry
 from blindpane.core.study.views import ReportView
 from blindpane.tui.screens import panels
 from blindpane.tui.screens.draft_page import DraftPage
 from blindpane.tui.screens.finished import list_key
+from blindpane.tui.screens.statement_list import Given, GivenByText
 from blindpane.tui.toolkit.controller import Controller
 from blindpane.tui.toolkit.frame import Panel
 from blindpane.tui.toolkit.page import Binding
@@ -55,7 +56,21 @@ class ReviewPage(DraftPage):
         # The key of a practice case, once it is compared.
         self._answers: dict[str, KeyEntry] | None = None
         if case.locked:
-            self.show_report(case.reveal())
+            self._reveal()
+
+    def _reveal(self) -> None:
+        self.show_report(self.case.reveal(), self.case.statements())
+        assert self.listed
+        draft = self.draft
+        # If the report was edited meanwhile, what was entered on its old words is kept.
+        draft.further += [d for d in draft.statements if d.text not in self.listed]
+        draft.statements = [d for d in draft.statements if d.text in self.listed]
+        if draft.statement:
+            self.listed.choose_text(draft.statement)
+            if draft.typing and self.statement:
+                self.type_in(draft.typing)
+            else:
+                draft.typing = ""
 
     @property
     def is_open(self) -> bool:
@@ -76,6 +91,7 @@ class ReviewPage(DraftPage):
     def own_keys(self) -> list[Binding]:
         before = not self.case.locked
         after = not before and self.is_open
+        judging = after and self.statement is not None
         return [
             *self.draft_keys(self.is_open, citing=before),
             Binding(
@@ -91,7 +107,7 @@ class ReviewPage(DraftPage):
                 Binding(
                     (stance[0],),
                     partial(self._set_stance, stance),
-                    hint=stance,
+                    hint="" if self.statement else stance,
                     active=after,
                     rank=0,
                 )
@@ -99,8 +115,14 @@ class ReviewPage(DraftPage):
             ),
             Binding.caption("a d s", "asserts, denies, silent"),
             Binding.caption(
-                "v c u", "a second opinion", hint="second opinion", rank=2, active=after
+                "v c u",
+                "a second opinion",
+                hint="" if self.statement else "second opinion",
+                rank=2,
+                active=after,
             ),
+            Binding.caption("v c u", "", hint="finding, not blind", rank=0, active=judging),
+            Binding.caption("space", "", hint="cite", rank=1, active=judging),
             Binding(("A",), self._add_claim, "add a claim of the report", active=after),
             Binding(
                 ("enter",),
@@ -129,21 +151,39 @@ class ReviewPage(DraftPage):
         return [found.cites for found in lock.findings] + [d.cites for d in self.draft.further]
 
     def cite(self) -> None:
-        if self.case.locked and self.claim < len(self.view.claims):
+        if self.case.locked and self.claim < len(self.view.claims) and not self.statement:
             raise Refused("the citations are locked; n adds a later note")
         super().cite()
+
+    def set_finding(self, finding: Finding | None) -> None:
+        if not self.statement:
+            return super().set_finding(finding)
+        draft = self.current
+        draft.finding = finding
+        draft.cites = (draft.cites or self.grounds_in_sight()) if finding else []
+        return None
+
+    def given(self) -> GivenByText:
+        typed = self.being_typed(None, "note")
+        chosen = self.statement.text if self.statement else None
+        return {
+            d.text: [Given("you: ", d.finding, d.cites, (d.text == chosen and typed) or d.note)]
+            for d in self.draft.statements
+        }
 
     def _flag(self, name: str) -> None:
         if self.is_open:
             setattr(self.draft, name, not getattr(self.draft, name))
 
     def _set_stance(self, stance: Stance) -> None:
+        self.leave_statement()
         if self.claim < len(self.view.claims):
             self.current.says = stance
 
     def same_for_all(self) -> None:
         if not self.case.locked:
             return super().same_for_all()
+        self.leave_statement()
         claims = self.view.claims
         if self.claim >= len(claims) or not (stance := self._stance(claims[self.claim].id)):
             raise Refused("give this claim a stance first: a, d or s")
@@ -161,6 +201,7 @@ class ReviewPage(DraftPage):
         return finish(self.view.claims, stances, found) == "unknown"
 
     def _add_claim(self) -> None:
+        self.leave_statement()
         self.draft.further.append(ClaimDraft())
         self.claim = self.claims - 1
         self.type_in("text")
@@ -186,7 +227,7 @@ class ReviewPage(DraftPage):
     def _reveal_or_go_on(self) -> None:
         if self.case.reveals_at_once:
             try:
-                return self.show_report(self.case.reveal())
+                return self._reveal()
             except Refused as refusal:
                 self.controller.say(f"Locked, but {refusal}.", UNSURE)
         else:
@@ -210,6 +251,7 @@ class ReviewPage(DraftPage):
                 raise Refused("no stance is set (a, d or s); press enter again to go on without")
             self.case.compare(
                 draft.comparisons(self.view),
+                statements=draft.statement_findings(),
                 further=draft.further_claims(),
                 escalate=draft.escalate,
                 leak=draft.leak,
@@ -246,7 +288,7 @@ class ReviewPage(DraftPage):
         locked = lock or draft
         panels.add_flags(panel, draft.escalate or locked.escalate, draft.leak or locked.leak)
         sealed = "Sealed until you lock" + ("" if self.case.reveals_at_once else " every case")
-        return [panel, panels.report_panel(width, self.view, self.report, sealed=sealed)]
+        return [panel, self.report_panel(width, sealed=sealed)]
 
     def _add_locked(self, panel: Panel, number: int) -> None:
         assert self.case.locked
