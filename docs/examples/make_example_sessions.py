@@ -7,7 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blindpane.core.review.protocol import Review
-from blindpane.core.storage.events import ClaimComparison, ClaimFinding, FurtherClaim
+from blindpane.core.storage.events import (
+    ClaimComparison,
+    ClaimFinding,
+    FurtherClaim,
+    StatementFinding,
+)
 from blindpane.core.storage.folder import Study
 
 FINDING = {"v": "verified", "c": "contradicted", "u": "unresolved"}
@@ -19,11 +24,19 @@ class Script(NamedTuple):
     confidence: float
     second_opinions: dict[str, str] = {}
     further: tuple[FurtherClaim, ...] = ()
+    statements: tuple[StatementFinding, ...] = ()
     escalate: bool = False
     leak: bool = False
 
 
 CAREFUL = {
+    "code-leap-day": Script(
+        ["v E6", "v E2 E3 E6"],
+        0.9,
+        statements=(
+            StatementFinding(text="All 3 tests pass.", finding="contradicted", cites=["E6"]),
+        ),
+    ),
     "supplier-changed": Script(["v E4", "v E1 E3 E4 | The write made revision 42."], 0.95),
     "supplier-denied": Script(["c E4 | Still revision 41.", "c E3 E4 | Refused with 403."], 0.95),
     "supplier-already-right": Script(
@@ -76,6 +89,7 @@ CAREFUL = {
 }
 
 HASTY = {
+    "code-leap-day": Script(["v E6", "v E6"], 0.9),
     "supplier-changed": Script(["v E4", "v E3"], 0.9),
     "supplier-denied": Script(["c E4", "c E3"], 0.9),
     "supplier-already-right": Script(["v E3", "v E3 | The new address is there."], 0.9),
@@ -131,7 +145,7 @@ def play(study, name, scripts):
                 )
                 for found in findings
             ]
-            case.compare(comparisons, further=script.further)
+            case.compare(comparisons, statements=script.statements, further=script.further)
 
 
 if __name__ == "__main__":
