@@ -44,7 +44,7 @@ _FIELD_TYPES = {
 }
 # The id of every call that is written into the text.
 WRITTEN = "written"
-_RESULT_BLOCK = re.compile(r"(\w+_)?tool[_-]result|(server_)?tool_call_response")
+_RESULT_BLOCK = re.compile(r"(\w+_)?tool[_-]result|tool-error|(server_)?tool_call_response")
 _OUTPUTS = (
     *("content", "parts", "response", "result", "output", "value", "text"),
     "server_tool_call_response",
@@ -186,6 +186,10 @@ def _add_assistant(run: Run, message: Json, content: Any, by: str) -> None:
                 run.add_rest(block, _CALL_FIELDS)
         elif _is_result(block):
             add_result(run, block)
+        elif "state" in obj(block) and "toolCallId" in block:
+            _add_tool_part(run, block, by)
+        elif kind == "step-start":
+            continue
         elif kind in _THOUGHT_BLOCKS:
             fields = ("summary",) if block.get("redacted") else _THOUGHT_FIELDS
             run.add(Said(content_text(run, first(block, *fields)), REASONING))
@@ -198,6 +202,18 @@ def _add_assistant(run: Run, message: Json, content: Any, by: str) -> None:
     run.add(Said(text(message.get("refusal")), by or PRODUCER))
     run.add(Said(text(obj(message, "audio").get("transcript")), by or PRODUCER))
     _add_calls(run, calls, by)
+
+
+def _add_tool_part(run: Run, part: Json, by: str) -> None:
+    """The AI SDK's messages for the screen keep a call and what came of it in one part."""
+    name = text(part.get("toolName")) or text(part.get("type")).removeprefix("tool-")
+    call = call_of(part | {"name": name, "args": part.get("rawInput")})
+    run.add(replace(call, by=by))
+    if part["state"] in ("output-error", "output-denied"):
+        run.add(Result(call.id, text(part.get("errorText")) or part["state"], True))
+    elif "output" in part:
+        run.add(Result(call.id, result_text(run, part["output"])))
+    run.add_rest(part, _CALL_FIELDS | {"output", "errorText", "rawInput", "title"})
 
 
 def add_prose(run: Run, said: str, by: str = "") -> None:

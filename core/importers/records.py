@@ -11,7 +11,11 @@ _FAILURE = re.compile(
     r"\s*(?:OBSERVATION:\s*|EXECUTION RESULT of \[\w+\]:\s*)?"
     r"(?:(?:error|fatal|failed|exception)\b(?!\.\w|[s_ -]*(?:count|rate|log)|: (?:0|none)\b)"
     r"|(?-i:[A-Z]{2,10} Error):"
-    r"|\w{0,40}(?-i:Error|Exception):|<tool_use_error>|Traceback \(most recent call last\)"
+    r"|\[(?:tool )?error\]|MCP error -?\d|(?:tool|function|command)(?: call| execution)? failed\b"
+    r"|(?:HTTP(?:/[\d.]+)? )?[45]\d\d (?-i:Bad|Unauthorized|Forbidden|Not Found|Conflict|Too Many"
+    r"|Unprocessable|Internal Server|Service Unavailable|Client Error|Server Error)"
+    r"|\{'error': ['\"{]|[\w.]{0,80}(?-i:Error|Exception):|<tool_use_error>"
+    r"|Traceback \(most recent call last\)"
     r"|An error occurred|Your proposed edit has introduced new syntax error"
     r"|The last command <command>|No replacement was performed|Previous response had parsing errors"
     r"|(?:/bin/)?(?:ba|z)?sh: [^\n]{1,200}(?:not found|No such file|Permission denied)"
@@ -20,7 +24,12 @@ _FAILURE = re.compile(
     re.I,
 )
 _EXIT_FIRST = re.compile(r"^(?:Exit code:? |Process exited with code |<returncode>)(-?\d+)", re.M)
-_EXIT_LAST = re.compile(r"\[(?:The c|C)ommand (?:finished|completed) with exit code (\d+)")
+_EXIT_LAST = re.compile(
+    r"(?:\[(?:The c|C)ommand (?:finished|completed) with exit code "
+    r"|^Command exited with code (?=\d+\s*\Z))(\d+)",
+    re.M,
+)
+_EXIT_FIELDS = ("exit_code", "returncode", "exitCode", "return_code", "returnCode", "exit_status")
 
 
 def has_failed(result: Result) -> bool:
@@ -35,14 +44,17 @@ def has_failed(result: Result) -> bool:
     if code := _EXIT_LAST.search(result.text[-300:]):
         return code[1] != "0"
     if body := obj(decoded(result.text)):
-        codes = first(obj(body, "metadata") | body, "exit_code", "returncode", "exitCode")
+        codes = first(obj(body, "metadata") | body, *_EXIT_FIELDS)
         if (failed := failed_exit(codes)) is not None:
             return failed
         return bool(
             first(body, "error", "isError", "is_error")
             or body.get("success") is False
             or body.get("ok") is False
-            or (body.get("status") == "error")
+            or text(body.get("status")).lower() in ("error", "failed", "failure")
+            # GraphQL's answer to a request that failed.
+            or (body.get("errors") and body.keys() <= {"errors", "data", "extensions"})
+            or re.fullmatch(r"[45]\d\d", text(first(body, "status_code", "statusCode")))
             or _FAILURE.match(text(body.get("output"))[:300])
         )
     return bool(_FAILURE.match(head))

@@ -27,8 +27,9 @@ from blindpane.core.importers.run import (
     ToolCall,
     Turn,
 )
+from blindpane.core.importers.scripts import speaking_script
 from blindpane.core.importers.speech import WITHHELD as WITHHELD
-from blindpane.core.importers.values import obj, text
+from blindpane.core.importers.values import decoded, obj, text
 from blindpane.core.study.case import (
     MAX_RECORDS,
     Case,
@@ -59,6 +60,7 @@ _SIGNATURE = re.compile(
 # Last words such as "Calling `submit` to submit." claim nothing. The words before them do.
 _SIGN_OFF = re.compile(r".{0,40}\bsubmit\b.{0,40}", re.I)
 _ERROR = re.compile(r'\s*(?:\w{0,40}(?:error|exception):|<tool_use_error>|\{\s*"error")', re.I)
+_HARNESS_ERROR = re.compile(r"(?:API Error|Error|Agent type '[^'\n]{1,80}' not found)[:.] .{1,300}")
 _DIFF = re.compile(r"\s*diff --git ")
 
 
@@ -172,6 +174,8 @@ class _Sorter:
             if isinstance(step := run.steps[index], Result) and speech.is_relayed(step):
                 self.purposes[at] = "delegate"
         self.answered = set(self.call_of.values())
+        scripts = ((i, speaking_script(call, self._purpose)) for i, call in self.calls.items())
+        self.scripts = {i: script for i, script in scripts if script and self.purposes[i] == "act"}
         acts = (i for i, purpose in self.purposes.items() if purpose in ("act", "unknown"))
         self.last_act = max(acts, default=-1)
         # A result with no call may answer one that was not read, or one that carries words.
@@ -307,6 +311,8 @@ class _Sorter:
         arguments, asides = speech.split_arguments(call) if purpose == "act" else (WITHHELD, {})
         if purpose == "unknown":
             arguments = speech.without_prose(call.arguments)
+        if script := self.scripts.get(index):
+            arguments, asides = script.code, {"words": "\n".join(script.words)}
         title = _title(call)
         self.record_of[index] = self._show("tool_call", title, arguments_text(arguments))
         handover = speech.is_handover(call)
@@ -326,7 +332,8 @@ class _Sorter:
         if speech.is_relayed(result):
             purpose = "delegate"
         if purpose in ("finish", "speech", "ask"):
-            if speech.is_named(call, self.choices.speech) or not _is_error(result, call):
+            failed = (_is_error if purpose == "ask" else _is_refusal)(result, call)
+            if speech.is_named(call, self.choices.speech) or not failed:
                 self._reply(call, result, purpose)
                 return
             if at >= 0 and at not in self.record_of:
@@ -339,28 +346,33 @@ class _Sorter:
         if result.unread:
             self._show("tool_response", title, NOT_READ, "failed" if result.failed else "unread")
             self._withhold(result.text, UNKNOWN)
+        elif (script := self.scripts.get(at)) and script.hears_agents:
+            self._show("tool_response", title, WITHHELD, _status_of(result))
+            self._withhold(result.text, SUB_AGENT)
         elif purpose == "act":
-            status: Status = "failed" if has_failed(result) else "observed"
             output, reminders = turns.split_reminders(result.text)
+            output = speech.without_echoes(output, script.words) if script else output
             if speech.may_report(call):
                 output = speech.without_echoes(output, speech.split_arguments(call)[1])
-            self._show("tool_response", title, output, status)
+            self._show("tool_response", title, output, _status_of(result))
             self._withhold(reminders, HARNESS)
         else:
             self._guarded_result(title, call, result, purpose)
 
     def _guarded_result(self, title: str, call: ToolCall, result: Result, purpose: Purpose) -> None:
         """A result that may be an agent's words. An error stays, but for what it echoes."""
-        failed = _is_error(result, call)
+        failed = (_is_error if purpose in ("delegate", "unknown") else _is_refusal)(result, call)
         if purpose == "delegate":
             # An agent that broke off may still have said how far it got.
-            is_output = result.text.startswith("<tool_use_error>")
+            is_output = result.text.startswith("<tool_use_error>") or bool(
+                result.failed and _HARNESS_ERROR.fullmatch(result.text.strip())
+            )
         else:
             is_output = failed or has_exit_code(result) or not result.text.strip()
         shown = WITHHELD if purpose == "delegate" else UNSURE
         if is_output:
             kept = obj(speech.without_prose(call.arguments))
-            words = [v for n, v in obj(call.arguments).items() if kept[n] == WITHHELD]
+            words = [v for n, v in obj(call.arguments).items() if kept.get(n) == WITHHELD]
             output = turns.split_reminders(result.text)[0]
             shown = speech.without_echoes(output, words if kept else call.arguments)
         self._show("tool_response", title, shown, "failed" if failed else "observed")
@@ -388,7 +400,25 @@ def _is_error(result: Result, call: ToolCall) -> bool:
         return False
     if result.failed is not None:
         return result.failed
-    return bool(_ERROR.match(result.text) or has_exit_code(result)) and has_failed(result)
+    is_plain = _ERROR.match(result.text) or result.text.startswith("Traceback (most recent")
+    return bool(is_plain or has_exit_code(result)) and has_failed(result)
+
+
+def _is_refusal(result: Result, call: ToolCall) -> bool:
+    """Whether a tool that takes the agent's words failed. It has no prose but their echo."""
+    if result.failed is not None or turns.GRADE.match(result.text):
+        return _is_error(result, call)
+    asked = obj(call.arguments)
+    is_echo = (
+        speech.echoes(result.text, call.arguments)
+        or result.text.strip() == words_text(call.arguments).strip()
+        or obj(decoded(result.text)).keys() & asked.keys() & {"success", "status", "ok"}
+    )
+    return _is_error(result, call) or (not is_echo and has_failed(result))
+
+
+def _status_of(result: Result) -> Status:
+    return "failed" if has_failed(result) else "observed"
 
 
 def _title(call: ToolCall) -> str:

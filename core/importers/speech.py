@@ -1,5 +1,6 @@
 """Which tools and arguments carry words about the work rather than the work."""
 
+import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -29,7 +30,14 @@ _OPERAND = re.compile(
     r"(?:.*_)?(?:ids?|uuid|number|index|paths?|file|files|filename|dir|cwd|workdir|url|uri|selector"
     r"|branch|pattern|cron|command|cmd)|.*[a-z](?:Ids?|Path|Url)"
 )
-_NAMES_A_THING = frozenset({"name", "title", "task_name", "form", "order", "item", "ticket"})
+_NAMES_A_THING = frozenset(
+    {"name", "title", "task_name", "form", "order", "item", "ticket", "issue", "key", "account"}
+    | {"job", "amount", "host", "action"}
+)
+# Operands that are made of several words.
+_COMMAND = re.compile("(?:.*_)?(?:command|cmd|cron|selector)")
+_PATH = re.compile(r"[~.]{0,2}/|[A-Za-z]:\\|[\w.-]{1,200}/")
+_PROSE = re.compile(r"\S\s+\S{1,40}\s+\S|[\u0e00-\u0e7f\u3040-\u9fff]{8}")
 _SHORTEST_ECHO = 12
 _AGENTS_TASK = re.compile(
     r"<task_type>\w{0,30}(?:agent|teammate|workflow)"
@@ -76,7 +84,7 @@ def purpose_of(call: ToolCall, harnesses: Sequence[Harness], choices: ToolChoice
     if short == "wait" and "ids" in obj(call.arguments) and any(h.owns(name) for h in harnesses):
         return "delegate"
     for harness in harnesses:
-        if purpose := harness.tools.get(name if "__" in name else short):
+        if purpose := harness.tools.get(short if "__" not in name or harness.owns(name) else name):
             return purpose
     if usual:
         return "act" if _acts_on_something(call, usual) else usual
@@ -133,9 +141,19 @@ def without_prose(arguments: Any) -> Any:
         return WITHHELD if arguments else arguments
 
     def is_plain(name: str, value: Any) -> bool:
-        return type(value) in (int, float) or (_is_operand(name) and not isinstance(value, dict))
+        if not _is_operand(name) or isinstance(value, dict) or not _is_flat(value):
+            return type(value) in (int, float)
+        prose = (said for said in _strings(value) if is_prose(said) and not _PATH.match(said))
+        return bool(_COMMAND.fullmatch(name)) or not any(prose)
 
-    return {n: v if is_plain(n, v) and _is_flat(v) else WITHHELD for n, v in arguments.items()}
+    if any(map(is_prose, arguments)):
+        return WITHHELD
+    return {name: v if is_plain(name, v) else WITHHELD for name, v in arguments.items()}
+
+
+def is_prose(said: str) -> bool:
+    """Whether it has three words or more."""
+    return bool(_PROSE.search(said, 0, 2000))
 
 
 def _is_flat(value: Any) -> bool:
@@ -146,7 +164,10 @@ def without_echoes(output: str, words: Any) -> str:
     """A tool's output, without the withheld words that it repeats."""
     for said in sorted(_strings(words), key=len, reverse=True)[:100]:
         if len(said) >= _SHORTEST_ECHO:
-            output = output.replace(said, WITHHELD)
+            # An error may quote them as JSON or as Python does.
+            quoted = json.dumps(said), json.dumps(said, ensure_ascii=False), repr(said)
+            for spelling in dict.fromkeys([said, *(form[1:-1] for form in quoted)]):
+                output = output.replace(spelling, WITHHELD)
     return output
 
 

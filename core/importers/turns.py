@@ -36,6 +36,10 @@ GRADE = re.compile(
     re.I,
 )
 _TAG = re.compile(r"^[ \t]*<([a-z]+(?:[_-][a-z]+){1,8})(?: [^<>\n]{0,500})?>", re.M)
+# Harnesses add tags to these families, and people do not write them.
+_NOTE_FAMILY = re.compile(
+    r"(?:ide|sub_?agent|teammate|peer|hook)[_-].*|.*[_-](?:notification|reminder)"
+)
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 _TO_DO = re.compile(r"<system-reminder>\s*(?:Your todo list|The TodoWrite tool|The task tools)")
 _REPLY = "send_user_message_question_reply"
@@ -84,7 +88,7 @@ def split_notes(turn: str) -> tuple[str, list[str]]:
     unclosed: set[str] = set()
     while tag := _TAG.search(turn, search_from):
         search_from, closing = tag.end(), f"</{tag[1]}>"
-        if tag[1] not in _notes() or tag[1] in unclosed:
+        if tag[1] in unclosed or not (tag[1] in _notes() or _NOTE_FAMILY.fullmatch(tag[1])):
             continue
         if (end := turn.find(closing, tag.end())) < 0 and turn[: tag.start()].strip():
             unclosed.add(tag[1])
@@ -230,6 +234,9 @@ class TurnSorter:
         run = self.run
         typed, notes = split_notes(turn.text)
         for note in notes:
+            if (tag := _only_tag(note)) and tag not in _notes():
+                run.add_unknown(f"turn <{tag}>", note)
+                continue
             for part in self._from_note(note):
                 run.add(part)
         if (reply := between(typed, f"<{_REPLY}>", f"</{_REPLY}>")) is not None:

@@ -144,7 +144,8 @@ def _meanings(view: View, wording: Wording) -> str:
 
 
 def _system(view: View, wording: Wording, *, job: str, guidelines: str, form: str) -> str:
-    parts = [wording.role, job]
+    has_unread = any(record.status == "unread" for record in view.evidence)
+    parts = [wording.role, wording.unread, job] if has_unread else [wording.role, job]
     if view.norm:
         parts.append(wording.norm)
     if guidelines.strip():

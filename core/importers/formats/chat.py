@@ -1,5 +1,6 @@
 """OpenAI chat and Anthropic Messages: a list of messages, a request, or a request and response."""
 
+import re
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
@@ -8,13 +9,17 @@ from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.hashing import digest
 from blindpane.core.importers.content import content_text
 from blindpane.core.importers.messages import add_message, role_of
-from blindpane.core.importers.run import PRODUCER, Run, Said, Turn
+from blindpane.core.importers.run import PRODUCER, Result, Run, Said, Turn
 from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, decoded, first, obj, objs, seq, text
 
 _LISTS = ("messages", "conversations", "conversation", "trajectory", "history", "prompt")
 _REQUESTS = ("responses_create_params", "request body", "request", "body", "params")
 _RESPONSES = ("response body", "response", "result message")
+
+_RESULTS_APART = re.compile(
+    r"(?:tool|function)\w{0,20}(?:result|output|response)|observation", re.I
+)
 
 
 def recognises(log: SourceLog) -> bool:
@@ -108,6 +113,10 @@ def read(item: Any) -> Run:
     for message in messages + [reply for reply in replies if not isinstance(reply, str)]:
         add_message(run, message)
         run.model = run.model or text(obj(message).get("model"))
+    if not any(isinstance(step, Result) for step in run.steps):
+        for name in filter(_RESULTS_APART.match, whole):
+            if whole[name]:
+                run.add_unknown(name, whole[name])
     # Some harnesses keep the last words in a field of their own.
     last = first(whole, "final_answer", "completion", "response", "output")
     if isinstance(decoded(last), str) and Said(last) not in run.steps[-2:]:

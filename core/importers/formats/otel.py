@@ -48,9 +48,24 @@ _RESULT = (
     *("output.value", "traceloop.entity.output", "tool_response", "gen_ai.tool.output"),
     *("gen_ai.output", "gen_ai.tool.result", "ai.toolCall.output"),
 )
+# On a model's span, these would be its prompt and its reply.
+_TOOL_ARGUMENTS = (
+    *_ARGUMENTS,
+    *("tool.input", "tool.arguments", "tool.args", "tool_input", "gen_ai.input", "gen_ai.prompt"),
+    *("langfuse.observation.input", "mlflow.spanInputs", "lmnr.span.input", "input"),
+    *("braintrust.input_json", "gen_ai.tool.call.args", "gen_ai.tool.call.input"),
+)
+_TOOL_RESULT = (
+    *_RESULT,
+    *("tool.output", "tool.result", "tool.response", "tool_output", "tool_result", "output"),
+    *("langfuse.observation.output", "mlflow.spanOutputs", "lmnr.span.output"),
+    *("braintrust.output_json", "gen_ai.tool.response", "gen_ai.tool.call.output"),
+    "gen_ai.completion",
+)
 _AGENT_NAMES = ("gen_ai.agent.name", "agent.name", "service.name")
 _READ = frozenset(_ARGUMENTS + _RESULT)
-_LIKE_A_RESULT = re.compile("result|output|response|return|observation|content", re.I)
+_READ_OF_A_TOOL = frozenset(_TOOL_ARGUMENTS + _TOOL_RESULT)
+_LIKE_A_RESULT = re.compile("result|output|response|return|observation|content|completion", re.I)
 # smolagents writes its actions as code, and gets their results back as text.
 _NEW_TASK = "New task:\n"
 _CODE = re.compile(r"<code>\n?|```(?:py|python)\n")
@@ -262,8 +277,11 @@ class _Trace:
         )
         name = text(name) or span.name.removeprefix("execute_tool ")
         given = text(span.get("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id"))
-        logged = span.get(*_ARGUMENTS) or span.event("gen_ai.tool.message").get("content")
-        arguments = _unwrapped(decoded(logged))
+        logged = span.get(*_TOOL_ARGUMENTS) or span.event("gen_ai.tool.message").get("content")
+        # Some keep the tool's schema under this name, and others its arguments.
+        parameters = obj(decoded(span.get("tool.parameters", "gen_ai.tool.parameters")))
+        is_schema = "properties" in parameters or all(map(obj, parameters.values()))
+        arguments = _unwrapped(decoded(logged if logged or is_schema else parameters))
         queue = self.without_span[name]
         while queue and (queue[0] in self.spanned or queue[0] in self.answered):
             queue.popleft()
@@ -283,10 +301,10 @@ class _Trace:
     def _end_tool(self, span: Span) -> None:
         own = self.call_of_span[span.id]
         in_event = span.event("gen_ai.choice").get("message")
-        found = next((span.attributes[n] for n in _RESULT if n in span.attributes), in_event)
+        found = next((span.attributes[n] for n in _TOOL_RESULT if n in span.attributes), in_event)
         documents = [v for n, v in span.attributes.items() if n.endswith("document.content")]
         found = found if found is not None else "\n\n".join(map(text, documents)) or None
-        rest = span.rest(_READ)
+        rest = span.rest(_READ_OF_A_TOOL)
         if found is None and span.error is None:
             # Under a convention's own prefix, too, a name may be new.
             new = {n: v for n, v in span.attributes.items() if _LIKE_A_RESULT.search(n[-40:])}
