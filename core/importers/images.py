@@ -1,0 +1,92 @@
+"""Keeping the images that a run's placeholders stand for."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
+
+from blindpane.core.base.errors import BlindpaneError, WriteError
+from blindpane.core.importers.sources import SourceLog
+from blindpane.core.storage.image_store import ImageStore
+from blindpane.core.study.case import Case
+from blindpane.core.study.images import MAX_IMAGE_BYTES, checked_image, placeholders_in
+
+
+@dataclass
+class Binaries:
+    """What placeholders took the place of, while one run was read."""
+
+    by_hash: dict[str, bytes] = field(default_factory=dict)
+    addresses: set[str] = field(default_factory=set)
+
+
+# Every reader makes placeholders, far from the importer, and most have no run at hand.
+_MET: ContextVar[Binaries | None] = ContextVar("binaries", default=None)
+
+
+@contextmanager
+def collecting() -> Iterator[Binaries]:
+    token = _MET.set(met := Binaries())
+    try:
+        yield met
+    finally:
+        _MET.reset(token)
+
+
+def note_bytes(sha256: str, data: bytes) -> None:
+    if met := _MET.get():
+        met.by_hash[sha256] = data
+
+
+def note_address(address: str) -> None:
+    if met := _MET.get():
+        met.addresses.add(address)
+
+
+def keep_images(
+    store: ImageStore, met: Binaries, *, case_id: str, case: Case, log: SourceLog
+) -> tuple[int, list[str]]:
+    """How many of a case's images were new to the study, and why any was not kept."""
+    if not (met.by_hash or met.addresses):
+        return 0, []
+    parts = (*case.evidence, *case.report.narration, case.report)
+    texts = [case.task, *(part.text for part in parts)]
+    earlier = store.side_files(case_id) if met.addresses else {}
+    side_files, written, remarks = dict(earlier), 0, dict[str, None]()
+    for found in dict.fromkeys(p for text in texts for p in placeholders_in(text)):
+        try:
+            if found.sha256 in met.by_hash:
+                written += store.put(found.sha256, checked_image(met.by_hash[found.sha256]))
+            elif found.address in met.addresses:
+                image = checked_image(_side_file(found.address, log))
+                sha256 = hashlib.sha256(image.data).hexdigest()
+                # Somebody may have judged by the first.
+                if side_files.setdefault(found.address, sha256) != sha256:
+                    raise BlindpaneError("has changed since the first import")
+                written += store.put(sha256, image)
+        except WriteError:
+            raise
+        except BlindpaneError as error:
+            if found.says_image:
+                remarks[f"an image {error}, so it was not kept"] = None
+    if side_files != earlier:
+        store.note_side_files(case_id, side_files)
+    return written, list(remarks)
+
+
+def _side_file(address: str, log: SourceLog) -> bytes:
+    """A log may name any file, so only its own folder is read, and no link leads out of it."""
+    name = unquote(address.removeprefix("file://")) if address.startswith("file://") else address
+    try:
+        folder = Path(os.path.realpath(log.path.parent))
+        path = Path(os.path.realpath(folder / name.replace("\\", "/")))
+        if not log.piped and path.is_relative_to(folder) and path.is_file():
+            with path.open("rb") as file:
+                return file.read(MAX_IMAGE_BYTES + 1)
+    except (OSError, ValueError):
+        raise BlindpaneError("cannot be read from the log's folder") from None
+    raise BlindpaneError("is neither in the log nor in its folder")

@@ -1,0 +1,71 @@
+"""Which of a view's images go with a request."""
+
+from base64 import b64encode
+from typing import NamedTuple
+
+from blindpane.core.base.errors import BlindpaneError, Refused
+from blindpane.core.storage.image_store import StudyImages
+from blindpane.core.study.images import Image, Placeholder
+from blindpane.core.study.views import View
+
+MOST_IMAGES = 100
+MOST_BYTES = 20 * 2**20
+
+
+class Attachment(NamedTuple):
+    """An image as it is sent."""
+
+    number: int
+    sha256: str
+    image: Image
+
+    @property
+    def caption(self) -> str:
+        return f"Image {self.number}"
+
+    @property
+    def base64(self) -> str:
+        return b64encode(self.image.data).decode("ascii")
+
+
+class Attached(NamedTuple):
+    """A view's images, and those of them that are sent: each once, in order."""
+
+    placeholders: tuple[Placeholder, ...] = ()
+    hashes: tuple[str, ...] = ()
+    # Empty in a prompt that is only rebuilt to check its hash.
+    files: tuple[Attachment, ...] = ()
+
+    @property
+    def left_out(self) -> int:
+        return sum(found.sha256 not in self.hashes for found in self.placeholders)
+
+
+NO_IMAGES = Attached()
+
+
+def attach(images: StudyImages, view: View) -> Attached:
+    """Past the limits the latest are sent, as they show how the run ended."""
+    chosen: dict[str, Image] = {}
+    room = MOST_BYTES
+    try:
+        placeholders = tuple(images.of(view))
+        for sha256 in dict.fromkeys(found.sha256 for found in placeholders[::-1] if found.sha256):
+            if image := images.read(sha256):
+                room -= len(image.data)
+                if room < 0 or len(chosen) == MOST_IMAGES:
+                    break
+                chosen[sha256] = image
+    except BlindpaneError as error:
+        raise Refused(f"case {view.alias} was not sent: {error}") from None
+    hashes = tuple(reversed(chosen))
+    files = (Attachment(n, sha256, chosen[sha256]) for n, sha256 in enumerate(hashes, 1))
+    return Attached(placeholders, hashes, tuple(files))
+
+
+def left_out_notice(view: View, attached: Attached) -> str:
+    return (
+        f"case {view.alias}: {attached.left_out:,} of {len(attached.placeholders):,} images left "
+        f"out: not in the study, or past a request's {MOST_IMAGES} images or "
+        f"{MOST_BYTES // 2**20} MiB"
+    )
