@@ -1,0 +1,65 @@
+"""What a terminal can draw besides text. It is asked, as variables do not pass over SSH."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from typing import Literal, Protocol, Self
+
+Method = Literal["kitty", "sixel", "half blocks"]
+
+# The answers about Kitty's protocol, a cell's size and the terminal's features.
+ANSWER = re.compile(
+    r"\x1b_Gi=31;(?P<kitty>[ -~]*)\x1b\\"
+    r"|\x1b\[6;(?P<height>[1-9]\d{0,2});(?P<width>[1-9]\d{0,2})t"
+    r"|\x1b\[\?(?P<features>[\d;]*)c"
+)
+KITTY_ERASE = "\x1b_Ga=d,d=A,q=2\x1b\\"
+_KITTY_QUESTION = "\x1b_Gi=31,s=1,v=1,a=q,t=d,f=24;AAAA\x1b\\"
+_SIXEL = "4"
+_FEW_COLOURS = re.compile(r"dumb|ansi|vt\d+.*|.*-(mono|m)")
+
+
+@dataclass(frozen=True)
+class Graphics:
+    """What is known of the terminal so far."""
+
+    kitty: bool = False
+    sixel: bool = False
+    # 0 where it has too few for a picture.
+    colours: int = 256
+    # In pixels. Until the terminal says, a size so small that a picture will not overflow.
+    cell: tuple[int, int] = (8, 16)
+    has_answered: bool = False
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        if os.environ.get("NO_COLOR") or _FEW_COLOURS.fullmatch(os.environ.get("TERM", "")):
+            return cls(colours=0)
+        return cls(colours=2**24 if os.environ.get("COLORTERM") in ("truecolor", "24bit") else 256)
+
+    @property
+    def method(self) -> Method | None:
+        if self.kitty or self.sixel:
+            return "kitty" if self.kitty else "sixel"
+        return "half blocks" if self.colours else None
+
+    def told(self, answer: str) -> Self:
+        if not (match := ANSWER.fullmatch(answer)):
+            return self
+        if match["kitty"] is not None:
+            return replace(self, kitty=match["kitty"] == "OK")
+        if match["width"]:
+            return replace(self, cell=(int(match["width"]), int(match["height"])))
+        return replace(self, sixel=_SIXEL in match["features"].split(";")[1:], has_answered=True)
+
+
+def questions() -> str:
+    # tmux and screen would take the first for a window's title.
+    is_multiplexed = os.environ.get("TERM", "").startswith(("tmux", "screen"))
+    return ("" if is_multiplexed else _KITTY_QUESTION) + "\x1b[16t\x1b[c"
+
+
+class Picture(Protocol):
+    """Something drawn over a page's blank rows. Equal pictures are not sent twice."""
+
+    def escapes(self) -> str: ...
