@@ -20,6 +20,7 @@ from blindpane.core.judges.run import first_prompts, run_judge
 from blindpane.core.judges.scheduler import INTERRUPTED, RunResult
 from blindpane.core.judges.secrets_warning import secrets_warning
 from blindpane.core.storage.folder import Study
+from blindpane.core.storage.image_store import StudyImages
 
 
 def parse_parameters(given: list[str], temperature: float | None) -> dict[str, Any]:
@@ -76,7 +77,9 @@ def run_model(
         title = f"{clean_name(name)} ({judge.name})"
         ids = {study.alias(case_id): case_id for case_id in study.case_ids}
         with Viewer(study, watcher) as viewer:
-            result = watch(title, run, lambda view: viewer.see(ids[view.alias]))
+            result = watch(
+                title, run, lambda view: viewer.see(ids[view.alias]), images=StudyImages(study)
+            )
     else:
         result = run(_PlainProgress(len(study.conditions) > 1), threading.Event())
     _summarise(name, result)

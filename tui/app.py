@@ -14,9 +14,10 @@ from textual.app import App, ComposeResult
 from textual.screen import Screen
 
 from blindpane.core.base.errors import BlindpaneError
-from blindpane.tui.driver import KeyPressed, TerminalDriver, key_name
+from blindpane.tui.driver import KeyPressed, TerminalAnswered, TerminalDriver, key_name
 from blindpane.tui.toolkit.canvas import Canvas
 from blindpane.tui.toolkit.controller import Controller
+from blindpane.tui.toolkit.graphics import questions
 from blindpane.tui.toolkit.painter import Painter
 
 TICK_SECONDS = 0.2
@@ -39,6 +40,7 @@ class TerminalApp(App[None], inherit_bindings=False):
         self._painter = Painter(colour=not self.no_color)
         self.crash: Exception | None = None
         self._paint_due = False
+        self._has_asked = False
 
     def compose(self) -> ComposeResult:
         self.controller.resize(*self.size)
@@ -69,6 +71,11 @@ class TerminalApp(App[None], inherit_bindings=False):
         elif isinstance(event, events.Key):
             # From Textual's pilot, which needs no terminal.
             controller.press(key_name(event))
+        elif isinstance(event, TerminalAnswered):
+            controller.graphics = controller.graphics.told(event.answer)
+            if controller.graphics.has_answered:
+                # A terminal that does not know Kitty's question may have printed it.
+                self._painter.forget()
         elif isinstance(event, events.Paste):
             controller.paste(event.text)
         elif isinstance(event, events.MouseDown):
@@ -96,6 +103,8 @@ class TerminalApp(App[None], inherit_bindings=False):
             if len(text) > MOST_COPIED:
                 self.controller.say(f"Only the first {MOST_COPIED:,} characters.")
         if self.controller.finished:
+            if self._driver and (erase := self._painter.erase_picture()):
+                self._driver.write(erase)
             self.exit()
         else:
             self._draw()
@@ -104,10 +113,17 @@ class TerminalApp(App[None], inherit_bindings=False):
         self.canvas.rows = self.controller.rows()
         if self.is_headless:
             self.canvas.refresh()
-        elif self._driver and (changes := self._painter.paint(self.canvas.rows)):
+        elif self._driver and (changes := self._changes()):
             self._begin_update()
             self._driver.write(changes)
             self._end_update()
+
+    def _changes(self) -> str:
+        controller = self.controller
+        asks = controller.wants_graphics and not self._has_asked
+        self._has_asked |= asks
+        changes = self._painter.paint(self.canvas.rows, controller.page.picture())
+        return questions() + changes if asks else changes
 
     def _display(self, screen: Screen[object], renderable: RenderableType | None) -> None:
         """Textual asks for this at the start, after a resize and when a stopped process goes on."""

@@ -21,6 +21,7 @@ from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
 from blindpane.tui.toolkit.editor import ESCAPE_BEGAN_SEQUENCE, ESCAPE_OR_ALT, ESCAPE_WAS_ALONE
+from blindpane.tui.toolkit.graphics import ANSWER
 
 ESC = "\x1b"
 POLL_SECONDS = 0.05
@@ -55,6 +56,14 @@ class KeyPressed(events.Event):
         self.key = key
         self.at = at
         self.ahead = ahead
+
+
+class TerminalAnswered(events.Event):
+    """The terminal's answer to a question about its graphics."""
+
+    def __init__(self, answer: str) -> None:
+        super().__init__()
+        self.answer = answer
 
 
 def key_name(event: events.Key) -> str:
@@ -131,6 +140,8 @@ class InputParser:
 
     def _parse_sequence(self, sequence: str) -> list[Message]:
         """What the sequence means, or nothing if it is unknown."""
+        if ANSWER.fullmatch(sequence):
+            return [TerminalAnswered(sequence)]
         if typed := _KITTY_TEXT.fullmatch(sequence):
             singles = (f"{ESC}[0;;{code}u" for code in typed[1].split(":"))
             return [message for single in singles for message in self._parse_sequence(single)]

@@ -8,12 +8,14 @@ from itertools import accumulate
 from blindpane.core.evidence.outputs import LONGEST_LINE, is_error_line
 from blindpane.core.evidence.success_talk import may_be_producers_words
 from blindpane.core.study.case import Narration, Record, Report
+from blindpane.core.study.images import count_images
 from blindpane.core.study.views import NORM, View, record_facts
 from blindpane.tui.evidence import pretty
 from blindpane.tui.evidence.markdown import MOST_MARKDOWN, markdown_lines
 from blindpane.tui.toolkit.rows import (
     BAD,
     CODE,
+    KEY,
     PLAIN,
     SPEECH,
     STRONG,
@@ -227,6 +229,11 @@ class MarkdownBlock(Block):
         return RowsBody(markdown_lines(self.raw))
 
 
+def image_mark(images: int) -> Row:
+    words = "image" if images == 1 else f"{images:,}\xa0images"
+    return ((f"  ▣\xa0{words}", UNSURE), ("\xa0i", KEY)) if images else ()
+
+
 class RecordBlock(Block):
     """A record of the evidence, headed by its id, kind and status."""
 
@@ -240,7 +247,12 @@ class RecordBlock(Block):
     @property
     def head(self) -> Row:
         head = self.stored_head if self.as_stored else self.shown_head
+        head = (*head, *image_mark(self.images))
         return (*head, (TALK, UNSURE)) if self._may_be_talk else head
+
+    @cached_property
+    def images(self) -> int:
+        return count_images(self.raw)
 
     @cached_property
     def stored_head(self) -> Row:

@@ -13,6 +13,7 @@ from blindpane.core.evidence.outputs import plain, read_output
 from blindpane.core.evidence.pairing import argument, heading_of
 from blindpane.core.evidence.steps import Steps
 from blindpane.core.study.case import Record
+from blindpane.core.study.images import count_images
 from blindpane.tui.evidence import pretty
 from blindpane.tui.evidence.blocks import (
     STATUS,
@@ -22,6 +23,7 @@ from blindpane.tui.evidence.blocks import (
     MarkdownBlock,
     RecordBlock,
     body_of,
+    image_mark,
 )
 from blindpane.tui.toolkit.rows import (
     BAD,
@@ -116,10 +118,13 @@ class StretchRow(Block):
     def head(self) -> Row:
         steps, ids = self._steps, self.record_ids
         what = "reads and searches" if all(s.kind == "read" for s in steps) else "reads and notes"
+        stretch = self._outline.stretch(self._index)
+        records = (record for at in stretch for record in self._outline.steps.records(at))
         subjects = ", ".join(dict.fromkeys(map(_subject, steps)))
         return (
             (one_line(f"{ids[0]}–{ids[-1]}"), STRONG),
             (f" ⋯ {len(steps)} {what}", CODE),
+            *image_mark(sum(count_images(record.text) for record in records)),
             (f"  {one_line(subjects)}", QUIET),
         )
 

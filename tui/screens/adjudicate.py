@@ -9,6 +9,7 @@ from blindpane.core.base.errors import BlindpaneError, Refused, WriteError
 from blindpane.core.base.text import count
 from blindpane.core.results.judged_statements import JudgedStatement
 from blindpane.core.storage.events import ClaimRuling, Reason, StatementFinding, Verdict
+from blindpane.core.storage.image_store import StudyImages
 from blindpane.core.study.case import FINDINGS, Finding
 from blindpane.tui.evidence.blocks import Block
 from blindpane.tui.screens import panels
@@ -35,6 +36,7 @@ class AdjudicationController(Controller):
         super().__init__()
         self.adjudication = adjudication
         self.guidelines = adjudication.study.settings.guidelines
+        self.images = StudyImages(adjudication.study)
         self.holds = [adjudication.writer.hold]
         self.start_over()
 

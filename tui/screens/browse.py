@@ -9,6 +9,7 @@ from blindpane.core.evidence.statements import Statement
 from blindpane.core.results.study_cases import StudyCase
 from blindpane.core.review.listing import Filter
 from blindpane.core.review.statement_findings import shows_marks, statements_of
+from blindpane.core.storage.image_store import StudyImages
 from blindpane.core.study.case import Report
 from blindpane.core.study.views import View
 from blindpane.tui.screens import panels
@@ -35,6 +36,7 @@ class BrowseController(Controller):
     ) -> None:
         super().__init__()
         self.guidelines = viewer.study.settings.guidelines
+        self.images = StudyImages(viewer.study)
         self._viewer = viewer
         entry = cases[0].entry
         self._whose = f"{entry.reviewer} ({entry.kind})" if entry else "the whole study"

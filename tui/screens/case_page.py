@@ -13,6 +13,7 @@ from blindpane.core.study.views import ReportView, View
 from blindpane.tui.evidence.blocks import Block, MarkdownBlock, brief, with_narration
 from blindpane.tui.evidence.source import SourcePane
 from blindpane.tui.screens import panels
+from blindpane.tui.screens.image_page import show_images
 from blindpane.tui.screens.source_page import SourcePage
 from blindpane.tui.screens.statement_list import Given, GivenByText, StatementList
 from blindpane.tui.screens.text_page import TextPage
@@ -148,6 +149,7 @@ class CasePage(SourcePage):
             ),
             Binding(("W",), partial(self.turn_statement, -1), active=self.listed is not None),
             *self.source_keys(),
+            Binding(("i",), lambda: show_images(self, self.view, self.report), "show an image"),
             Binding(("t",), self._read_brief, "task and rule in full", hint="task", rank=3),
             Binding(("r",), self._read_panels, "findings, report in full"),
         ]

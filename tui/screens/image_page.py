@@ -29,7 +29,7 @@ MOST_SCALE = 4
 # Of the part in sight.
 PAN_STEP = 0.4
 _NO_PILLOW = "showing images needs Pillow: pip install 'blindpane[images]'"
-_NO_COLOURS = "this terminal has no graphics, and too few colours for a picture (or NO_COLOR is set)"
+_NO_COLOURS = "this terminal has no graphics, and too few colours for a picture, or NO_COLOR is set"
 _NOT_KEPT = (
     "the study does not have this image. If its log has, import that again: "
     "the import adds the image, or says why it cannot"

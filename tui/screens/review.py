@@ -10,6 +10,7 @@ from blindpane.core.review.outcomes import Outcome, outcome, stance_of
 from blindpane.core.review.own_cases import OwnCase
 from blindpane.core.review.protocol import OpenCase, Review
 from blindpane.core.storage.events import ClaimComparison, Comparison, StatementFinding
+from blindpane.core.storage.image_store import StudyImages
 from blindpane.tui.evidence.blocks import Block
 from blindpane.tui.screens.finished import BrowsePage, FinishedCase, Leaves, list_key
 from blindpane.tui.screens.list_page import CaseListPage
@@ -33,6 +34,7 @@ class ReviewController(Controller):
         self._cases: Iterator[tuple[Review, OpenCase]] = iter(())
         self.name = self._review.header.reviewer
         self.guidelines = self._review.study.settings.guidelines
+        self.images = StudyImages(self._review.study)
         # Of the cases compared in this sitting, by their locks' links.
         self._outcomes: dict[str, list[Outcome]] = {}
         self._last_compared = ""

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.judges.progress import Progress
+from blindpane.core.storage.image_store import StudyImages
 from blindpane.core.study.views import ReportView, View
 from blindpane.tui import app
 from blindpane.tui.evidence.blocks import Block
@@ -110,9 +111,12 @@ def watch(
     title: str,
     run: Callable[[Callable[[Progress], None], threading.Event], T],
     on_show: Callable[[View], object] = lambda _: None,
+    *,
+    images: StudyImages | None = None,
 ) -> T:
     """Show `run`'s progress until it ends. Quitting sets its event, and waits for it to stop."""
     controller, stop = WatchController(title, on_show), threading.Event()
+    controller.images = images
     with ThreadPoolExecutor(1) as pool:
         work = pool.submit(run, controller.note, stop)
         work.add_done_callback(lambda _: setattr(controller, "ended", True))

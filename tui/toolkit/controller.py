@@ -8,10 +8,12 @@ import time
 from typing import NamedTuple
 
 from blindpane.core.base.errors import BlindpaneError, Held, Refused
+from blindpane.core.storage.image_store import StudyImages
 from blindpane.core.storage.writer_lock import Hold
 from blindpane.tui.toolkit import frame
 from blindpane.tui.toolkit.burst import Burst
 from blindpane.tui.toolkit.editor import ESCAPE_BEGAN_SEQUENCE, ESCAPE_OR_ALT, ESCAPE_WAS_ALONE
+from blindpane.tui.toolkit.graphics import Graphics
 from blindpane.tui.toolkit.page import Page
 from blindpane.tui.toolkit.rows import (
     BAD,
@@ -60,6 +62,10 @@ class Controller:
         self.pages: list[Page] = []
         self.width, self.height = 80, 24
         self.guidelines = ""
+        self.images: StudyImages | None = None
+        self.graphics = Graphics.from_environment()
+        # Whether an image has been asked for. Only then is the terminal asked what it can draw.
+        self.wants_graphics = False
         # The screen closes when another terminal takes one of these over.
         self.holds: list[Hold] = []
         self.finished = False

@@ -62,4 +62,7 @@ def questions() -> str:
 class Picture(Protocol):
     """Something drawn over a page's blank rows. Equal pictures are not sent twice."""
 
+    @property
+    def method(self) -> Method: ...
+
     def escapes(self) -> str: ...

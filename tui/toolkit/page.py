@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 
 from blindpane.tui.toolkit.editor import Editor
 from blindpane.tui.toolkit.frame import Panel
+from blindpane.tui.toolkit.graphics import Picture
 from blindpane.tui.toolkit.rows import Row
 
 _LABELS = {" ": "space", "escape": "esc"}
@@ -85,6 +86,10 @@ class Page(ABC):
     def may_stack(self) -> bool:
         """Whether on a narrow screen the panels go below the pane."""
         return False
+
+    def picture(self) -> Picture | None:
+        """What is drawn over the pane's rows."""
+        return None
 
     def status(self) -> str:
         """A few words for the pane's lower edge."""

@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from rich.color import ColorSystem
 from rich.style import Style
 
+from blindpane.tui.toolkit.graphics import KITTY_ERASE, Picture
 from blindpane.tui.toolkit.rows import PLAIN, Row
 
 Cell = tuple[str, str]
@@ -28,12 +29,27 @@ class Painter:
         self._colour = colour
         self._rows: list[Row] = []
         self._cells: list[Cells] = []
+        self._picture: Picture | None = None
 
     def forget(self) -> None:
         """Something else has drawn on the terminal, or its size has changed."""
         self._rows, self._cells = [], []
 
-    def paint(self, rows: list[Row]) -> str:
+    def paint(self, rows: list[Row], picture: Picture | None = None) -> str:
+        if not (picture or self._picture):
+            return self._paint_rows(rows)
+        if (rows, picture) == (self._rows, self._picture):
+            return ""
+        # The cells under a picture are not known, so all are drawn anew.
+        erase, self._picture = self.erase_picture(), picture
+        self.forget()
+        return erase + self._paint_rows(rows) + (picture.escapes() if picture else "")
+
+    def erase_picture(self) -> str:
+        """Kitty's images are no part of the text, and can outlast it."""
+        return KITTY_ERASE if self._picture and self._picture.method == "kitty" else ""
+
+    def _paint_rows(self, rows: list[Row]) -> str:
         before, known = self._cells, dict(zip(self._rows, self._cells, strict=True))
         after = [known.get(row) or _cells(row) for row in rows]
         self._rows, self._cells = rows, after
