@@ -55,11 +55,11 @@ def formats(columns: table.Columns) -> dict[str, Format]:
         "tau-bench": Format(tau.is_tau, tau.tau_entries),
         "tau2-bench": Format(tau.is_tau2, tau.tau2_entries, tau.tau2_main_file),
         "atif": Format(atif.recognises, atif.entries, atif.main_file),
-        "qwen-code": Format(qwen_code.recognises, qwen_code.entries),
-        "gemini-cli": Format(gemini_cli.recognises, gemini_cli.entries),
-        "pi": Format(pi.recognises, pi.entries),
+        "qwen-code": Format(qwen_code.recognises, qwen_code.FAMILY.entries, qwen_code.FAMILY.main_file),
+        "gemini-cli": Format(gemini_cli.recognises, gemini_cli.FAMILY.entries, gemini_cli.main_file),
+        "pi": Format(pi.recognises, pi.FAMILY.entries, pi.FAMILY.main_file),
         "copilot-cli": Format(copilot.recognises, copilot.entries),
-        "opencode": Format(opencode.recognises, opencode.entries),
+        "opencode": Format(opencode.recognises, opencode.FAMILY.entries, opencode.main_file),
         "claude-code": Format(claude_code.recognises, claude_code.entries, claude_code.main_file),
         "codex": Format(codex.recognises, codex.entries, codex_threads.main_file),
         "mini-swe-agent": Format(swe_agent.is_mini, swe_agent.mini_entries),
@@ -87,6 +87,8 @@ class Found(NamedTuple):
     log: SourceLog
     format: str
     entry: FoundRun
+    # The sub-agent's file that was named, where this log was not.
+    through: SourceLog | None = None
 
 
 @dataclass
@@ -122,10 +124,12 @@ class Finder:
 
     def runs(self, sources: Iterable[Source]) -> Iterator[Found]:
         done: set[str] = set()
+        sources = list(sources)
+        given = {os.path.realpath(source.path) for source in sources}
         for source in sources:
             if os.path.realpath(source.path) not in done:
                 try:
-                    yield from self._runs_in(source, done)
+                    yield from self._runs_in(source, done, given)
                 except NotALog as error:
                     self.skipped += [str(error)] if source.named else []
                     self.passed_over += [] if source.named else [str(source.path)]
@@ -133,7 +137,7 @@ class Finder:
                     self.skipped.append(str(error))
             self.files_done += 1
 
-    def _runs_in(self, source: Source, done: set[str]) -> Iterator[Found]:
+    def _runs_in(self, source: Source, done: set[str], given: set[str]) -> Iterator[Found]:
         if not (source.named or self.format) and (trial := atif.trial_file(source.path)):
             if os.path.realpath(trial) in done:
                 return
@@ -141,16 +145,18 @@ class Finder:
         log = source.open()
         name = self._format_of(log, source.named)
         main = None if log.piped else self.formats[name].main_file(log)
+        through = None
         if main and main != source.path:
             if os.path.realpath(main) in done:
                 return
+            through = None if os.path.realpath(main) in given else log
             source = Source(main, source.named)
             log = source.open()
         done.add(os.path.realpath(source.path))
         empty = True
         for entry in self.formats[name].entries(log):
             empty = False
-            yield Found(source, log, name, entry)
+            yield Found(source, log, name, entry, through)
         self.skipped += [f"{log}: {part}" for part in log.skipped]
         if empty and not log.skipped:
             raise NotALog(f"{log}: holds no runs when read as {name}")

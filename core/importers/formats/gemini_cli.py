@@ -1,10 +1,13 @@
 """Gemini CLI sessions: one object, or a header and then lines that add and rewrite messages."""
 
+import re
 from collections.abc import Iterator
 from itertools import dropwhile
+from pathlib import Path
 
 from blindpane.core.importers.formats.gemini import as_chat
 from blindpane.core.importers.formats.sessions import add_note, sessions
+from blindpane.core.importers.formats.sub_agents import Family
 from blindpane.core.importers.messages import add_message, add_result
 from blindpane.core.importers.run import REASONING, SUMMARY, Result, Run, Said, ToolCall
 from blindpane.core.importers.sources import FoundRun, SourceLog
@@ -22,6 +25,7 @@ _MESSAGE_FIELDS = frozenset({"content", "displayContent", "thoughts", "toolCalls
 _CALL_FIELDS = frozenset(
     {"id", "name", "args", "result", "displayName", "description", "resultDisplay"}
 )
+_ID = re.compile(r"[\w-]{1,100}")
 _TOOL_BLOCKS = ("tool_call", "tool_result")
 
 
@@ -41,6 +45,49 @@ def entries(log: SourceLog) -> Iterator[FoundRun]:
     return sessions(log, _session, _read)
 
 
+def _id_of(log: SourceLog) -> str:
+    session = _session(next(iter(log.head), {}))
+    return session if _ID.fullmatch(session) else ""
+
+
+def _is_sub_agent(log: SourceLog) -> bool:
+    return next(iter(log.head), {}).get("kind") == "subagent"
+
+
+def _parent(log: SourceLog) -> Path | None:
+    """A sub-agent's file is in a folder beside the sessions, named by its parent's id."""
+    folder = log.path.absolute().parent
+    if not (_is_sub_agent(log) and _ID.fullmatch(folder.name)):
+        return None
+    patterns = f"session-*{folder.name[:8]}.json*", f"*/{folder.name}.json*"
+    # In reverse, so that .jsonl comes before the .json that it was made from.
+    paths = sorted((p for name in patterns for p in folder.parent.glob(name)), reverse=True)
+    return next((p for p in paths if p.is_file() and _id_of(SourceLog(p)) == folder.name), None)
+
+
+def _nearby(log: SourceLog) -> list[Path]:
+    folder = log.path.absolute().parent
+    chats = folder.parent if _is_sub_agent(log) else folder
+    paths = (chats / session).glob("*.json*") if (session := _id_of(log)) else ()
+    return [path for path in paths if not _resumed(path)]
+
+
+def _resumed(path: Path) -> Path | None:
+    """Resuming a one-object session copies it to the line layout, and leaves the old file."""
+    newer = path.with_suffix(".jsonl")
+    return newer if path.suffix == ".json" and newer.is_file() else None
+
+
+FAMILY = Family(runs_in=entries, parent=_parent, nearby=_nearby)
+
+
+def main_file(log: SourceLog) -> Path | None:
+    newer = _resumed(log.path)
+    if newer and _id_of(log) and _id_of(resumed := SourceLog(newer)) == _id_of(log):
+        return FAMILY.main_file(resumed) or newer
+    return FAMILY.main_file(log)
+
+
 def _read(lines: list[Json]) -> Run:
     run = Run(harness=_HARNESSES["gemini"], session=True)
     messages: dict[str, Json] = {}
@@ -56,6 +103,12 @@ def _read(lines: list[Json]) -> Run:
             messages[text(line.get("id")) or f"#{len(messages)}"] = line
         elif (target := text(line.get("$rewindTo"))) in messages:
             rewound.update(dropwhile(target.__ne__, messages))
+        elif patch := obj(line, "$patch"):
+            for change in filter(lambda change: "id" in change, [patch, *objs(patch.get("updates"))]):
+                if (key := text(change["id"])) in messages:
+                    messages[key] = _patched(messages[key], change)
+                else:
+                    run.add_unknown("$patch", change)
         elif not line.keys() & {"$set", "$rewindTo", "sessionId", "messages"}:
             run.add_unknown(next(iter(line), ""), line)
         has_begun = has_begun or text(line.get("type")) in _HARNESSES
@@ -73,6 +126,17 @@ def _read(lines: list[Json]) -> Run:
             run.rewind(start)
     run.add(Said(summary, SUMMARY))
     return run
+
+
+def _patched(message: Json, change: Json) -> Json:
+    """A patch names calls by their ids. It may blank an old result, which was still observed."""
+    changes = {_key(call): call for call in objs(change.get("toolCalls"))}
+    calls = [
+        call | changes.pop(_key(call), {}) | ({"result": call["result"]} if call.get("result") else {})
+        for call in objs(message.get("toolCalls"))
+    ]
+    calls += changes.values()
+    return message | {name: v for name, v in change.items() if name != "updates"} | {"toolCalls": calls}
 
 
 class _Reader:

@@ -5,13 +5,15 @@ Entries form a tree. All are read in the order written, as what an abandoned bra
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from blindpane.core.importers.content import content_text
 from blindpane.core.importers.formats.sessions import Branches, add_note, sessions
+from blindpane.core.importers.formats.sub_agents import Family
 from blindpane.core.importers.messages import add_message
 from blindpane.core.importers.run import SUB_AGENT, SUMMARY, Result, Run, ToolCall, Turn
-from blindpane.core.importers.sources import FoundRun, SourceLog
+from blindpane.core.importers.sources import FoundRun, SourceLog, per_version
 from blindpane.core.importers.values import Json, failed_exit, first, obj, seq, text
 
 _BOOKKEEPING = frozenset(
@@ -40,6 +42,8 @@ _ANNOUNCEMENT = re.compile(
     r"BEGIN_OPENCLAW_INTERNAL_CONTEXT|\[Internal task completion event\]|\[Inter-session message\]"
     r"|OpenClaw runtime context \(internal\)|A (?:background|subagent) task \"|\[System Message\]"
 )
+_SPAWNED = re.compile(r'childSessionKey\\?": ?\\?"([\w:.-]{1,200})')
+_MOST_FOLDERS = 3
 
 
 def _session(line: Json) -> str:
@@ -56,6 +60,42 @@ def recognises(log: SourceLog) -> bool:
 
 def entries(log: SourceLog) -> Iterator[FoundRun]:
     return sessions(log, _session, _read)
+
+
+@per_version
+def _spawned_by(index: Path) -> dict[Path, Path]:
+    """OpenClaw's list gives a session's file by its key, which its parent was told on the spawn."""
+    listed = next(iter(SourceLog(index).head), {})
+    spawned = {key: text(obj(about).get("sessionId")) for key, about in listed.items() if "spawnedBy" in obj(about)}
+    files = {path.stem: path for path in sorted(index.parent.glob("*.jsonl")) if spawned and path.is_file()}
+    parents: dict[Path, Path] = {}
+    for path in files.values():
+        for key in _SPAWNED.findall(SourceLog(path).text):
+            if (child := files.get(spawned.get(key, ""))) and child != path:
+                parents.setdefault(child, path)
+    return parents
+
+
+def _parents_in(folder: Path) -> dict[Path, Path]:
+    return _spawned_by(index) if (index := folder / "sessions.json").is_file() else {}
+
+
+def _parent(log: SourceLog) -> Path | None:
+    """pi's extensions keep a sub-agent's file under a folder that is named as its parent's file."""
+    path = log.path.absolute()
+    owners = (f.with_name(f"{f.name}.jsonl") for f in path.parents[:_MOST_FOLDERS] if f.name)
+    found = (owner for owner in owners if owner.is_file() and recognises(SourceLog(owner)))
+    return _parents_in(path.parent).get(path) or next(found, None)
+
+
+def _nearby(log: SourceLog) -> list[Path]:
+    path = log.path.absolute()
+    spawned = [child for child, parent in _parents_in(path.parent).items() if parent == path]
+    below = filter(Path.is_file, path.with_suffix("").rglob("*.jsonl"))
+    return [*spawned, *(file for file in below if recognises(SourceLog(file)))]
+
+
+FAMILY = Family(runs_in=entries, parent=_parent, nearby=_nearby)
 
 
 def _read(lines: list[Json]) -> Run:

@@ -1,9 +1,11 @@
 """Qwen Code sessions: Gemini contents, in lines like Claude Code's."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from blindpane.core.importers.formats.gemini import as_chat
 from blindpane.core.importers.formats.sessions import Branches, add_note, sessions
+from blindpane.core.importers.formats.sub_agents import Family
 from blindpane.core.importers.messages import add_message
 from blindpane.core.importers.run import SUB_AGENT, Run
 from blindpane.core.importers.sources import FoundRun, SourceLog
@@ -25,6 +27,20 @@ def recognises(log: SourceLog) -> bool:
 
 def entries(log: SourceLog) -> Iterator[FoundRun]:
     return sessions(log, _opened, _read)
+
+
+def _parent(log: SourceLog) -> Path | None:
+    """A project has chats/SESSION.jsonl, and subagents/SESSION/ for the files of its agents."""
+    folder = log.path.absolute().parent
+    path = folder.parent.parent / "chats" / f"{folder.name}.jsonl"
+    return path if folder.parent.name == "subagents" and path.is_file() else None
+
+
+def _nearby(log: SourceLog) -> Iterator[Path]:
+    return (log.path.absolute().parent.parent / "subagents" / log.stem).glob("*.jsonl")
+
+
+FAMILY = Family(runs_in=entries, parent=_parent, nearby=_nearby)
 
 
 def _opened(line: Json) -> str:
