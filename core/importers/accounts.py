@@ -7,6 +7,7 @@ from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.text import count, listed
 from blindpane.core.importers.run import FIELD, UNKNOWN, Observed, Result, Run, Said, ToolCall
 from blindpane.core.importers.values import text
+from blindpane.core.study.case import Case
 
 _MOST_LISTED = 5
 _LIKE_A_RESULT = re.compile("result|output|response|return|observation", re.I)
@@ -40,6 +41,12 @@ def require_read(run: Run) -> None:
         sizes = (len(text(s.arguments) if isinstance(s, ToolCall) else s.text) for s in run.steps)
         if 2 * sum(lost) > sum(sizes):
             raise _refusal(run, f"{len(lost):,} of its {count(pieces, 'piece')} could not be read")
+
+
+def lacks_all_results(case: Case) -> bool:
+    """Such a run is kept: one that was cut off, and claims success anyway, is worth a review."""
+    results = (r for r in case.evidence if r.kind in ("tool_response", "source_record"))
+    return {record.status for record in results} == {"absent"}
 
 
 def _refusal(run: Run, cause: str) -> BlindpaneError:

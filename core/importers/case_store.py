@@ -17,6 +17,7 @@ from blindpane.core.importers.grades import SCORE_TAG
 from blindpane.core.importers.identity.arrival import Arrival, is_gone
 from blindpane.core.importers.identity.fingerprints import (
     MARK,
+    earlier_hashes,
     mark_of,
     short_mark,
     stem_in,
@@ -32,6 +33,7 @@ from blindpane.core.importers.identity.register import (
     tool_lines,
 )
 from blindpane.core.importers.labels import RunLabels
+from blindpane.core.importers.sources import SourceLog
 from blindpane.core.importers.speech import WITHHELD
 from blindpane.core.importers.values import Json, obj, text
 from blindpane.core.storage.folder import Study
@@ -187,6 +189,19 @@ class CaseStore:
             cases = self._claim_lost(arrival.stem)
         arrival.log.taken.update([run, *runs])
         return run, {t: i for t, i in cases.items() if i in self.paths or self.is_begun(i)}
+
+    def cases_from(self, log: SourceLog, place: str) -> list[str]:
+        """The cases that were made from these bytes, or from the log before it grew."""
+        hashes = [log.sha256, *(earlier_hashes(log) if place == "session" else ())]
+        return list(next(filter(None, (self._by_log.get((h, place)) for h in hashes)), {}))
+
+    @cached_property
+    def _by_log(self) -> dict[tuple[str, str], dict[str, None]]:
+        found: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+        for old in (s for tasks in self._runs.values() for was in tasks.values() for s in was):
+            if old.case in self.paths:
+                found[old.sha256, old.place][old.case] = None
+        return found
 
     def _claim_lost(self, stem: str) -> dict[int, str]:
         cases: dict[int, str] = {}

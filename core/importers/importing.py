@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from blindpane.core.base.errors import BlindpaneError, WriteError
 from blindpane.core.base.text import count, encodable
-from blindpane.core.importers.accounts import require_read
+from blindpane.core.importers.accounts import lacks_all_results, require_read
 from blindpane.core.importers.case_store import WRITTEN, CaseStore, Fate
 from blindpane.core.importers.dates import first_date, iso_date
 from blindpane.core.importers.grades import SCORE_TAG, key_entry, scores_text, swe_bench_result
@@ -177,8 +177,17 @@ class Importer:
         log, place = found.log, found.entry.place
         ids: list[str] = []
         try:
+            # An earlier import made a case of a sub-agent's file by itself.
+            if found.through and (held := self.store.cases_from(found.through, place)):
+                return self._keep(found, held)
             whole = settled(found.entry.read())
-            require_read(whole)
+            try:
+                require_read(whole)
+            except BlindpaneError as error:
+                if not (held := self.store.cases_from(log, place)):
+                    raise
+                self._remark(f"stays, though its log would now be refused: {error}", *held)
+                return self._keep(found, held)
             if whole.is_empty:
                 raise BlindpaneError("has no messages, calls or evidence")
             if whole.instance and not whole.scores and not log.piped:
@@ -192,6 +201,11 @@ class Importer:
         except BlindpaneError as error:
             self.summary.skipped.append(f"{log}: {place}: {str(error).removeprefix(f'{log}: ')}")
         return ids
+
+    def _keep(self, found: Found, case_ids: list[str]) -> list[str]:
+        self.summary.runs[found.format] += 1
+        self.summary.known += case_ids
+        return case_ids
 
     def _add_cases(self, found: Found, whole: Run) -> Iterator[str]:
         """A run is in a study either whole or as its tasks, never both ways."""
@@ -332,6 +346,8 @@ class Importer:
             "the log does not record the task; write it into the case file": (
                 written and case.task == NO_TASK
             ),
+            "the log has calls and no result for any; if it was saved without them, there is "
+            "nothing to judge by": written and lacks_all_results(case),
             "the score is no plain pass or fail, so it is in the tags and not in the key": (
                 written and part.run.scores and not entry
             ),

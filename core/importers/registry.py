@@ -55,8 +55,12 @@ def formats(columns: table.Columns) -> dict[str, Format]:
         "tau-bench": Format(tau.is_tau, tau.tau_entries),
         "tau2-bench": Format(tau.is_tau2, tau.tau2_entries, tau.tau2_main_file),
         "atif": Format(atif.recognises, atif.entries, atif.main_file),
-        "qwen-code": Format(qwen_code.recognises, qwen_code.FAMILY.entries, qwen_code.FAMILY.main_file),
-        "gemini-cli": Format(gemini_cli.recognises, gemini_cli.FAMILY.entries, gemini_cli.main_file),
+        "qwen-code": Format(
+            qwen_code.recognises, qwen_code.FAMILY.entries, qwen_code.FAMILY.main_file
+        ),
+        "gemini-cli": Format(
+            gemini_cli.recognises, gemini_cli.FAMILY.entries, gemini_cli.main_file
+        ),
         "pi": Format(pi.recognises, pi.FAMILY.entries, pi.FAMILY.main_file),
         "copilot-cli": Format(copilot.recognises, copilot.entries),
         "opencode": Format(opencode.recognises, opencode.FAMILY.entries, opencode.main_file),

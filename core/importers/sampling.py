@@ -47,7 +47,7 @@ def take_runs(
     """
     candidates: list[_Candidate] = []
     for found in finder.runs(sources):
-        source, log, _, entry = found
+        source, log, entry = found.source, found.log, found.entry
         for task in range(tasks_in(found) if by_task else 1):
             rank: tuple[int, int] | tuple[bytes]
             if seed is None:

@@ -125,6 +125,10 @@ def prompts_digest(version: int = FIRST_PROMPT) -> str:
         ReportView(**shown, report="r", summary_only=True),
     )
     prompts = [findings_prompt(view, "g", "ids", version=version) for view in views]
+    # Freezes hold the first version's hash from before it had this part.
+    if version != FIRST_PROMPT:
+        unread = SourceView(**shown, evidence=(record.model_copy(update={"status": "unread"}),))
+        prompts.append(findings_prompt(unread, "g", "ids", version=version))
     locked = [ClaimFinding(claim="state", finding="verified")]
     prompts.append(
         compare_prompt(

@@ -104,7 +104,9 @@ def _read(lines: list[Json]) -> Run:
         elif (target := text(line.get("$rewindTo"))) in messages:
             rewound.update(dropwhile(target.__ne__, messages))
         elif patch := obj(line, "$patch"):
-            for change in filter(lambda change: "id" in change, [patch, *objs(patch.get("updates"))]):
+            for change in filter(
+                lambda change: "id" in change, [patch, *objs(patch.get("updates"))]
+            ):
                 if (key := text(change["id"])) in messages:
                     messages[key] = _patched(messages[key], change)
                 else:
@@ -132,11 +134,17 @@ def _patched(message: Json, change: Json) -> Json:
     """A patch names calls by their ids. It may blank an old result, which was still observed."""
     changes = {_key(call): call for call in objs(change.get("toolCalls"))}
     calls = [
-        call | changes.pop(_key(call), {}) | ({"result": call["result"]} if call.get("result") else {})
+        call
+        | changes.pop(_key(call), {})
+        | ({"result": call["result"]} if call.get("result") else {})
         for call in objs(message.get("toolCalls"))
     ]
     calls += changes.values()
-    return message | {name: v for name, v in change.items() if name != "updates"} | {"toolCalls": calls}
+    return (
+        message
+        | {name: v for name, v in change.items() if name != "updates"}
+        | {"toolCalls": calls}
+    )
 
 
 class _Reader:

@@ -90,7 +90,9 @@ def _parents_in(folder: Path) -> dict[Path, Path]:
         with suppress(OSError), path.open("rb") as stream:
             headers[path] = dict(reversed(_SESSION_IDS.findall(stream.read(_LONGEST_HEADER))))
     files = {ids[b"id"]: path for path, ids in headers.items() if b"id" in ids}
-    return {p: files[ids[b"parentID"]] for p, ids in headers.items() if ids.get(b"parentID") in files}
+    return {
+        p: files[ids[b"parentID"]] for p, ids in headers.items() if ids.get(b"parentID") in files
+    }
 
 
 def _parent(log: SourceLog) -> Path | None:

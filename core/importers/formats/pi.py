@@ -66,8 +66,16 @@ def entries(log: SourceLog) -> Iterator[FoundRun]:
 def _spawned_by(index: Path) -> dict[Path, Path]:
     """OpenClaw's list gives a session's file by its key, which its parent was told on the spawn."""
     listed = next(iter(SourceLog(index).head), {})
-    spawned = {key: text(obj(about).get("sessionId")) for key, about in listed.items() if "spawnedBy" in obj(about)}
-    files = {path.stem: path for path in sorted(index.parent.glob("*.jsonl")) if spawned and path.is_file()}
+    spawned = {
+        key: text(obj(about).get("sessionId"))
+        for key, about in listed.items()
+        if "spawnedBy" in obj(about)
+    }
+    files = {
+        path.stem: path
+        for path in sorted(index.parent.glob("*.jsonl"))
+        if spawned and path.is_file()
+    }
     parents: dict[Path, Path] = {}
     for path in files.values():
         for key in _SPAWNED.findall(SourceLog(path).text):

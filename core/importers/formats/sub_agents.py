@@ -9,7 +9,16 @@ from pathlib import Path
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.importers import speech
 from blindpane.core.importers.harnesses import harnesses_of
-from blindpane.core.importers.run import PRODUCER, SUB_AGENT, Part, Result, Run, Said, ToolCall, Turn
+from blindpane.core.importers.run import (
+    PRODUCER,
+    SUB_AGENT,
+    Part,
+    Result,
+    Run,
+    Said,
+    ToolCall,
+    Turn,
+)
 from blindpane.core.importers.sources import FoundRun, SourceLog
 
 _MOST_NESTED = 20
@@ -72,7 +81,9 @@ def _start(run: Run, prompt: str) -> int:
     calls = {at: s for at, s in enumerate(run.steps) if isinstance(s, ToolCall) and not s.by}
     harnesses, choices = harnesses_of(run.harness, calls.values()), speech.ToolChoices()
     quoted = [at for at, call in calls.items() if speech.echoes(prompt, call.arguments)]
-    handed = [at for at, c in calls.items() if speech.purpose_of(c, harnesses, choices) == "delegate"]
+    handed = [
+        at for at, c in calls.items() if speech.purpose_of(c, harnesses, choices) == "delegate"
+    ]
     likeliest = [at for at in quoted if at in handed] or quoted or handed or list(calls)
     return likeliest[-1] + 1 if likeliest else len(run.steps)
 
