@@ -137,6 +137,8 @@ def import_(
     if summary.records or summary.withheld:
         kept, withheld = count(summary.records, "record"), count(summary.withheld, "item")
         show(f"{kept} kept as evidence, {withheld} withheld until the reveal.")
+    if summary.images:
+        show(f"{count(summary.images, 'image')} kept. Secrets in images are not masked.")
     if summary.secrets:
         show(secrets_line(summary, kept=keep_secrets))
     if summary.key:

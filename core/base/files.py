@@ -82,9 +82,9 @@ def permit(path: Path, mode: int) -> None:
         path.chmod(stat.S_IMODE(path.stat().st_mode | mode))
 
 
-def write_atomic(path: Path, text: str) -> None:
+def write_atomic(path: Path, text: str | bytes) -> None:
     """Replace a file in one step: a kill leaves the old content or the new."""
-    data = text.encode("utf-8")
+    data = text.encode("utf-8") if isinstance(text, str) else text
     scratch = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     with writing(path):
         try:

@@ -5,6 +5,7 @@ import hashlib
 import re
 from typing import Any
 
+from blindpane.core.importers.images import note_address, note_bytes
 from blindpane.core.importers.run import Run
 from blindpane.core.importers.values import Json, decoded, first, obj, seq, text
 
@@ -48,7 +49,8 @@ def placeholder(label: str, encoded: str) -> str:
         data = binascii.a2b_base64(encoded + "==")
     except ValueError:
         data = encoded.encode("utf-8", "replace")
-    return f"[{label}, {len(data):,} bytes, sha256 {hashlib.sha256(data).hexdigest()}]"
+    note_bytes(sha256 := hashlib.sha256(data).hexdigest(), data)
+    return f"[{label}, {len(data):,} bytes, sha256 {sha256}]"
 
 
 def without_binaries(whole: str) -> str:
@@ -78,6 +80,7 @@ def media(block: Json) -> str:
     where = data or text(first(inner, "url", "image_url", "uri", "path", "file_id", kind))
     if where.startswith("data:"):
         return placeholder(where[5:85].partition(";")[0], where.partition(",")[2])
+    note_address(where)
     return f"[{label}, not in the log: {where}]" if where else f"[{label}, not in the log]"
 
 

@@ -21,6 +21,7 @@ from blindpane.core.importers.identity.fingerprints import (
 )
 from blindpane.core.importers.identity.likeness import Texts, texts_of
 from blindpane.core.importers.identity.register import Sighting, tool_lines
+from blindpane.core.importers.images import Binaries, collecting, keep_images
 from blindpane.core.importers.labels import RunLabels
 from blindpane.core.importers.registry import Finder, Found
 from blindpane.core.importers.run import Run, Turn
@@ -45,6 +46,7 @@ from blindpane.core.importers.summary import (
 )
 from blindpane.core.importers.summary import ImportSummary as ImportSummary
 from blindpane.core.storage.folder import StrPath
+from blindpane.core.storage.image_store import ImageStore
 from blindpane.core.study.case import DEFAULT_CLAIMS, Case, Claim, Origin, require_distinct_claims
 from blindpane.core.study.key import KeyEntry
 from blindpane.core.study.report_words import places_showing
@@ -151,7 +153,7 @@ class Importer:
             require_distinct_claims(tuple(claims))
         except ValueError as error:
             raise BlindpaneError(str(error)) from None
-        self.store = CaseStore(root)
+        self.store, self._images = CaseStore(root), ImageStore(root)
         self.claims, self.split = tuple(claims), split
         self.labels, self.keep_secrets = labels or RunLabels(), keep_secrets
         self._secrets: Secrets = {}
@@ -174,6 +176,10 @@ class Importer:
 
     def add(self, found: Found) -> list[str]:
         """The ids of the run's cases. If it has none, the summary says why."""
+        with collecting() as met:
+            return self._add(found, met)
+
+    def _add(self, found: Found, met: Binaries) -> list[str]:
         log, place = found.log, found.entry.place
         ids: list[str] = []
         try:
@@ -192,7 +198,7 @@ class Importer:
                 raise BlindpaneError("has no messages, calls or evidence")
             if whole.instance and not whole.scores and not log.piped:
                 whole.scores = swe_bench_result(log.path, whole.instance)
-            for case_id in self._add_cases(found, whole):
+            for case_id in self._add_cases(found, whole, met):
                 ids.append(case_id)
             self.summary.runs[found.format] += 1
             self.summary.unknown += whole.unknown
@@ -207,7 +213,7 @@ class Importer:
         self.summary.known += case_ids
         return case_ids
 
-    def _add_cases(self, found: Found, whole: Run) -> Iterator[str]:
+    def _add_cases(self, found: Found, whole: Run, met: Binaries) -> Iterator[str]:
         """A run is in a study either whole or as its tasks, never both ways."""
         place = found.entry.place.removeprefix("whole file")
         name = whole.name or whole.instance or f"{found.log.stem} {place}"
@@ -264,6 +270,10 @@ class Importer:
             else:
                 self.summary.known.append(case_id)
             self._account_for(case_id, fate, part)
+            kept, faults = keep_images(self._images, met, case_id=case_id, case=case, log=found.log)
+            self.summary.images += kept
+            for fault in faults:
+                self._remark(fault, case_id)
             yield case_id
 
     def amend(self, case_id: str, *, relabels: bool = True) -> bool:

@@ -53,3 +53,5 @@ class ImportSummary:
     secrets: Counter[str] = field(default_factory=Counter)
     # With `sample`, how many runs there were to choose from.
     sampled_from: int | None = None
+    # Images that were new to the study, those of its earlier cases included.
+    images: int = 0

@@ -16,6 +16,7 @@ from blindpane.core.review.finding_rules import problems
 from blindpane.core.sampling.drawing import replay_draws
 from blindpane.core.storage.events import Amendment, Call, Comparison
 from blindpane.core.storage.folder import StrPath, Study
+from blindpane.core.storage.image_store import ImageStore
 from blindpane.core.storage.remarks import remarks
 from blindpane.core.synthetic.replay import replay
 
@@ -42,7 +43,7 @@ def read_heads(path: Path) -> list[str]:
 
 
 def verify(study: StrPath, heads: Iterable[str] = ()) -> Verification:
-    """Recheck chains, view hashes, stored answers, draws, replays and the freeze."""
+    """Recheck chains, view hashes, stored answers, images, draws, replays and the freeze."""
     study = Study(study)
     mismatches: list[str] = []
     ledger = Ledger(study, on_damage=lambda error: mismatches.append(str(error)))
@@ -77,6 +78,10 @@ def verify(study: StrPath, heads: Iterable[str] = ()) -> Verification:
     if calls := ledger.events(Call):
         notes.append(f"{count(len(calls), 'call')} rebuilt and revalidated")
         mismatches += recheck_calls(study, ledger)
+    images = ImageStore(study.root)
+    if files := images.files():
+        notes.append(f"{count(len(files), 'image')} rechecked")
+    mismatches += images.faults()
     if draws := ledger.sampling.draws:
         notes.append(f"{count(len(draws), 'draw')} replayed")
         mismatches += replay_draws(ledger.sampling)
