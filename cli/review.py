@@ -52,6 +52,9 @@ def review(
             "What the schema holds answers to. [default: ids; shape for anthropic:]",
         ),
     ] = None,
+    images: Annotated[
+        bool, _option("--images", None, "Send the cases' images too, with any secrets in them.")
+    ] = False,
     jobs: Annotated[int | None, _option("--jobs", "N", "Requests at a time. [default: 1]")] = None,
     limit: Annotated[
         int | None, _option("--limit", "N", "Take only N more cases, in each condition.")
@@ -114,6 +117,7 @@ def review(
         max_tokens=max_tokens,
         parameters=model_review.parse_parameters(param or [], temperature),
         schema=schema,
+        images=images,
     )
     options = RunOptions(
         condition=condition,

@@ -40,7 +40,8 @@ class Request:
 
     @property
     def sections(self):
-        return sections(self.body["messages"][-1]["content"])
+        content = self.body["messages"][-1]["content"]
+        return sections(content if isinstance(content, str) else content[0]["text"])
 
     @property
     def stage(self):

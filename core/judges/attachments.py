@@ -1,11 +1,11 @@
 """Which of a view's images go with a request."""
 
 from base64 import b64encode
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from blindpane.core.base.errors import BlindpaneError, Refused
 from blindpane.core.storage.image_store import StudyImages
-from blindpane.core.study.images import Image, Placeholder
+from blindpane.core.study.images import Image, Placeholder, placeholders_of
 from blindpane.core.study.views import View
 
 MOST_IMAGES = 100
@@ -40,6 +40,16 @@ class Attached(NamedTuple):
     def left_out(self) -> int:
         return sum(found.sha256 not in self.hashes for found in self.placeholders)
 
+    def listing(self) -> list[dict[str, Any]]:
+        """Each image that is sent, with the records in which it stands."""
+        places: dict[str, list[str]] = {sha256: [] for sha256 in self.hashes}
+        for found in self.placeholders:
+            places.get(found.sha256, []).append(found.place)
+        return [
+            {"image": number, "in": list(dict.fromkeys(places[sha256])), "sha256": sha256}
+            for number, sha256 in enumerate(self.hashes, 1)
+        ]
+
 
 NO_IMAGES = Attached()
 
@@ -61,6 +71,18 @@ def attach(images: StudyImages, view: View) -> Attached:
     hashes = tuple(reversed(chosen))
     files = (Attachment(n, sha256, chosen[sha256]) for n, sha256 in enumerate(hashes, 1))
     return Attached(placeholders, hashes, tuple(files))
+
+
+def as_recorded(images: StudyImages, view: View, hashes: tuple[str, ...]) -> Attached:
+    """What a call sent, even if the study has gained images since. Only the view's own count."""
+    if not hashes:
+        return NO_IMAGES
+    try:
+        placeholders = tuple(images.with_hashes(placeholders_of(view), view.alias))
+    except BlindpaneError:
+        return NO_IMAGES
+    own = {found.sha256 for found in placeholders}
+    return Attached(placeholders, hashes) if own.issuperset(hashes) else NO_IMAGES
 
 
 def left_out_notice(view: View, attached: Attached) -> str:

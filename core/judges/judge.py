@@ -28,6 +28,8 @@ _APIS = {
 }
 # These would replace the prompt, or change the reply's shape.
 _RESERVED = frozenset({"model", "messages", "system", "stream", "n", "response_format"})
+# Recorded among the parameters when it is on, and never sent as one.
+_IMAGES = "send_images"
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class Judge:
     # Takes the reviewer's name.
     connect: Callable[[str], AbstractAsyncContextManager[Send]]
     key_variable: str = ""
+
+    @property
+    def sees_images(self) -> bool:
+        return self.parameters.get(_IMAGES) is True
 
     @property
     def name(self) -> str:
@@ -65,7 +71,9 @@ def make_judge(
     max_tokens: int | None = None,
     parameters: Mapping[str, Any] | None = None,
     schema: SchemaMode | None = None,
+    images: bool = False,
 ) -> Judge:
+    sight = {_IMAGES: True} if images else {}
     if schema is not None and schema not in get_args(SchemaMode):
         raise BlindpaneError(f"--schema: use one of {', '.join(get_args(SchemaMode))}")
     if program is not None and model is None:
@@ -74,7 +82,7 @@ def make_judge(
                 "--base-url, --api-key-env, --max-tokens, --temperature and --param are for "
                 "--model; give a program its own arguments inside --command"
             )
-        return _program(program, schema or "ids")
+        return _program(program, schema or "ids", sight)
     if model is None or program is not None:
         raise BlindpaneError("give either --model PROVIDER:NAME or --command CMD")
     provider, _, name = (part.strip() for part in encodable(model).partition(":"))
@@ -95,20 +103,20 @@ def make_judge(
         provider,
         name,
         schema,
-        fields | {"base_url": endpoint.url, "schema": schema},
+        fields | {"base_url": endpoint.url, "schema": schema} | sight,
         check=endpoint.key,
         connect=lambda reviewer: connect(endpoint, name, fields),
         key_variable=endpoint.key_variable,
     )
 
 
-def _program(line: str, schema: SchemaMode) -> Judge:
+def _program(line: str, schema: SchemaMode, sight: dict[str, bool]) -> Judge:
     words = command.split_command(line)
     return Judge(
         "command",
         without_keys(encodable(line.strip())),
         schema,
-        {"schema": schema},
+        {"schema": schema, **sight},
         check=lambda: command.require_program(words[0]),
         connect=lambda reviewer: command.connect(words, reviewer),
     )
@@ -116,7 +124,7 @@ def _program(line: str, schema: SchemaMode) -> Judge:
 
 def _checked(parameters: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in parameters.items():
-        if name in _RESERVED:
+        if name in _RESERVED or name == _IMAGES:
             raise BlindpaneError(f"--param {name}: blindpane sets this itself; remove it")
         if name == "output_config" and not isinstance(value, dict):
             raise BlindpaneError(f"--param {name}: give a JSON object")

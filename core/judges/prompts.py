@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from blindpane.core.base.hashing import digest
-from blindpane.core.judges.prompt_texts import WORDINGS, Wording
+from blindpane.core.judges.attachments import NO_IMAGES, Attached
+from blindpane.core.judges.prompt_texts import IMAGES, WORDINGS, Wording
 from blindpane.core.storage.events import FIRST_PROMPT, CallStage, ClaimFinding
 from blindpane.core.study.case import DEFAULT_CLAIMS, STANCES, Record, Report
 from blindpane.core.study.views import ReportView, SourceView, View, reveal_text
@@ -41,6 +42,7 @@ class Prompt:
     schema: Schema | None
     # What else `user` holds, as data for a program's request file.
     beyond_view: dict[str, Any] = field(default_factory=dict)
+    images: Attached = NO_IMAGES
 
     @property
     def text(self) -> str:
@@ -113,6 +115,14 @@ def compare_prompt(
             "findings": [finding.model_dump(mode="json") for finding in locked],
         },
     )
+
+
+def with_images(prompt: Prompt, images: Attached) -> Prompt:
+    """The text names each image by its hash, so the prompt's own hash covers them."""
+    if not images.hashes:
+        return prompt
+    system, user = f"{prompt.system}\n\n{IMAGES}", _section("Images", images.listing())
+    return replace(prompt, system=system, user=f"{prompt.user}\n\n{user}", images=images)
 
 
 def prompts_digest(version: int = FIRST_PROMPT) -> str:

@@ -6,13 +6,21 @@ from typing import get_args
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.judges.answers import Answer, assess
+from blindpane.core.judges.attachments import Attached, as_recorded
 from blindpane.core.judges.judge import READERS
 from blindpane.core.judges.prompt_texts import WORDINGS
-from blindpane.core.judges.prompts import Prompt, SchemaMode, compare_prompt, findings_prompt
+from blindpane.core.judges.prompts import (
+    Prompt,
+    SchemaMode,
+    compare_prompt,
+    findings_prompt,
+    with_images,
+)
 from blindpane.core.results.ledger import Ledger
 from blindpane.core.storage.events import FIRST_PROMPT, Call, Header, Lock
 from blindpane.core.storage.folder import Study
 from blindpane.core.storage.history import History
+from blindpane.core.storage.image_store import StudyImages
 from blindpane.core.study.case import Report
 from blindpane.core.study.views import View
 
@@ -27,6 +35,7 @@ def recheck_calls(study: Study, ledger: Ledger) -> Iterator[str]:
         text for _, history in ledger.sessions.values() for text in history.guidelines.values()
     )
     known = list(dict.fromkeys([study.settings.guidelines, *logged]))
+    images = StudyImages(study)
     for (name, condition), (header, history) in ledger.sessions.items():
         if header.model.partition(":")[0] not in READERS:
             continue
@@ -35,7 +44,13 @@ def recheck_calls(study: Study, ledger: Ledger) -> Iterator[str]:
             calls[call.case].append(call)
         for case_id in sorted(calls.keys() | history.locks.keys()):
             for fault in _case_faults(
-                study, header, history, case_id=case_id, calls=calls[case_id], known=known
+                study,
+                header,
+                history,
+                case_id=case_id,
+                calls=calls[case_id],
+                known=known,
+                images=images,
             ):
                 yield f"{name}, condition {condition}, case {case_id}: {fault}"
 
@@ -48,6 +63,7 @@ def _case_faults(
     case_id: str,
     calls: list[Call],
     known: Sequence[str],
+    images: StudyImages,
 ) -> Iterator[str]:
     """A call that names no guidelines may have been made under any of the `known` texts."""
     locks = history.locks.get(case_id, [])
@@ -67,7 +83,8 @@ def _case_faults(
         if call.guidelines:
             text = history.guidelines.get(call.guidelines)
             texts = [] if text is None else [text]
-        fault, prompt = _rebuild(call, view, texts=texts, lock=lock, report=case.report)
+        sent = as_recorded(images, view, call.images)
+        fault, prompt = _rebuild(call, view, texts=texts, lock=lock, report=case.report, sent=sent)
         answer = None
         if prompt:
             wrong, answer = _revalidate(call, prompt, header.reviewer)
@@ -88,7 +105,13 @@ def _gave(call: Call, lock: Lock) -> bool:
 
 
 def _rebuild(
-    call: Call, view: View, *, texts: Sequence[str], lock: Lock | None, report: Report
+    call: Call,
+    view: View,
+    *,
+    texts: Sequence[str],
+    lock: Lock | None,
+    report: Report,
+    sent: Attached,
 ) -> tuple[str, Prompt | None]:
     """What is wrong, if no text of the guidelines gives the call's hash, and the prompt."""
     mode, version = call.parameters.get("schema", "ids"), call.prompt or FIRST_PROMPT
@@ -112,11 +135,14 @@ def _rebuild(
             )
         else:
             return "the report was sent with no lock", None
+        prompt = with_images(prompt, sent)
         if prompt.digest == call.input:
             return "", prompt
     suspects = [] if call.guidelines else ["the guidelines, which it does not record,"]
     if call.stage == "compare":
         suspects.append("the report")
+    if call.images:
+        suspects.append("the images folder")
     hint = f"; has someone edited {' or '.join(suspects)} since?" if suspects else ""
     return f"the rebuilt prompt has another hash{hint}", prompt
 

@@ -181,6 +181,7 @@ class Asker:
                 view=view.digest,
                 alias=view.alias,
                 evidence=tuple(record.id for record in view.evidence),
+                images=request.prompt.images.hashes,
                 provider=self._judge.provider,
                 model=self._judge.model,
                 answered_by=reading.answered_by,

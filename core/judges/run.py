@@ -10,11 +10,12 @@ from typing import Any
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.freezing import frozen_prompt_version
+from blindpane.core.judges.attachments import attach
 from blindpane.core.judges.judge import Judge, make_judge
 from blindpane.core.judges.options import RETRIES, TIMEOUT, RunOptions
 from blindpane.core.judges.progress import Progress
 from blindpane.core.judges.prompt_texts import WORDINGS, latest_version
-from blindpane.core.judges.prompts import Prompt, SchemaMode, findings_prompt
+from blindpane.core.judges.prompts import Prompt, SchemaMode, findings_prompt, with_images
 from blindpane.core.judges.retries import Asker
 from blindpane.core.judges.scheduler import RunResult, Scheduler
 from blindpane.core.judges.secrets_warning import secrets_warning
@@ -22,6 +23,7 @@ from blindpane.core.review.protocol import Review
 from blindpane.core.review.workload import Workload
 from blindpane.core.storage.events import FIRST_PROMPT, Call
 from blindpane.core.storage.folder import StrPath, Study
+from blindpane.core.storage.image_store import StudyImages
 from blindpane.core.storage.session_files import logs_of
 from blindpane.core.study.assignment import in_order
 
@@ -37,6 +39,7 @@ def review_with_model(
     max_tokens: int | None = None,
     parameters: Mapping[str, Any] | None = None,
     schema: SchemaMode | None = None,
+    images: bool = False,
     condition: str | None = None,
     only: Collection[str] | None = None,
     limit: int | None = None,
@@ -62,6 +65,7 @@ def review_with_model(
         max_tokens=max_tokens,
         parameters=parameters,
         schema=schema,
+        images=images,
     )
     options = RunOptions(
         condition=condition,
@@ -167,6 +171,7 @@ def first_prompts(
     """The blind requests with their conditions, in order. Nothing is sent or written."""
     conditions = options.conditions(study)
     guidelines, version = study.settings.guidelines, _prompt_version(study, name)
+    images = StudyImages(study)
     mine = options.cases(study).intersection(
         Workload(study).cases_for(name, options.kind, conditions[0])
     )
@@ -178,4 +183,7 @@ def first_prompts(
             continue
         for condition in conditions:
             view = study.view(case_id, condition, case)
-            yield condition, findings_prompt(view, guidelines, judge.schema, version=version)
+            prompt = findings_prompt(view, guidelines, judge.schema, version=version)
+            if judge.sees_images:
+                prompt = with_images(prompt, attach(images, view))
+            yield condition, prompt

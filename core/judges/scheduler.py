@@ -8,14 +8,16 @@ from itertools import zip_longest
 
 from blindpane.core.base.errors import Refused
 from blindpane.core.judges.answers import Answer, assess
+from blindpane.core.judges.attachments import attach, left_out_notice
 from blindpane.core.judges.backlog import Backlog, Errand
 from blindpane.core.judges.judge import Judge
 from blindpane.core.judges.options import RunOptions
 from blindpane.core.judges.progress import Progress
-from blindpane.core.judges.prompts import Prompt, compare_prompt, findings_prompt
+from blindpane.core.judges.prompts import Prompt, compare_prompt, findings_prompt, with_images
 from blindpane.core.judges.replies import ExecutionError, Failure
 from blindpane.core.judges.retries import Asker, Request, describe
 from blindpane.core.review.protocol import OpenCase, Review
+from blindpane.core.storage.image_store import StudyImages
 
 # After a stop, how long answers that are on their way, and paid for, are waited for.
 GRACE_SECONDS = 3.0
@@ -74,6 +76,8 @@ class Scheduler:
         self._backlogs = [Backlog(review, judge, options) for review in reviews]
         self._prompt_version = prompt_version
         self._settings = reviews[0].study.settings
+        self._images = StudyImages(reviews[0].study)
+        self._images_left_out: dict[str, None] = {}
         self._judge = judge
         self._asker = asker
         self._options = options
@@ -108,7 +112,10 @@ class Scheduler:
             replies_without_usage=self._asker.replies_without_usage,
             stopped=self._asker.stopped,
             skipped=tuple(self._skipped),
-            notices=tuple(text for backlog in self._backlogs for text in backlog.review.notices),
+            notices=(
+                *(text for backlog in self._backlogs for text in backlog.review.notices),
+                *self._images_left_out,
+            ),
         )
 
     async def _passes(self) -> None:
@@ -184,6 +191,10 @@ class Scheduler:
         stage, repeat = step
         reviewer = backlog.review.header.reviewer
         prompt = self._prompt(backlog, case, step)
+        if self._judge.sees_images:
+            prompt = with_images(prompt, attached := attach(self._images, case.view))
+            if attached.left_out:
+                self._images_left_out[left_out_notice(case.view, attached)] = None
         earlier = backlog.calls(case, step)
         # An answer can be on disk without its lock, if the run was killed between the two.
         paid = (call for call in earlier if call.outcome == "ok")

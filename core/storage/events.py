@@ -227,6 +227,8 @@ class Call(CaseEvent):
     view: str
     alias: str
     evidence: tuple[str, ...] = ()
+    # The hashes of the images that were sent.
+    images: tuple[str, ...] = ()
     provider: str
     model: str
     answered_by: str | None = None

@@ -115,11 +115,15 @@ class StudyImages(ImageStore):
 
     def among(self, placeholders: Iterable[Placeholder], alias: str) -> list[Placeholder]:
         """Those of a case's placeholders that are images, each with its hash if that is known."""
+        found = self.with_hashes(placeholders, alias)
+        return [p for p in found if p.says_image or (p.sha256 and self.path(p.sha256))]
+
+    def with_hashes(self, placeholders: Iterable[Placeholder], alias: str) -> list[Placeholder]:
         found = list(placeholders)
         if any(p.address for p in found) and (case_id := self._with_side_files.get(alias)):
             hashes = self.side_files(case_id)
             found = [p._replace(sha256=p.sha256 or hashes.get(p.address, "")) for p in found]
-        return [p for p in found if p.says_image or (p.sha256 and self.path(p.sha256))]
+        return found
 
     @cached_property
     def _with_side_files(self) -> dict[str, str]:

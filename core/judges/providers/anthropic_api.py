@@ -54,12 +54,20 @@ async def connect(endpoint: Endpoint, model: str, fields: dict[str, Any]) -> Asy
                     model=model,
                     max_tokens=fields["max_tokens"],
                     system=prompt.system,
-                    messages=[{"role": "user", "content": prompt.user}],
+                    messages=[{"role": "user", "content": _content(prompt)}],
                     extra_body=body,
                 )
             return response.http_response.text
 
         yield send
+
+
+def _content(prompt: Prompt) -> Any:
+    blocks: list[dict[str, Any]] = []
+    for file in prompt.images.files:
+        source = {"type": "base64", "media_type": file.image.media_type, "data": file.base64}
+        blocks += [{"type": "text", "text": file.caption}, {"type": "image", "source": source}]
+    return [{"type": "text", "text": prompt.user}, *blocks] if blocks else prompt.user
 
 
 def _without_bounds(schema: Schema) -> Schema:

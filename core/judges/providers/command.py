@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.judges.prompts import Prompt
@@ -43,7 +44,8 @@ async def connect(words: list[str], reviewer: str) -> AsyncIterator[Send]:
         async def send(prompt: Prompt) -> str:
             with TemporaryDirectory(dir=folder) as scratch:
                 request = Path(scratch, "request.json")
-                request.write_text(_request(prompt, reviewer), encoding="utf-8")
+                images = _copy_images(prompt, Path(scratch))
+                request.write_text(_request(prompt, reviewer, images), encoding="utf-8")
                 return await _run(words, prompt.text, request)
 
         yield send
@@ -53,9 +55,21 @@ def read(raw: str) -> Reading:
     return Reading(text=raw)
 
 
-def _request(prompt: Prompt, reviewer: str) -> str:
+def _copy_images(prompt: Prompt, folder: Path) -> list[dict[str, Any]]:
+    """Copies, as a path into the study would lead to what is withheld."""
+    listed = []
+    for entry, file in zip(prompt.images.listing(), prompt.images.files, strict=True):
+        path = folder / f"image-{file.number}.{file.image.kind}"
+        path.write_bytes(file.image.data)
+        listed.append(entry | {"media_type": file.image.media_type, "path": str(path)})
+    return listed
+
+
+def _request(prompt: Prompt, reviewer: str, images: list[dict[str, Any]]) -> str:
     shown = prompt.view.model_dump(mode="json")
     request = {"reviewer": reviewer, "case": shown.pop("alias"), "stage": prompt.stage}
+    if images:
+        request["images"] = images
     # A view that shows the report has it under the same name, and that one stands.
     return json.dumps(request | prompt.beyond_view | shown | {"schema": prompt.schema})
 

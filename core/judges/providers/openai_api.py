@@ -61,13 +61,23 @@ async def connect(endpoint: Endpoint, model: str, fields: dict[str, Any]) -> Asy
                     model=model,
                     messages=[
                         {"role": "system", "content": prompt.system},
-                        {"role": "user", "content": prompt.user},
+                        {"role": "user", "content": _content(prompt)},
                     ],
                     extra_body=body,
                 )
             return response.http_response.text
 
         yield send
+
+
+def _content(prompt: Prompt) -> Any:
+    """Plain text where there is no image, as not every server takes parts."""
+    parts: list[dict[str, Any]] = []
+    for file in prompt.images.files:
+        url = f"data:{file.image.media_type};base64,{file.base64}"
+        parts.append({"type": "text", "text": file.caption})
+        parts.append({"type": "image_url", "image_url": {"url": url}})
+    return [{"type": "text", "text": prompt.user}, *parts] if parts else prompt.user
 
 
 def read(raw: str) -> Reading:
