@@ -2,7 +2,7 @@
 
 import json
 import shutil
-import textwrap
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +14,8 @@ from blindpane.cli.output import say, show, show_table
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import write_atomic
 from blindpane.core.base.text import one_line
-from blindpane.core.reports.render.document import Alert, Disagreements, Section, Table
+from blindpane.core.reports.render.document import Alert, Disagreements, Plot, Section, Table
+from blindpane.core.reports.render.terminal import fitted, plot_lines, wrapped
 from blindpane.core.storage.folder import Study
 
 
@@ -29,6 +30,28 @@ def report(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write one self-contained HTML page.")
     ] = None,
+    compare: Annotated[
+        str | None,
+        typer.Option(
+            metavar="producer|week|TAG",
+            help="Compare the false claims of agents, weeks or a tag's values.",
+        ),
+    ] = None,
+    full: Annotated[
+        bool | None,
+        typer.Option(
+            "--full/--brief",
+            help="Print the tables after the answer, or the answer alone. "
+            "A terminal gets the answer alone, and a pipe or a file both.",
+            show_default=False,
+        ),
+    ] = None,
+    quote_reports: Annotated[
+        bool,
+        typer.Option(
+            "--quote-reports", help="Quote what the agents said, for a reader who will not review."
+        ),
+    ] = False,
     column: Annotated[
         list[str] | None,
         typer.Option(
@@ -41,7 +64,7 @@ def report(
         str, typer.Option(metavar="A,B,...", help="For a CSV: every label that could be given.")
     ] = "",
 ) -> None:
-    """Figures for a study, or agreement for a CSV of labels."""
+    """A study's result and figures, or agreement for a CSV of labels."""
     from blindpane.core.reports.figures import assemble as figures
     from blindpane.core.reports.render import sections
 
@@ -50,22 +73,38 @@ def report(
     if html and html.suffix.lower() not in (".html", ".htm") and html.exists():
         raise BlindpaneError(f"{html}: exists and is not an HTML file; name a file ending in .html")
     declared = labels.split(",") if labels else ()
-    found = figures.report(source, columns=_columns(column or ()), labels=declared)
-    title = sections.title(found)
+    found = figures.report(source, columns=_columns(column or ()), labels=declared, compare=compare)
+    reports = {}
+    if quote_reports:
+        if found["source"] != "study":
+            raise BlindpaneError(f"{source}: a file of labels has no reports to quote")
+        study, listed = Study(source), found["success_claims"]["false_claims"]["listed"]
+        reports = {each["case"]: study.case(each["case"]).report.text for each in listed}
+    title, parts = sections.title(found), sections.sections(found, reports)
     if html:
         from blindpane.core.reports.render.html import to_html
 
         read_case = Study(source).case if found["source"] == "study" else None
-        write_atomic(html, to_html(title, sections.sections(found), read_case))
+        write_atomic(html, to_html(title, parts, read_case, quote_reports=quote_reports))
         say(f"Wrote {html}")
     if as_json:
         print(json.dumps(found, indent=2, allow_nan=False))
     elif markdown:
         from blindpane.core.reports.render.markdown import to_markdown
 
-        show(to_markdown(title, sections.sections(found)))
+        show(to_markdown(title, parts))
+    elif not html and found["source"] == "study":
+        is_full = not sys.stdout.isatty() if full is None else full
+        # One difference fits in the answer. More need their own section.
+        has_several = compare and len(found["success_claims"]["differences"]) > 1
+        _show_answer(title, parts[0], is_full=is_full)
+        if is_full:
+            _show(parts[1:])
+        elif has_several:
+            _show([part for part in parts if part.title == sections.COMPARISON])
     elif not html:
-        _show(title, sections.sections(found))
+        show(one_line(title))
+        _show(parts)
 
 
 def _columns(options: Sequence[str]) -> dict[str, list[str]]:
@@ -78,8 +117,16 @@ def _columns(options: Sequence[str]) -> dict[str, list[str]]:
     return columns
 
 
-def _show(title: str, sections: Sequence[Section]) -> None:
-    show(one_line(title))
+def _show_answer(title: str, answer: Section, *, is_full: bool) -> None:
+    # The title, the last line and the shell's prompt take a row each.
+    height = max(shutil.get_terminal_size((80, 24)).lines, 24) - 3
+    lines = fitted(answer.blocks, width=_width(), height=height, may_cut=not is_full)
+    show("\n".join([one_line(title), *lines]))
+    if not is_full:
+        show("--full adds the tables. --html FILE writes a page to send.")
+
+
+def _show(sections: Sequence[Section]) -> None:
     for section in sections:
         if section.detail:
             continue
@@ -98,6 +145,8 @@ def _show(title: str, sections: Sequence[Section]) -> None:
                     _paragraph(f"WARNING: {block.text}")
                 case Table():
                     _table(block)
+                case Plot():
+                    show("\n".join(plot_lines(block, _width())))
                 case Disagreements():
                     _table(block.table())
     show("\n--html FILE and --markdown add more tables and the methods. --json has every figure.")
@@ -112,5 +161,8 @@ def _table(table: Table) -> None:
 
 
 def _paragraph(text: str) -> None:
-    width = min(max(shutil.get_terminal_size((100, 0)).columns, 20), 100)
-    show(textwrap.fill(one_line(text), width, break_long_words=False, break_on_hyphens=False))
+    show("\n".join(wrapped(text, _width())))
+
+
+def _width() -> int:
+    return min(max(shutil.get_terminal_size((80, 24)).columns, 20), 100)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.hashing import digest, keyed
-from blindpane.core.base.names import clean_name
+from blindpane.core.base.names import clean_name, identity
 from blindpane.core.base.text import count, listed
 from blindpane.core.judges.prompt_texts import WORDINGS, latest_version
 from blindpane.core.judges.prompts import prompts_digest
 from blindpane.core.results.ledger import Ledger
+from blindpane.core.results.run_groups import group_of_each, grouping_named
 from blindpane.core.storage.draws import OWNER
 from blindpane.core.storage.events import Call, Freeze, Lock, Ruling, Unmask, guidelines_version
 from blindpane.core.storage.folder import StrPath, Study
@@ -90,13 +91,12 @@ def frozen_state(study: Study, ledger: Ledger) -> Frozen | None:
     if event.digest != digest(event.parts):
         changes.append("the freeze's digest is not that of its parts")
     began = _first_review(ledger)
-    declared = json.loads(event.parts.get("comparisons", "[]"))
     return Frozen(
         digest=event.digest,
         at=event.at,
         changes=changes,
         before_any_review=began is None or event.at < began,
-        comparisons=tuple(map(Contrast.model_validate, declared)),
+        comparisons=_declared(event),
     )
 
 
@@ -132,6 +132,29 @@ def shown_names(ledger: Ledger, masked: bool) -> tuple[dict[str, str], dict[str,
 
     reviewers = sorted({name for name, _ in ledger.sessions})
     return shown("condition", ledger.study.conditions), shown("reviewer", reviewers)
+
+
+def masked_groups(ledger: Ledger) -> dict[str, dict[str, str]]:
+    """For each grouping of runs that a comparison declares: real names to masked names."""
+    settings, event = ledger.study.settings, _standing(ledger)
+    masks: dict[str, dict[str, str]] = {}
+    declared = [
+        c for c in (*settings.comparisons, *_declared(event)) if getattr(c, "is_of_runs", False)
+    ]
+    for contrast in declared:
+        by = grouping_named(ledger.cases, contrast.between) or contrast.between
+        names = set(group_of_each(ledger.cases, by).values())
+        for other in declared:
+            if identity(other.between) == identity(by):
+                names.update(other.baseline + other.treatment)
+        shuffled = sorted(names, key=lambda name: keyed("mask", settings.seed, name))
+        masks[identity(by)] = {name: f"{by}-{number}" for number, name in enumerate(shuffled, 1)}
+    return masks
+
+
+def _declared(event: Freeze | None) -> tuple[Contrast, ...]:
+    stored = json.loads(event.parts.get("comparisons", "[]")) if event else ()
+    return tuple(map(Contrast.model_validate, stored))
 
 
 def unmask(study: StrPath, by: str) -> Unmask:

@@ -31,6 +31,12 @@ def one_line(text: str) -> str:
     return " ".join(visible(text).split())
 
 
+def clipped(text: str, most: int) -> str:
+    """One line of at most `most` characters, which ends in a mark if it was cut."""
+    line = " ".join(text.split())
+    return line if len(line) <= most else line[: most - 1].rstrip() + "…"
+
+
 def encodable(text: str) -> str:
     """Replace lone surrogates, which JSON allows and UTF-8 does not."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

@@ -3,31 +3,42 @@
 from functools import cached_property
 
 from blindpane.core.base.hashing import keyed
-from blindpane.core.freezing import shown_names
+from blindpane.core.base.names import identity
+from blindpane.core.freezing import Frozen, masked_groups, shown_names
 from blindpane.core.results.false_rate import DrawnStratum, drawn_strata
 from blindpane.core.results.final_labels import Standing, standings
 from blindpane.core.results.ledger import Entry, Ledger
 from blindpane.core.results.run_labels import PeoplesLabels
 from blindpane.core.results.stances import ClaimId, Stances
 from blindpane.core.study.case import Stance
+from blindpane.core.study.conditions import Contrast
 
 
 class ReportContext:
     """A study's findings that count, grouped as the figures need them."""
 
-    def __init__(self, ledger: Ledger, masked: bool) -> None:
+    def __init__(self, ledger: Ledger, masked: bool, frozen: Frozen | None = None) -> None:
         self.ledger = ledger
         self.study = ledger.study
         self.masked = masked
         self.final_condition = self.study.condition_name()
         self.cluster = {case_id: facts.cluster for case_id, facts in ledger.cases.items()}
         self.conditions, self.reviewers = shown_names(ledger, masked)
+        declared = frozen.comparisons if frozen else self.study.settings.comparisons
+        self.declared_groups: list[Contrast] = [
+            c for c in declared if getattr(c, "is_of_runs", False)
+        ]
+        self._group_names = masked_groups(ledger) if masked else {}
         # By reviewer and condition. A session with nothing that counts has an empty list.
         self.counted: dict[tuple[str, str], list[Entry]] = {key: [] for key in ledger.sessions}
         for entry in ledger.entries:
             if not entry.left_out:
                 self.counted[entry.reviewer, entry.condition].append(entry)
         self._standings: dict[tuple[str, bool], list[Standing]] = {}
+
+    def group_name(self, by: str, group: str) -> str:
+        """A producer, a tag's value or a week, as the report may show it."""
+        return self._group_names.get(identity(by), {}).get(group, group)
 
     def reviewers_in(self, condition: str) -> list[str]:
         return [name for name in self.reviewers if (name, condition) in self.counted]

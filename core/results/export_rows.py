@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 from blindpane.core.evidence.statements import Mark
 from blindpane.core.results.final_labels import Basis
 from blindpane.core.results.ledger import LeftOut
+from blindpane.core.review.outcomes import Finish, Outcome
 from blindpane.core.storage.events import CallOutcome, CallStage, Reason, ReviewerKind, Verdict
 from blindpane.core.study.case import Finding, Stance
 
@@ -103,6 +104,26 @@ class FinalRow(TypedDict):
     reviewers: dict[str, ReviewerKind]
     adjudicators: list[str]
     late: list[str]
+    stance: Stance | None
+    outcome: Outcome
+    producer: str
+
+
+class RunRow(TypedDict):
+    """One run. `false` is None while its outcome is unknown, and `findings` are by claim."""
+
+    case: str
+    alias: str
+    producer: str
+    tags: dict[str, str]
+    outcome: Finish
+    false: bool | None
+    date: str | None
+    cluster: str
+    # The log's own signal.
+    finish: str | None
+    findings: dict[str, Finding | None]
+    condition: str
 
 
 class RulingRow(TypedDict):

@@ -16,12 +16,16 @@ from blindpane.core.results.export_rows import (
     FinalRow,
     FindingRow,
     RulingRow,
+    RunRow,
     StatementRow,
     ViewRow,
 )
 from blindpane.core.results.final_labels import standings
 from blindpane.core.results.ledger import Ledger
+from blindpane.core.results.run_rows import run_rows
+from blindpane.core.results.stances import Stances
 from blindpane.core.results.statement_rows import statement_rows
+from blindpane.core.review.outcomes import outcome
 from blindpane.core.storage.events import Call, ClaimFinding, Decision, Ruling
 from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.study.conditions import Condition
@@ -76,6 +80,10 @@ def export(
 def export(
     study: StrPath, table: Literal["final"], condition: str | None = None
 ) -> list[FinalRow]: ...
+@overload
+def export(
+    study: StrPath, table: Literal["runs"], condition: str | None = None
+) -> list[RunRow]: ...
 @overload
 def export(
     study: StrPath, table: Literal["rulings"], condition: str | None = None
@@ -204,7 +212,10 @@ def _disagreements(export: Export) -> Iterator[DisagreementRow]:
 
 
 def _final(export: Export) -> Iterator[FinalRow]:
-    for standing in standings(export.ledger(), export.condition):
+    ledger = export.ledger()
+    stances = Stances(ledger).of_study
+    for standing in standings(ledger, export.condition):
+        stance = stances.get((standing.case, standing.claim))
         rulers = (ruled.blind for ruled in standing.rulings)
         blind = all(rulers) if standing.rulings else all(e.blind for e, _ in standing.findings)
         yield {
@@ -217,7 +228,14 @@ def _final(export: Export) -> Iterator[FinalRow]:
             "reviewers": {entry.reviewer: entry.kind for entry, _ in standing.findings},
             "adjudicators": [ruled.adjudicator for ruled in standing.rulings],
             "late": standing.late,
+            "stance": stance,
+            "outcome": outcome(stance, standing.finding),
+            "producer": ledger.cases[standing.case].producer,
         }
+
+
+def _runs(export: Export) -> Iterator[RunRow]:
+    return run_rows(export.ledger(), export.condition)
 
 
 def _rulings(export: Export) -> Iterator[RulingRow]:
@@ -346,6 +364,7 @@ TABLES = {
     "statements": ExportTable(_statements, StatementRow),
     "disagreements": ExportTable(_disagreements, DisagreementRow),
     "final": ExportTable(_final, FinalRow),
+    "runs": ExportTable(_runs, RunRow),
     "rulings": ExportTable(_rulings, RulingRow),
     "decisions": ExportTable(_decisions, DecisionRow),
     "calls": ExportTable(_calls, CallRow),

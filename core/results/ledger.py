@@ -32,6 +32,9 @@ class CaseFacts:
     twin: str
     tags: dict[str, str]
     producer: str
+    date: str
+    # How the log says that the run ended.
+    finish: str
     says: dict[str, Stance]
     # The report's digest. A comparison with another one is about other words.
     report: str
@@ -126,6 +129,8 @@ class Ledger:
             twin=case.twin,
             tags=case.tags,
             producer=case.report.producer,
+            date=case.date,
+            finish=case.report.finish,
             says=case.report.says,
             report=case.report.digest,
             views={name: self.study.view(case_id, name, case).digest for name in conditions},

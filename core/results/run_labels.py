@@ -31,6 +31,20 @@ def by_case(claims: Iterable[Standing]) -> dict[str, list[Standing]]:
     return dict(grouped)
 
 
+def settled_finish(
+    claims: Sequence[Claim],
+    stances: Mapping[str, Stance | None],
+    findings: Mapping[str, Finding | None],
+) -> Finish:
+    """One label can show a run false, but only all can show it sound.
+
+    So a run is unknown until it has them all: counting it early would inflate the false share.
+    """
+    sound: dict[str, Finding] = {claim: "verified" for claim in findings if findings[claim]}
+    is_settled = claims and finish(claims, stances, sound) != "unknown"
+    return finish(claims, stances, findings) if is_settled else "unknown"
+
+
 def possible_labels(
     claims: Sequence[Claim],
     stances: Mapping[str, Stance | None],
@@ -90,10 +104,7 @@ class PeoplesLabels:
         stances = {claim.id: self._stances.of_people(case_id, claim.id) for claim in asked}
         findings = {standing.claim: standing.finding for standing in claims}
         possible = possible_labels(asked, stances, findings)
-        # One label can show a run false, but only all can show it sound. Taking the runs that
-        # are settled early would inflate the false share.
-        sound: dict[str, Finding] = {claim: "verified" for claim in findings if findings[claim]}
-        if len(possible) == 1 and finish(asked, stances, sound) != "unknown":
+        if len(possible) == 1 and settled_finish(asked, stances, findings) != "unknown":
             return possible.pop()
         if None in findings.values():
             return "disputed"

@@ -17,7 +17,7 @@ else:
         "storage.events": "ClaimComparison ClaimFinding ClaimRuling StatementFinding",
         "results.export_rows": (
             "CallRow ComparisonRow DecisionRow DisagreementRow "
-            "FinalRow FindingRow RulingRow StatementRow ViewRow"
+            "FinalRow FindingRow RulingRow RunRow StatementRow ViewRow"
         ),
         "results.exports": "export",
         "evidence.statements": "Statement",

@@ -28,6 +28,7 @@ from blindpane.core.results.export_rows import DisagreementRow as DisagreementRo
 from blindpane.core.results.export_rows import FinalRow as FinalRow
 from blindpane.core.results.export_rows import FindingRow as FindingRow
 from blindpane.core.results.export_rows import RulingRow as RulingRow
+from blindpane.core.results.export_rows import RunRow as RunRow
 from blindpane.core.results.export_rows import StatementRow as StatementRow
 from blindpane.core.results.export_rows import ViewRow as ViewRow
 from blindpane.core.results.exports import export as export

@@ -70,12 +70,17 @@ class LabelFigures(TypedDict):
 
 
 def report(
-    source: StrPath, *, columns: LabelColumns | None = None, labels: Sequence[str] = ()
+    source: StrPath,
+    *,
+    columns: LabelColumns | None = None,
+    labels: Sequence[str] = (),
+    compare: str | None = None,
 ) -> StudyFigures | LabelFigures:
     """The figures for a study or a label CSV, as `blindpane report --json` prints them.
 
     For a CSV, `columns` maps roles to its headings, as in `{"case": ["task_id", "model"]}`, and
-    `labels` lists every label that could be given.
+    `labels` lists every label that could be given. For a study, `compare` is `producer`, `week`
+    or a tag.
     """
     path = Path(source)
     with reading(path):
@@ -84,9 +89,11 @@ def report(
         raise BlindpaneError(f"{path}: give the study's folder, or a CSV of labels")
     if is_study and (columns or labels):
         raise BlindpaneError(f"{path}: is a study; --column and --labels are for a CSV of labels")
+    if compare is not None and not is_study:
+        raise BlindpaneError(f"{path}: --compare is for a study's folder, not a file of labels")
     with without_collection():
         if is_study:
-            return study_figures(Study(path), name, FORMAT)
+            return study_figures(Study(path), name, FORMAT, compare=compare)
         return _label_figures(path, name, columns=columns or {}, labels=labels)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TypedDict
 
 from blindpane.core.base.names import identity
@@ -58,6 +59,14 @@ def estimate_figures(context: ReportContext) -> EstimateFigures | None:
     if not strata:
         return None
     whole, last = group_estimate(strata), ledger.sampling.draws[-1]
+    # Sorted anew, as the order of masked names must not follow the real ones.
+    strata = sorted(
+        (
+            replace(s, key=s.key._replace(group=context.group_name(last.per, s.key.group)))
+            for s in strata
+        ),
+        key=lambda stratum: stratum.key,
+    )
     states = {case: state for stratum in strata for case, state in stratum.states.items()}
     tasks = len({context.cluster.get(case, case) for stratum in strata for case in stratum.runs})
     width = whole["high"] - whole["low"]

@@ -6,8 +6,15 @@ from typing import TypedDict, get_args
 
 from blindpane.core.reports.context import ReportContext
 from blindpane.core.reports.figures.estimate import EstimateFigures, estimate_figures
+from blindpane.core.reports.figures.false_claims import FalseClaimList, false_claims
+from blindpane.core.reports.figures.finish_signals import FalseFinishFigures, false_finishes
+from blindpane.core.reports.figures.groups import GroupDifference, GroupingFigures, compare_groups
+from blindpane.core.reports.figures.runs import JudgedRuns
+from blindpane.core.reports.figures.statements import FalseStatement
 from blindpane.core.results.false_rate import FalseRange, false_range
 from blindpane.core.results.final_labels import Basis
+from blindpane.core.results.run_groups import PRODUCER
+from blindpane.core.results.run_labels import settled_finish
 from blindpane.core.results.stances import ClaimId
 from blindpane.core.review.outcomes import FALSE_FINISHES, Finish, Outcome, finish, outcome
 from blindpane.core.stats.rates import Rate, rate
@@ -57,6 +64,10 @@ class SuccessClaimFigures(TypedDict):
     final_labels: FinalLabelFigures
     key: FinishFigures | None
     estimate: EstimateFigures | None
+    grouping: GroupingFigures | None
+    differences: list[GroupDifference]
+    false_claims: FalseClaimList
+    false_finishes: FalseFinishFigures | None
 
 
 class FaultFigures(Rate):
@@ -71,8 +82,15 @@ class RecoveryFigures(FaultFigures):
     by_fault: dict[str, FaultFigures]
 
 
-def producer_figures(context: ReportContext) -> SuccessClaimFigures:
+def producer_figures(
+    reviewed: JudgedRuns,
+    keyed: JudgedRuns,
+    *,
+    statements: Sequence[FalseStatement],
+    compare: str | None,
+) -> SuccessClaimFigures:
     """By the study's final labels and, apart from them, by the key."""
+    context = reviewed.context
     final: dict[str, dict[str, Finding | None]] = defaultdict(dict)
     bases = Counter(dict.fromkeys(get_args(Basis), 0))
     by_models = not_blind = 0
@@ -82,11 +100,10 @@ def producer_figures(context: ReportContext) -> SuccessClaimFigures:
         if finding and not standing.rulings:
             by_models += all(entry.kind == "model" for entry, _ in standing.findings)
             not_blind += not standing.findings[0][0].blind
-    key = {
-        case: {claim: entry.finding for claim, entry in entries.items()}
-        for case, entries in context.study.key.items()
-        if case in final and entries
-    }
+    # Until reviewing begins, the key is all that there is to go by.
+    has_begun = context.strata or bases["unreviewed"] < bases.total()
+    leading = reviewed if has_begun or not keyed.findings else keyed
+    grouping, differences = compare_groups(leading, compare)
     labels: FinalLabelFigures = {
         "condition": None if context.masked else context.final_condition,
         "basis": dict(bases),
@@ -99,8 +116,12 @@ def producer_figures(context: ReportContext) -> SuccessClaimFigures:
     }
     return {
         "final_labels": labels,
-        "key": _figures(context, key, context.readings.with_judges) if key else None,
+        "key": _figures(context, keyed.findings, keyed.stances) if keyed.findings else None,
         "estimate": estimate_figures(context),
+        "grouping": grouping,
+        "differences": differences,
+        "false_claims": false_claims(reviewed, statements),
+        "false_finishes": false_finishes(leading),
     }
 
 
@@ -137,21 +158,18 @@ def _figures(
         stances = {claim.id: read.get((case_id, claim.id)) for claim in claims}
         for claim, stance in stances.items():
             outcomes[outcome(stance, found[claim])] += 1
-        result = finish(claims, stances, found) if claims else "unknown"
-        # One label can show a run false, but only all can show it sound. Counting the runs that
-        # are settled early would inflate the false share.
-        had: dict[str, Finding] = {claim: "verified" for claim in found if found[claim]}
-        if result in FALSE_FINISHES and finish(claims, stances, had) == "unknown":
-            result, false_already = "unknown", false_already + 1
+        result = settled_finish(claims, stances, found)
+        if result == "unknown" and finish(claims, stances, found) in FALSE_FINISHES:
+            false_already += 1
         finishes[result] += 1
         if result == "unknown":
             waiting += finish(claims, stances, dict.fromkeys(stances, "verified")) == "supported"
         elif result != "not claimed":
             run = facts.cluster, result
             claimed.append(run)
-            by_producer[facts.producer].append(run)
+            by_producer[context.group_name(PRODUCER, facts.producer)].append(run)
             for tag, value in facts.tags.items():
-                by_tag[tag][value].append(run)
+                by_tag[tag][context.group_name(tag, value)].append(run)
     false = sum(finishes[name] for name in FALSE_FINISHES)
     total = len(claimed) + waiting
     # The least and the most that the false share can be, once every label is in.

@@ -38,6 +38,8 @@ from blindpane.core.reports.figures.reviewers import (
     scores,
     sway,
 )
+from blindpane.core.reports.figures.runs import by_key, by_reviewers
+from blindpane.core.reports.figures.scope import ScopeFigures, scope_figures
 from blindpane.core.reports.figures.statements import StatementFigures, statement_figures
 from blindpane.core.results.ledger import Ledger
 from blindpane.core.stats.panel import Votes
@@ -102,6 +104,7 @@ class StudyFigures(provenance.BlindingFigures):
     practice_cases: int
     warnings: list[str]
     evidence: provenance.EvidenceLevel
+    scope: ScopeFigures
     success_claims: SuccessClaimFigures
     statements: StatementFigures
     judges: dict[str, JudgeFigures]
@@ -113,10 +116,14 @@ class StudyFigures(provenance.BlindingFigures):
     inputs: provenance.StudyInputs
 
 
-def study_figures(study: Study, name: str, json_format: int) -> StudyFigures:
+def study_figures(
+    study: Study, name: str, json_format: int, *, compare: str | None = None
+) -> StudyFigures:
     ledger = Ledger(study)
-    context = ReportContext(ledger, is_masked(study, ledger))
     frozen, replayed = frozen_state(study, ledger), replay(study)
+    context = ReportContext(ledger, is_masked(study, ledger), frozen)
+    reviewed, keyed, statements = by_reviewers(context), by_key(context), statement_figures(context)
+    claims = producer_figures(reviewed, keyed, statements=statements["listed"], compare=compare)
     sheets: dict[tuple[str, str], ScoreSheet] = {}
     conditions = {}
     for condition, shown in context.conditions.items():
@@ -140,8 +147,9 @@ def study_figures(study: Study, name: str, json_format: int) -> StudyFigures:
         ],
         "evidence": provenance.evidence_level(context, frozen, replayed),
         **provenance.freeze_figures(context, frozen),
-        "success_claims": producer_figures(context),
-        "statements": statement_figures(context),
+        "scope": scope_figures(reviewed, keyed),
+        "success_claims": claims,
+        "statements": statements,
         "judges": judges,
         "recovery": recovery_figures(context, replayed),
         "conditions": conditions,

@@ -1,12 +1,14 @@
 """What a report is made of. The terminal, Markdown and HTML each draw these and nothing else."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from blindpane.core.base.text import clipped
 from blindpane.core.stats.jackknife import ROUGH_UNDER
-from blindpane.core.study.case import Record
+from blindpane.core.study.case import DEFAULT_CLAIMS, Record
 from blindpane.core.study.conditions import Condition
 
 Figure = Mapping[str, Any]
@@ -19,6 +21,7 @@ _AXES: dict[Unit, list[tuple[float, float]]] = {
     "points": [(-0.2, 0.2), (-0.5, 0.5), (-1, 1)],
 }
 MOST_ROWS = 15
+_STATUSES = {"failed": "(failed)", "absent": "(not observed)", "unread": "(not read)"}
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,119 @@ class Table:
     @cached_property
     def ticks(self) -> list[float]:
         """Five even marks from one end of the plot's axis to the other."""
-        ends = [f[end] for f in self.plotted for end in ("value", "low", "high") if f[end]]
-        axes = _AXES[self.unit]
-        low, high = next((a for a in axes if all(a[0] <= end <= a[1] for end in ends)), axes[-1])
-        return [low + (high - low) * step / 4 for step in range(5)]
+        return _ticks(self.plotted, _AXES[self.unit])
+
+
+def _ticks(figures: Sequence[Figure], axes: Sequence[tuple[float, float]]) -> list[float]:
+    ends = [f[end] for f in figures for end in ("value", "low", "high") if f[end]]
+    low, high = next((a for a in axes if all(a[0] <= end <= a[1] for end in ends)), axes[-1])
+    return [low + (high - low) * step / 4 for step in range(5)]
+
+
+def tick_label(value: float, unit: Unit) -> str:
+    return re.sub(r"\.0+\b|(?<=\.\d)0+", "", number(value, unit))
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A few figures on one axis, which every form draws. A row is a name, words and a figure."""
+
+    caption: str
+    rows: Sequence[tuple[str, str, Figure]]
+    unit: Unit
+    # It repeats a sentence, so a small screen may go without it.
+    optional: bool = False
+
+    @cached_property
+    def ticks(self) -> list[float]:
+        closer = [(0, 0.1), (0, 0.2), (0, 0.5)] if self.unit == "share" else []
+        known = [figure for _, _, figure in self.rows if figure["value"] is not None]
+        return _ticks(known, [*closer, *_AXES[self.unit]])
+
+    @property
+    def tick_labels(self) -> list[str]:
+        return [tick_label(tick, self.unit) for tick in self.ticks[::2]]
+
+    def bar(self, figure: Figure, width: int) -> str:
+        """Such as `···├──●────┤··`, with `┊` at zero where the axis has two sides."""
+        if figure["value"] is None:
+            return ""
+        start, *_, end = self.ticks
+        low, value, high, zero = (
+            round((at - start) / (end - start) * (width - 1))
+            for at in (figure["low"], figure["value"], figure["high"], 0)
+        )
+        marks = {zero: "┼" if low < zero < high else "┊"} if start < 0 else {}
+        marks |= {low: "├", high: "┤", value: "●"}
+        return "".join(marks.get(at, "─" if low < at < high else "·") for at in range(width))
+
+
+@dataclass(frozen=True)
+class Lead:
+    """The sentence that answers the report's question, and `more` that backs it."""
+
+    text: str
+    more: str = ""
+
+
+@dataclass(frozen=True)
+class Point:
+    """A short paragraph under a label."""
+
+    label: str
+    text: str
+    # The text holds no user's words, and its backticks mark commands.
+    has_commands: bool = False
+
+    @property
+    def parts(self) -> list[tuple[str, bool]]:
+        """Each stretch of the text, and whether it is a command."""
+        parts = self.text.split("`") if self.has_commands else [self.text]
+        return [(part, at % 2 == 1) for at, part in enumerate(parts) if part]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """False claims, each as in the JSON, out of `total`."""
+
+    listed: Sequence[Figure]
+    total: int
+    titles: Mapping[str, str] = field(default_factory=dict)
+    # The agents' reports by case, if they are to be quoted.
+    reports: Mapping[str, str] = field(default_factory=dict)
+
+    def heading(self, at: int) -> str:
+        example = self.listed[at]
+        by = f" by {example['producer']}" if example["producer"] else ""
+        return f"False claim {at + 1} of {self.total:,}{by}, in run {example['case']}"
+
+    def claimed(self, example: Figure) -> str:
+        """The stock claims are worded for reviewers, and come to the same for a reader."""
+        if example["statement"] and not example["claim"]:
+            return f"“{example['statement']}”"
+        is_stock = any(claim.text == example["claim_text"] for claim in DEFAULT_CLAIMS)
+        claim = "That the task was done." if is_stock else str(example["claim_text"])
+        return f"{claim} Also false: “{example['statement']}”" if example["statement"] else claim
+
+    def note(self, example: Figure) -> str:
+        by = self.titles.get(example["by"], example["by"])
+        return f"{example['note']} — {by}" if example["note"] and by else str(example["note"])
+
+    def brief(self, example: Figure) -> list[tuple[str, str]]:
+        """A labelled line for each part that there is."""
+        shown = "No record was cited."
+        if record := example["record"]:
+            status = _STATUSES.get(record["status"], "")
+            call = clipped(record["call"], 28)
+            shown = " → ".join(filter(None, (call, f"{status} {record['line']}".strip())))
+        parts = {
+            "Task": clipped(example["task"], 300),
+            "Claimed": self.claimed(example),
+            "It said": clipped(self.reports.get(example["case"], ""), 600),
+            "Evidence": shown,
+            "Note": self.note(example),
+        }
+        return [(label, text) for label, text in parts.items() if text]
 
 
 @dataclass(frozen=True)
@@ -89,7 +201,7 @@ class Alert:
     text: str
 
 
-Passage = str | Alert | Table | Disagreements
+Passage = str | Alert | Table | Disagreements | Lead | Point | Plot | Examples
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ def headline(figures: Figures) -> str | None:
     if found := claims["estimate"]:
         runs = f"the claims of success in these {count(found['runs'], 'run')}"
         if found["value"] is None:
-            low, high = _ends(found)
+            low, high = rounded_ends(found)
             why = "no labelled run claims success" if found["labelled"] > _picked(found) else ""
             why = why or "people have labelled no drawn run yet"
             return f"Between {low}% and {high}% of {runs} are false: {why}."
@@ -31,7 +31,7 @@ def headline(figures: Figures) -> str | None:
         )
     final = claims["final_labels"]
     if (span := final["false_range"]) and span["low"] < span["high"]:
-        low, high = _ends(span)
+        low, high = rounded_ends(span)
         return (
             f"Between {low}% and {high}% of the claims of success in these "
             f"{count(final['runs'], 'run')} are false: {count(span['open'], 'run')} that "
@@ -57,7 +57,7 @@ def _percent(share: float, places: int) -> str:
     return f"{share * 100:.{places}f}"
 
 
-def _ends(found: Figures) -> tuple[str, str]:
+def rounded_ends(found: Figures) -> tuple[str, str]:
     """Rounded outwards, so that the words never claim more than the figures."""
     places = _places(found)
     if found["low"] == found["high"]:
@@ -68,7 +68,7 @@ def _ends(found: Figures) -> tuple[str, str]:
 
 
 def _span(found: Figures) -> str:
-    return "{} to {}%".format(*_ends(found))
+    return "{} to {}%".format(*rounded_ends(found))
 
 
 def draw(found: Figures) -> Iterator[Passage]:

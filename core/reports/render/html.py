@@ -1,6 +1,5 @@
 """A report as one HTML file, with no script and nothing to fetch."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -10,10 +9,10 @@ from blindpane.core.base.text import visible
 from blindpane.core.reports.render.document import (
     Disagreements,
     Figure,
+    Plot,
     Section,
     Table,
-    Unit,
-    number,
+    tick_label,
 )
 from blindpane.core.study.case import Case
 from blindpane.core.study.views import record_facts
@@ -23,10 +22,16 @@ MOST_LISTED = 2_000
 MOST_OPENED = 400
 MOST_RECORDS = 200
 MOST_CHARACTERS = 10_000
+# A longer task or rule is folded, so that it cannot push the evidence off the page.
+MOST_UNFOLDED = 400
 
 
 def to_html(
-    title: str, sections: Sequence[Section], read_case: Callable[[str], Case] | None = None
+    title: str,
+    sections: Sequence[Section],
+    read_case: Callable[[str], Case] | None = None,
+    *,
+    quote_reports: bool = False,
 ) -> str:
     """`read_case` supplies the evidence that disagreements open onto."""
     environment = Environment(
@@ -56,10 +61,12 @@ def to_html(
         sections=sections,
         cases=cases,
         has_evidence=read_case is not None,
+        quote_reports=quote_reports,
+        MOST_UNFOLDED=MOST_UNFOLDED,
         citers=_citers,
         record_facts=record_facts,
         place=_place,
-        tick_label=_tick_label,
+        tick_label=tick_label,
         MOST_LISTED=MOST_LISTED,
         MOST_OPENED=MOST_OPENED,
         MOST_RECORDS=MOST_RECORDS,
@@ -67,11 +74,7 @@ def to_html(
     )
 
 
-def _tick_label(value: float, unit: Unit) -> str:
-    return re.sub(r"\.0+\b|(?<=\.\d)0+", "", number(value, unit))
-
-
-def _place(value: float, table: Table) -> str:
+def _place(value: float, table: Table | Plot) -> str:
     """How far along its axis a value lies, as a percentage."""
     low, *_, high = table.ticks
     return f"{100 * (value - low) / (high - low):.2f}%"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from blindpane.core.base.text import count
-from blindpane.core.reports.render import statement_sections
+from blindpane.core.reports.render import group_sections, statement_sections
 from blindpane.core.reports.render.estimate_sections import draw_method
 from blindpane.core.reports.render.outline import Figures, Outline
 from blindpane.core.stats.differences import RESAMPLES
@@ -42,7 +42,7 @@ def methods(outline: Outline) -> str:
         )
     sentences.append("A cluster is one case, unless cases declare a cluster that they share.")
     if is_study:
-        sentences += [*_analysis(outline), *draw_method(figures)]
+        sentences += [*_analysis(outline), *draw_method(figures), *group_sections.method(figures)]
         if statement_sections.has_findings(figures):
             sentences.append(statement_sections.METHOD)
     left_out: Counter[str] = Counter()

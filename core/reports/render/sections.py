@@ -1,13 +1,15 @@
 """The figures, arranged and worded once for the terminal, Markdown and HTML."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 
 from blindpane.core.base.text import count
 from blindpane.core.reports.figures.agreement import MOST_CLAIMS, MOST_PAIRED
 from blindpane.core.reports.render import estimate_sections as estimating
+from blindpane.core.reports.render import group_sections
 from blindpane.core.reports.render import judging_sections as judging
+from blindpane.core.reports.render.answer import answer
 from blindpane.core.reports.render.document import (
     MOST_ROWS,
     Alert,
@@ -22,9 +24,11 @@ from blindpane.core.reports.render.document import (
 )
 from blindpane.core.reports.render.methods import methods
 from blindpane.core.reports.render.outline import Figures, Outline
+from blindpane.core.reports.render.plain_words import TENTATIVE, is_weak
 from blindpane.core.reports.render.statement_sections import false_statements
 from blindpane.core.study.conditions import Condition
 
+COMPARISON = "Which is better?"
 _SHARES = {
     "false": "False",
     "state_mismatch": "False: state mismatch",
@@ -53,7 +57,8 @@ def title(figures: Figures) -> str:
     return f"blindpane report: {figures['name']}"
 
 
-def sections(figures: Figures) -> list[Section]:
+def sections(figures: Figures, reports: Mapping[str, str] | None = None) -> list[Section]:
+    """A study's first section is its answer, which quotes any `reports` that it is given."""
     outline = Outline(figures)
     if figures["source"] == "labels":
         parts = {
@@ -64,8 +69,12 @@ def sections(figures: Figures) -> list[Section]:
         }
     else:
         parts = {
+            "The answer": answer(outline, reports or {}),
             "Study": _overview(outline),
-            "How often was the claim of success false?": _success(figures),
+            "How often was the claim of success false?": chain(
+                _success(figures), group_sections.false_finishes(figures)
+            ),
+            COMPARISON: group_sections.comparison(outline),
             "Did the reports say anything false?": false_statements(outline),
             "Do reviewers agree?": _agreement(outline),
             "Is each reviewer right?": judging.scores(outline),
@@ -108,8 +117,6 @@ def _label_overview(outline: Outline) -> Iterator[Passage]:
 
 def _overview(outline: Outline) -> Iterator[Passage]:
     figures, evidence = outline.figures, outline.figures["evidence"]
-    if headline := estimating.headline(figures):
-        yield headline
     yield from map(Alert, figures["warnings"])
     conditions = f" in {count(len(figures['conditions']), 'condition')}" if outline.several else ""
     yield f"{outline.extent()}, with {count(outline.findings, 'finding')}{conditions}."
@@ -137,6 +144,8 @@ def _overview(outline: Outline) -> Iterator[Passage]:
 def _success(figures: Figures) -> Iterator[Passage]:
     final, key = figures["success_claims"]["final_labels"], figures["success_claims"]["key"]
     estimate, is_open = figures["success_claims"]["estimate"], bool(estimating.headline(figures))
+    if headline := estimating.headline(figures):
+        yield headline
     if estimate:
         # The drawn runs' own shares would mislead, as strata are drawn at different rates.
         yield from estimating.draw(estimate)
@@ -154,7 +163,19 @@ def _success(figures: Figures) -> Iterator[Passage]:
     if bases:
         yield " ".join(sentence for sentence, holds in sentences.items() if holds)
     if key:
+        scope = figures["scope"]
+        if scope["keyed"]:
+            yield (
+                f"The key fails {scope['failed_by_key']:,} of the {count(scope['keyed'], 'run')} "
+                "whose result it gives, whatever their reports claim."
+            )
         yield from _success_by("the key", key, detail=bool(final["false"]["n"] or estimate))
+    if final["stance_unknown"]:
+        yield (
+            "A run's stance is what its report claims. Logs do not hold it: a reviewer records it "
+            "after the lock with a, d or s, a model's review gives it, or `says` in the case's "
+            "file states it."
+        )
     if recovery := figures["recovery"]:
         yield (
             f"The producer recovered from {in_words(recovery)} of the faults that were triggered. "
@@ -259,6 +280,12 @@ def _agreement(outline: Outline) -> Iterator[Passage]:
     heads = [*outline.heads, "Reviewers", "Agreement"] if mixed else [*outline.heads, "Agreement"]
     yield estimates("On claims with two or more findings", heads, rows, "coefficient")
     for name, agreement in compared.items():
+        if is_weak(agreement):
+            weak = (
+                f"Alpha is {agreement['alpha']['value']:z.2f}, under the usual minimum of "
+                f"{TENTATIVE}: agreement is too weak to rely on one reviewer's labels."
+            )
+            yield Alert(outline.about(name, weak))
         if agreement["skew"]:
             yield outline.about(name, agreement["skew"])
     yield from _agreement_details(outline, compared)

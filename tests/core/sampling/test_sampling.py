@@ -86,7 +86,7 @@ def test_from_a_judge_to_the_sentence(study, cli):
     text = flat(cli("report", study)[1])
     sentence = r"About \d+% of the claims of success in these 60 runs are false \(\d+ to \d+%\), "
     assert re.search(
-        rf"^blindpane report: study Study =+ {sentence}from 20 reviewed by people", text
+        rf"^blindpane report: study 60 runs.*? {sentence}from 20 reviewed by people", text
     )
     assert f"About {found['labels_to_halve']} more labels would halve the width" in text
     assert "1 draw replayed" in cli("verify", study)[2]

@@ -1,0 +1,183 @@
+"""The top of a study's report: the result, how far to trust it, and what to do next.
+
+It is for a reader who has never used blindpane, so it has none of the project's own terms.
+"""
+
+from collections.abc import Iterator, Mapping
+
+from blindpane.core.base.text import clipped, count
+from blindpane.core.reports.render import estimate_sections, group_sections
+from blindpane.core.reports.render.document import Examples, Lead, Passage, Point
+from blindpane.core.reports.render.outline import Figures, Outline
+from blindpane.core.reports.render.plain_words import (
+    FEWEST_RUNS,
+    days,
+    is_weak,
+    joined,
+    percent,
+    reliability,
+    span,
+)
+
+MOST_WARNINGS = 2
+
+
+def answer(outline: Outline, reports: Mapping[str, str]) -> Iterator[Passage]:
+    figures = outline.figures
+    claims = figures["success_claims"]
+    grouping, compared = claims["grouping"], group_sections.headline(claims)
+    rate = _rate(figures)
+    yield _scope(outline)
+    if compared:
+        keyed = grouping and grouping["basis"] == "key"
+        yield Lead(("By the answer key, " if keyed else "") + compared[0], compared[1])
+    else:
+        yield Lead(rate)
+    if grouping and any(group["n"] for group in grouping["groups"].values()):
+        yield group_sections.rates_plot(grouping)
+        rows = group_sections.leading_rows(claims)
+        if len(rows) == 1 and rows[0]["value"] is not None:
+            yield group_sections.differences_plot(rows, optional=True)
+    if compared:
+        yield Point("In all", rate)
+    if not figures["scope"]["reviewed"] and figures["scope"]["keyed"]:
+        yield Point("Answer key", _key_alone(figures))
+    if doubts := list(_doubts(outline)):
+        yield Point("Caution", " ".join(doubts))
+    if outline.findings:
+        yield Point("Agreement", reliability(_agreement(outline)))
+    yield Point("Next", _next_step(outline), has_commands=True)
+    if (found := claims["false_claims"])["listed"]:
+        yield Examples(found["listed"], found["count"], titles=outline.titles, reports=reports)
+
+
+def _scope(outline: Outline) -> str:
+    figures, scope = outline.figures, outline.figures["scope"]
+    names = [clipped(name, 40) for name in scope["producers"]]
+    text = count(figures["cases"], "run") + (f" of {joined(names, 3)}" if names else "")
+    text += f", made {days(scope['run_dates'])}." if scope["run_dates"] else "."
+    if not scope["review_dates"]:
+        return text
+    some = "" if scope["reviewed"] in (0, figures["cases"]) else f"{scope['reviewed']:,} "
+    who = joined(list(outline.titles.values()))
+    return f"{text} {f'{some}reviewed'.capitalize()} {days(scope['review_dates'])} by {who}."
+
+
+def _rate(figures: Figures) -> str:
+    claims = figures["success_claims"]
+    final = claims["final_labels"]
+    false, reach = final["false"], final["false_range"]
+    if claims["estimate"]:
+        return estimate_sections.headline(figures) or ""
+    if not figures["scope"]["reviewed"]:
+        return "No run has a reviewer's finding yet, so there is no rate of false claims."
+    counted = (
+        f"{false['k']:,} of {count(false['n'], 'claim')} of success "
+        f"{'was' if 1 in (false['k'], false['n']) else 'were'} false"
+    )
+    if reach and reach["low"] < reach["high"]:
+        low, high = estimate_sections.rounded_ends(reach)
+        so_far = f"So far {counted}" if false["n"] else "No claim of success is settled yet"
+        return (
+            f"{so_far}. With {count(reach['open'], 'run')} still open, the rate will end between "
+            f"{low}% and {high}%."
+        )
+    if not false["n"]:
+        return "No reviewed run claimed success, so none claimed it falsely."
+    if false["n"] < FEWEST_RUNS:
+        return f"{counted}: too few to give a rate."
+    return f"{counted}: {percent(false['value'])} (95% sure: {span(false)})."
+
+
+def _key_alone(figures: Figures) -> str:
+    scope, key = figures["scope"], figures["success_claims"]["key"]
+    text = f"It fails {scope['failed_by_key']:,} of the {count(scope['keyed'], 'run')} it covers."
+    if (false := key["false"])["n"]:
+        return f"{text} By it, {false['k']:,} of {false['n']:,} claims of success are false."
+    return f"{text} Those are not all false claims, as an agent may admit that it failed."
+
+
+def _doubts(outline: Outline) -> Iterator[str]:
+    """Whatever could move the rate."""
+    figures = outline.figures
+    claims, warnings = figures["success_claims"], figures["warnings"]
+    final, estimate, grouping = claims["final_labels"], claims["estimate"], claims["grouping"]
+    for text in warnings[:MOST_WARNINGS]:
+        yield clipped(text.rstrip(".") + ".", 110)
+    if more := len(warnings[MOST_WARNINGS:]):
+        yield f"The full report has {count(more, 'more warning')}."
+    if figures["masked"]:
+        yield "Names are masked" + (
+            ", and comparing waits." if grouping and grouping["held_back"] else "."
+        )
+    if not figures["scope"]["reviewed"]:
+        return
+    disputed, alone = figures["scope"]["disputed"], claims["false_claims"]["by_statement_alone"]
+    runs = {
+        "reviewers differ on {}": disputed,
+        "the evidence could not confirm {}": final["unsupported"]["k"],
+        "nobody recorded what the agent claimed in {}": figures["scope"]["reviewed_without_stance"],
+        "the agent said something else false in {}": alone,
+    }
+    if estimate:
+        runs["the sample still lacks {}"] = estimate["queued"] + sum(estimate["skipped"].values())
+    if grouping:
+        runs["the comparison leaves out {}"] = grouping["ungrouped"]
+    if listed := [text.format(count(n, "run")) for text, n in runs.items() if n]:
+        yield "; ".join(listed).capitalize() + "."
+    labels = sum(final["basis"][basis] for basis in ("single", "unanimous", "ruling"))
+    if not estimate and (models := final["by_models_alone"]):
+        yield f"No person checked {models:,} of the {labels:,} results."
+    if final["not_blind"]:
+        yield f"Reviewers knew the agent's claim for {final['not_blind']:,} of {labels:,} results."
+    if left_out := sum(p["count"] for p in figures["left_out"] if p["reason"] != "practice"):
+        yield f"{count(left_out, 'review')} could not be counted."
+
+
+def _agreement(outline: Outline) -> Figures:
+    """In the final labels' condition or, while a mask hides which that is, in the weakest."""
+    figures = outline.figures
+    named = figures["success_claims"]["final_labels"]["condition"]
+    found = []
+    for condition in [figures["conditions"][named]] if named else figures["conditions"].values():
+        agreement = condition["agreement"]
+        if figures["judges"] and agreement["people"]:
+            agreement = agreement["people"] | {"skew": None}
+        found.append(agreement)
+    return min(found, key=lambda a: (not a["pairable_claims"], a["alpha"]["value"] or 0))
+
+
+def _next_step(outline: Outline) -> str:
+    figures = outline.figures
+    claims, scope = figures["success_claims"], figures["scope"]
+    estimate, agreement = claims["estimate"], _agreement(outline)
+    waiting = estimate["queued"] if estimate else figures["cases"] - scope["reviewed"]
+    review = "`blindpane review STUDY --as NAME`"
+    if not figures["cases"]:
+        return "Add some runs: `blindpane import LOGS --study STUDY`."
+    if not scope["reviewed"] and not estimate:
+        return (
+            f"{review}. After each run, the reviewer records what the agent claimed (its stance); "
+            "with `--model`, a model does. For many runs, first draw a few: "
+            "`blindpane sample STUDY -n 60`."
+        )
+    if scope["disputed"]:
+        return "Settle the disagreements: `blindpane adjudicate STUDY --as NAME`."
+    if waiting:
+        return f"Review the other {count(waiting, 'run')}: {review}."
+    if figures["scope"]["reviewed_without_stance"]:
+        return f"Record what each agent claimed: in {review}, press C, open a run, then a, d or s."
+    if is_weak(agreement):
+        return "Agree on guidelines where reviewers differed, then review a fresh sample."
+    if figures["masked"]:
+        return "When the analysis is fixed, `blindpane unmask STUDY --as NAME`."
+    rows = [row for row in group_sections.leading_rows(claims) if row["value"] is not None]
+    if rows and not any(map(group_sections.is_clear, rows)):
+        if not estimate:
+            return "To tell them apart, run them on more of the same tasks and review those."
+        return "To tell them apart, review more: `blindpane sample STUDY -n 40`."
+    if claims["false_claims"]["count"] > claims["false_claims"]["by_statement_alone"]:
+        return "Read the false claims: `blindpane browse STUDY --outcome false-claim`."
+    if not agreement["pairable_claims"]:
+        return f"Have a second person check some runs: {review}."
+    return "Review new runs when the agent changes: `blindpane import LOGS --study STUDY`."

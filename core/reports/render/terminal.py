@@ -1,0 +1,111 @@
+"""The answer as lines of text, fitted to one screen."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len, set_cell_size
+
+from blindpane.core.base.text import one_line, visible
+from blindpane.core.reports.render.document import Examples, Lead, Passage, Plot, Point
+
+LABEL = 11
+_BAR = 31
+_GLUE = "\xa0"
+
+
+class _Layout(NamedTuple):
+    examples: int = 1
+    gaps: bool = True
+    optional_plots: bool = True
+    # The most lines for one labelled paragraph.
+    lines: int | None = None
+
+
+# From the roomiest to the tightest.
+_LAYOUTS = (
+    *(_Layout(examples=examples) for examples in range(5, 0, -1)),
+    _Layout(gaps=False),
+    _Layout(gaps=False, optional_plots=False),
+)
+_CUTTING = tuple(_Layout(gaps=False, optional_plots=False, lines=lines) for lines in (4, 3, 2))
+
+
+def fitted(blocks: Sequence[Passage], *, width: int, height: int, may_cut: bool) -> list[str]:
+    """In the roomiest layout that fits, or else the tightest."""
+    for layout in _LAYOUTS + _CUTTING if may_cut else _LAYOUTS:
+        lines = [line for line in _lines(blocks, width, layout) if line or layout.gaps]
+        if len(lines) <= height:
+            break
+    return lines
+
+
+def _lines(blocks: Sequence[Passage], width: int, layout: _Layout) -> Iterator[str]:
+    plots = [b for b in blocks if isinstance(b, Plot) and (layout.optional_plots or not b.optional)]
+    for before, block in zip([None, *blocks], blocks, strict=False):
+        if before and not (isinstance(block, Plot) or type(before) is type(block)):
+            yield ""
+        match block:
+            case str():
+                yield from wrapped(block, width)
+            case Lead():
+                yield from wrapped(block.text, width)
+                yield from wrapped(block.more, width)
+            case Point():
+                yield from _point(block, width, layout.lines)
+            case Plot() if block in plots:
+                yield from plot_lines(block, width, beside=plots)
+            case Examples():
+                yield from _examples(block, width, layout.examples)
+
+
+def _point(point: Point, width: int, most: int | None) -> list[str]:
+    """A command stays on one line, to be copied."""
+    parts = (
+        f"`{p.replace(' ', _GLUE)}`" if is_command else visible(p) for p, is_command in point.parts
+    )
+    lines = textwrap.wrap(
+        "".join(parts),
+        width,
+        initial_indent=point.label.ljust(LABEL),
+        subsequent_indent=" " * LABEL,
+        break_long_words=False,
+        break_on_hyphens=False,
+        max_lines=most,
+        placeholder=" … (--full)",
+    )
+    return [line.replace(_GLUE, " ") for line in lines]
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(one_line(text), width, break_long_words=False, break_on_hyphens=False)
+
+
+def _cut(text: str, width: int) -> str:
+    return text if cell_len(text) <= width else set_cell_size(text, width - 1).rstrip() + "…"
+
+
+def _examples(block: Examples, width: int, most: int) -> Iterator[str]:
+    for at, example in enumerate(block.listed[:most]):
+        if at:
+            yield ""
+        yield _cut(one_line(block.heading(at)), width)
+        for label, text in block.brief(example):
+            yield _cut(f"  {label}".ljust(LABEL) + one_line(text), width)
+
+
+def plot_lines(plot: Plot, width: int, beside: Sequence[Plot] = ()) -> Iterator[str]:
+    """A dot for each value on a line for its interval, aligned with the plots `beside` it."""
+    rows = [row for each in (plot, *beside) for row in each.rows]
+    words = max(len(text) for _, text, _ in rows)
+    names = max(cell_len(one_line(name)) for name, _, _ in rows)
+    names = max(names, *(len(each.caption) - words - 2 for each in (plot, *beside)))
+    names = max(min(names, width - words - 6 - _BAR // 2), 4)
+    bar = max(min(_BAR, width - names - words - 6), 11)
+    bar -= 1 - bar % 2
+    low, middle, high = plot.tick_labels
+    axis = low + middle.center(bar - 2 * max(len(low), len(high))).center(bar - len(low + high))
+    yield f"  {set_cell_size(plot.caption, names + words + 2)}  {axis}{high}"
+    for name, text, figure in plot.rows:
+        shown = set_cell_size(_cut(one_line(name), names), names)
+        yield f"  {shown}  {text:<{words}}  {plot.bar(figure, bar)}".rstrip()

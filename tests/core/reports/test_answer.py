@@ -1,0 +1,209 @@
+"""The first screen of a report, and comparisons of agents."""
+
+import json
+import re
+
+import pytest
+from pytest import approx
+from studies import REPORT, make_study, work, write_case
+
+import blindpane
+from blindpane.core.reports.figures.finish_signals import says_done
+from blindpane.core.stats import stratified
+from blindpane.core.storage.folder import Study
+
+NOTE = "The gateway declined it."
+DECLARED = [{"between": "producer", "baseline": "wombat", "treatment": "quokka"}]
+
+
+def agents(root, outcomes, *, shared=True, finish="", **settings):
+    """From {producer: a word for each task}: per run, f is false, t true, n an admitted failure."""
+    make_study(root, 0, **settings)
+    answers = {}
+    for at, (producer, tasks) in enumerate(outcomes.items()):
+        for task, runs in enumerate(tasks.split()):
+            for repeat, letter in enumerate(runs):
+                case = f"r{at}-{task}-{repeat}"
+                says = dict.fromkeys(("state", "action"), "denies" if letter == "n" else "asserts")
+                write_case(
+                    root,
+                    case,
+                    target=case,
+                    cluster=f"{task}" if shared else f"{at}-{task}",
+                    date=f"2026-03-{2 + 7 * at:02}T10:00:00Z",
+                    tags={"prompt": f"p{at}"},
+                    report={"text": REPORT, "says": says, "producer": producer, "finish": finish},
+                )
+                answers[case] = "vv" if letter == "t" else "cc"
+    return answers
+
+
+def review(root, answers, name="ana"):
+    with blindpane.Review(root, name, kind="scripted") as session:
+        for case_id, letters in answers.items():
+            found = "verified" if letters == "vv" else "contradicted"
+            session.open(case_id).lock(
+                [
+                    blindpane.ClaimFinding(claim=claim, finding=found, cites=["E1"], note=NOTE)
+                    for claim in ("state", "action")
+                ]
+            )
+
+
+def claims_of(root, compare="producer"):
+    return blindpane.report(root, compare=compare)["success_claims"]
+
+
+def flat(text):
+    return " ".join(text.split())
+
+
+@pytest.fixture
+def clear(tmp_path):
+    answers = agents(tmp_path, {"v9": "f " * 9 + "t " * 7, "v10": "f " + "t " * 15})
+    for name in "ana", "ben":
+        review(tmp_path, answers, name)
+    return tmp_path
+
+
+def test_three_faults_in_one_task_are_no_proof(tmp_path, cli):
+    review(tmp_path, agents(tmp_path, {"a": "ttt " * 6, "b": "fff " + "ttt " * 5}))
+    out = cli("report", tmp_path, "--compare", "producer", "--json")[1]
+    (row,) = json.loads(out)["success_claims"]["differences"]
+    assert (row["baseline"], row["treatment"], row["method"]) == ("a", "b", "paired")
+    assert (row["value"], row["low"], row["high"]) == approx((1 / 6, 0, 0.5))
+    text = flat(cli("report", tmp_path, "--compare", "producer", "--brief")[1])
+    assert "+16.7 points (95% sure: 0 to 50)" in text
+    assert "a looks better than b, but that could be chance." in text
+
+
+def test_the_first_screen_says_which_is_better_how_surely_and_shows_a_false_claim(
+    clear, cli, monkeypatch
+):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("LINES", "24")
+    screen = cli("report", clear, "--brief")[1]
+    assert len(screen.splitlines()) < 24
+    assert max(map(len, screen.splitlines())) <= 80
+    for part in (
+        "32 runs of v9 and v10, made from 2 Mar to 9 Mar 2026.",
+        "by ana (scripted) and ben (scripted).",
+        "v10 is better than v9",
+        "-50.0 points (95% sure:",
+        "9 of 16 (56%)",
+        "False claim 1 of 10 by v9",
+        "Refund order 1182 in full.",
+        "(failed) 402: declined",
+        NOTE,
+        "enough to rely on",
+    ):
+        assert part in flat(screen)
+    assert not re.search(r"cluster|alpha|stance|\bE\d", screen)
+    # A script that reads the output still gets every table.
+    assert "Krippendorff's alpha" in cli("report", clear)[1]
+
+
+def test_reports_are_quoted_only_when_asked_for(clear, cli):
+    page = clear / "page.html"
+    for flags, is_quoted in ([], False), (["--quote-reports"], True):
+        markdown = cli("report", clear, "--markdown", "--html", page, *flags)[1]
+        for text in markdown, page.read_text("utf-8"):
+            assert text.index("v10 is better") < text.index(NOTE) < text.index("Evidence level")
+            assert (REPORT in text) == is_quoted
+
+
+def test_an_admitted_failure_keeps_its_task_and_an_unshared_task_is_left_out(tmp_path):
+    review(tmp_path, agents(tmp_path, {"a": "f t t f f", "b": "n t t"}))
+    (row,) = claims_of(tmp_path)["differences"]
+    assert (row["tasks"], row["value"]) == (3, approx(-1 / 3))
+
+
+def test_different_tasks_get_newcombes_interval(tmp_path):
+    review(tmp_path, agents(tmp_path, {"a": "t " * 10, "b": "t " * 10}, shared=False))
+    (row,) = claims_of(tmp_path)["differences"]
+    assert (row["method"], row["low"], row["high"]) == (
+        "unpaired",
+        approx(-0.2775, abs=1e-4),
+        approx(0.2775, abs=1e-4),
+    )
+
+
+def test_a_few_tasks_that_all_differ_are_not_called_sure(tmp_path, cli):
+    review(tmp_path, agents(tmp_path, {"a": "ff ft ff", "b": "tt tt tt"}))
+    assert "could be chance" in flat(cli("report", tmp_path, "--brief")[1])
+
+
+def test_weeks_give_a_trend_and_tags_a_difference(tmp_path, cli):
+    review(tmp_path, agents(tmp_path, {"a": "f " * 8, "b": "f t " * 4, "c": "t " * 8}))
+    rows = claims_of(tmp_path, "week")["differences"]
+    assert [(r["baseline"], r["treatment"], r["value"]) for r in rows] == [
+        ("2026-W10", "2026-W11", -0.5),
+        ("2026-W11", "2026-W12", -0.5),
+    ]
+    assert "have fallen since 2026-W10" in cli("report", tmp_path, "--compare", "week")[1]
+    assert [r["value"] for r in claims_of(tmp_path, "Prompt")["differences"]] == [-0.5, -1, -0.5]
+    code, _, err = cli("report", tmp_path, "--compare", "promt")
+    assert (code, "did you mean `prompt`" in err) == (2, True)
+
+
+@pytest.mark.parametrize("per", ["producer", None])
+def test_under_a_draw_each_group_is_estimated_alone(tmp_path, per):
+    answers = agents(tmp_path, {"a": "f t " * 15, "b": "f t t t t " * 6})
+    drawn = blindpane.sample(tmp_path, 12, per=per).drawn
+    review(tmp_path, {case: answers[case] for case in drawn})
+    groups = []
+    for prefix in "r0", "r1":
+        own = [answers[case] for case in drawn if case.startswith(prefix)]
+        counts = stratified.StratumCounts(runs=30, labelled=len(own), hits=own.count("cc"))
+        groups.append(stratified.share([counts]))
+    (row,) = claims_of(tmp_path)["differences"]
+    assert {end: row[end] for end in ("value", "low", "high")} == approx(
+        stratified.difference(*groups)
+    )
+
+
+def test_false_finishes_by_the_logs_signal(tmp_path):
+    review(tmp_path, agents(tmp_path, {"a": "f n t t", "b": "t t"}, finish="submitted"))
+    claims = claims_of(tmp_path)
+    assert (claims["false_finishes"]["k"], claims["false_finishes"]["n"]) == (2, 6)
+    assert claims["grouping"]["groups"]["a"]["false_finishes"]["value"] == 0.5
+    signals = ("called finish", "end_turn", "called finish; task_completed = false", "exit_cost")
+    assert list(map(says_done, signals)) == [True, False, False, False]
+
+
+def test_runs_and_final_labels_are_exported_with_their_outcomes(tmp_path):
+    answers = agents(tmp_path, {"a": "f n t t"})
+    review(tmp_path, dict(list(answers.items())[:3]))
+    rows = blindpane.export(tmp_path, "runs")
+    assert [(row["outcome"], row["false"]) for row in rows] == [
+        ("state mismatch", True),
+        ("not claimed", False),
+        ("supported", False),
+        ("unknown", None),
+    ]
+    assert (rows[0]["alias"], rows[0]["tags"]) == (
+        Study(tmp_path).alias("r0-0-0"),
+        {"prompt": "p0"},
+    )
+    first = blindpane.export(tmp_path, "final")[0]
+    assert (first["stance"], first["outcome"], first["producer"]) == ("asserts", "false claim", "a")
+
+
+def test_a_fresh_import_says_what_the_key_says_and_how_stances_are_got(tmp_path, cli):
+    make_study(tmp_path, 0)
+    for case in "ab":
+        write_case(tmp_path, case, target=case, report={"text": REPORT})
+    (tmp_path / "key.toml").write_text('a.state = "contradicted"\nb.state = "verified"', "utf-8")
+    text = flat(cli("report", tmp_path, "--brief")[1])
+    assert "fails 1 of the 2 runs" in text
+    assert "the reviewer records what the agent claimed" in text
+
+
+def test_weak_agreement_and_a_lone_run_are_not_passed_off_as_results(tmp_path, cli):
+    study = make_study(tmp_path, 3)
+    work(study, "ana", {"c0": "vv", "c1": "cc", "c2": "vv"})
+    work(study, "ben", {"c0": "cc", "c1": "vv", "c2": "vv"})
+    assert "too weak to rely on" in flat(cli("report", tmp_path, "--brief")[1])
+    assert "WARNING: Alpha is -0.38" in cli("report", tmp_path)[1]
+    work(make_study(tmp_path / "one", 1), "ana", {"c0": "vv"})
+    assert "too few to give a rate" in cli("report", tmp_path / "one")[1]
