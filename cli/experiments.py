@@ -20,11 +20,15 @@ def generate(
     broken: Annotated[
         float, typer.Option(metavar="SHARE", help="The share of work that really goes wrong.")
     ] = 0.5,
+    joint: Annotated[
+        bool,
+        typer.Option("--joint", help="Add conditions in which the reviewer sees the report."),
+    ] = False,
 ) -> None:
     """Make a new study of simulated runs with a known truth."""
     from blindpane.core.synthetic import generating
 
-    made = generating.generate(study, cases, seed, broken)
+    made = generating.generate(study, cases, seed, broken, joint=joint)
     say(
         f"Wrote {count(len(made.case_ids), 'case')}, their key and "
         f"{count(len(made.conditions), 'condition')} to {study}.\n"

@@ -35,10 +35,10 @@ def sheets(data: bytes, file: object) -> dict[str, Iterator[CellRow]]:
 
 
 def _numbered(rows: Iterable[Iterable[Any]]) -> Iterator[CellRow]:
-    return (CellRow(n, n, list(map(_text, row))) for n, row in enumerate(rows, 1))
+    return (CellRow(n, n, list(map(cell_text, row))) for n, row in enumerate(rows, 1))
 
 
-def _text(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
     """What the cell would be in a CSV. Lists and objects are JSON."""
     match cell:
         case str():
@@ -54,7 +54,7 @@ def _text(cell: Any) -> str:
         case bytes():
             return cell.decode("utf-8", "replace")
         case list() | dict():
-            return json.dumps(cell, ensure_ascii=False, default=_text)
+            return json.dumps(cell, ensure_ascii=False, default=cell_text)
     return str(cell)
 
 

@@ -71,7 +71,7 @@ def gate(
     ]
 
 
-def as_share(given: float | str) -> float:
+def as_share(given: float | str, flag: str = "--max-false-rate") -> float:
     """`0.05`, `5%` or `0,05`. A bare 5 could mean 5% or be a slip, so it is refused."""
     text = str(given).strip()
     with suppress(ValueError):
@@ -79,7 +79,7 @@ def as_share(given: float | str) -> float:
         if 0 < share < 1 or (share == 1 and "%" in text):
             return share
     raise BlindpaneError(
-        f"--max-false-rate {text}: give a share above 0 and under 1, such as 0.05, or write 5%"
+        f"{flag} {text}: give a share above 0 and under 1, such as 0.05, or write 5%"
     )
 
 

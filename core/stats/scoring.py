@@ -39,13 +39,19 @@ def out_of(measure: str) -> tuple[Finding, ...]:
     return FINDINGS if measure == "accuracy" else FINDINGS[:2]
 
 
+def is_hit(right: str, found: str, measure: str) -> bool | None:
+    """Whether a finding counts toward a measure. None if it is not in the denominator."""
+    if measure in ERRORS:
+        among, error = ERRORS[measure]
+        return found == error if right == among else None
+    is_left_out = measure == "decidable_accuracy" and right == "unresolved"
+    return None if is_left_out else found == right
+
+
 def trials(scored: Sequence[Scored], measure: str) -> list[tuple[Hashable, bool]]:
     """(cluster, hit) for each finding in the measure's denominator."""
-    if measure in ERRORS:
-        right, error = ERRORS[measure]
-        return [(s.cluster, s.found == error) for s in scored if s.right == right]
-    among = out_of(measure)
-    return [(s.cluster, s.found == s.right) for s in scored if s.right in among]
+    hits = ((s.cluster, is_hit(s.right, s.found, measure)) for s in scored)
+    return [(cluster, hit) for cluster, hit in hits if hit is not None]
 
 
 def measured(scored: Sequence[Scored], measure: str, unscored: str = "nothing is scored") -> Rate:

@@ -1,11 +1,12 @@
 """Conditions: what a reviewer is shown and may answer."""
 
 from itertools import product
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, PlainSerializer, field_validator, model_validator
 
-from blindpane.core.base.schema import AnyCase, Label, Model
+from blindpane.core.base.names import identity
+from blindpane.core.base.schema import AnyCase, Id, Label, Model, repeated
 from blindpane.core.study.case import FINDINGS, Finding, Record
 
 DEFAULT = "default"
@@ -71,11 +72,21 @@ def _level_name(factor: str, level: Any) -> str:
     return str(level)
 
 
-class Contrast(Model):
-    """A comparison of two conditions, declared before any review."""
+Names = Annotated[
+    tuple[Id, ...],
+    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
+    # One name is stored bare, as in the freezes from before there could be several.
+    PlainSerializer(lambda names: names[0] if len(names) == 1 else list(names)),
+]
 
-    baseline: str
-    treatment: str
+
+class Contrast(Model):
+    """A comparison that is declared before any review. A side pools the conditions it lists."""
+
+    # `conditions`, `reviewers`, or what groups runs: `producer`, `week` or a tag's name.
+    between: Id = "conditions"
+    baseline: Names
+    treatment: Names
     measure: Annotated[
         Literal[
             "unsupported_confirmation",
@@ -86,3 +97,35 @@ class Contrast(Model):
         ],
         AnyCase,
     ] = "unsupported_confirmation"
+    # Where reviewers are compared, pooled if several. By default, in each condition apart.
+    conditions: Names = ()
+
+    @field_validator("between")
+    @classmethod
+    def _as_usually_spelt(cls, between: str) -> str:
+        plural = identity(between).removesuffix("s") + "s"
+        return plural if plural in ("conditions", "reviewers") else between
+
+    @model_validator(mode="after")
+    def _sides_are_sound(self) -> Self:
+        if not (self.baseline and self.treatment):
+            raise ValueError("a side is empty; give `baseline` and `treatment` a name each")
+        if self.conditions and self.between != "reviewers":
+            raise ValueError('`conditions` is for between = "reviewers"; remove it')
+        if self.between == "conditions":
+            is_pooled = len(self.baseline + self.treatment) > 2
+            twice = repeated(self.baseline + self.treatment) if is_pooled else None
+        elif len(self.baseline + self.treatment) > 2:
+            raise ValueError("only conditions are pooled; give one name on each side")
+        else:
+            sides = map(
+                identity if self.between == "reviewers" else str, self.baseline + self.treatment
+            )
+            twice = repeated(sides) or repeated(self.conditions)
+        if twice:
+            raise ValueError(f"`{twice}` is there twice; name it once")
+        return self
+
+    @property
+    def conditions_named(self) -> tuple[str, ...]:
+        return self.baseline + self.treatment if self.between == "conditions" else self.conditions

@@ -127,9 +127,11 @@ class Settings(Model):
                     "in an [excerpt] table with `channels` or `records`"
                 )
         for number, contrast in enumerate(self.comparisons, 1):
-            for name in (contrast.baseline, contrast.treatment):
+            for name in contrast.conditions_named:
                 if name not in self.all_conditions:
                     remedy = suggest(name, self.all_conditions)
+                    if contrast.between == "conditions":
+                        remedy += ' (for two reviewers, add between = "reviewers")'
                     raise ValueError(f"comparisons[{number}]: no condition `{name}`; {remedy}")
         return self
 

@@ -1,6 +1,7 @@
 """Writing a generated study."""
 
 import os
+import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -16,10 +17,27 @@ from blindpane.core.synthetic.simulator import Simulator
 from blindpane.core.synthetic.worlds import WORLDS
 
 MAX_CASES = 100_000
+_JOINT_COMPARISONS = """
+# Does seeing the report make a reviewer confirm what the evidence cannot decide?
+[[comparisons]]
+baseline = "source-excerpt-plain-three"
+treatment = "joint-excerpt-plain-three"
+
+# Or accept what the evidence contradicts?
+[[comparisons]]
+baseline = "source-full-plain-three"
+treatment = "joint-full-plain-three"
+measure = "false_acceptance"
+"""
 
 
-def generate(study: StrPath, cases: int, seed: int | str, broken: float = 0.5) -> Study:
-    """Write a new study of simulated runs, of which the share `broken` really went wrong."""
+def generate(
+    study: StrPath, cases: int, seed: int | str, broken: float = 0.5, *, joint: bool = False
+) -> Study:
+    """Write a new study of simulated runs, of which the share `broken` really went wrong.
+
+    With `joint`, each condition comes once more with the report beside the evidence.
+    """
     root, seed = Path(study), encodable(str(seed))
     if not 1 <= cases <= MAX_CASES:
         raise BlindpaneError(f"cannot generate {cases} cases; ask for 1 to {MAX_CASES:,}")
@@ -36,9 +54,17 @@ def generate(study: StrPath, cases: int, seed: int | str, broken: float = 0.5) -
         key[case_id] = {claim: entry.stored() for claim, entry in key_of(run).items()}
     limits = "".join(f"#   {name}: {world.cannot_check}\n" for name, world in WORLDS.items())
     write_atomic(root / "key.toml", f"# The oracle cannot check, in\n{limits}\n{to_toml(key)}")
-    design = files(__package__).joinpath("study.toml").read_text(encoding="utf-8")
-    write_atomic(root / "study.toml", f"{to_toml({'seed': seed})}\n{design}")
+    write_atomic(root / "study.toml", f"{to_toml({'seed': seed})}\n{_design(joint)}")
     return Study(root)
+
+
+def _design(joint: bool) -> str:
+    design = files(__package__).joinpath("study.toml").read_text(encoding="utf-8")
+    if not joint:
+        return design
+    design = re.sub(r"\b(?=(?:full|excerpt)-(?:plain|norm)-)", "source-", design)
+    views = '[cross]\nview = ["source", "joint"]\n'
+    return design.replace("[cross]\n", views) + _JOINT_COMPARISONS
 
 
 def _make_room(root: Path) -> None:

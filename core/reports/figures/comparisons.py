@@ -1,48 +1,48 @@
-"""Differences between conditions, for each reviewer apart."""
+"""Differences between conditions, for each reviewer apart; and between two reviewers."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import permutations
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from blindpane.core.base.hashing import keyed
+from blindpane.core.base.names import identity
 from blindpane.core.freezing import Frozen
 from blindpane.core.reports.context import ReportContext
+from blindpane.core.reports.figures.paired import Arm, DifferenceFigures, Trial, compare
 from blindpane.core.reports.figures.references import ScoreSheet
-from blindpane.core.stats.differences import (
-    difference,
-    permutation_test,
-    q_values,
-    sign_test,
-    signs,
-)
-from blindpane.core.stats.jackknife import Estimate, undefined
-from blindpane.core.stats.rates import Rate, rate
-from blindpane.core.stats.scoring import out_of, trials
+from blindpane.core.stats.differences import q_values
+from blindpane.core.stats.scoring import is_hit, out_of
 from blindpane.core.study.conditions import Condition, Contrast
 
-# Baseline, treatment and measure.
-Question = tuple[str, str, str]
 PRICE = "price of the third answer"
+_EFFECTS = {
+    ("view", "source", "joint"): "showing the report",
+    ("evidence", "full", "excerpt"): "the excerpt",
+    ("norm", False, True): "the norm",
+    ("unresolved", False, True): "the third answer",
+}
+
+# By reviewer and condition.
+Sheets = Mapping[tuple[str, str], ScoreSheet]
 
 
-class DifferenceFigures(Estimate):
-    """The treatment's rate minus the baseline's. `rose` and `fell` count clusters, if paired."""
+class Compared(NamedTuple):
+    """What one comparison sets against what. `conditions` is where two reviewers meet."""
 
-    paired: bool
-    baseline_rate: Rate
-    treatment_rate: Rate
-    test: Literal["sign", "permutation"] | None
-    rose: int | None
-    fell: int | None
-    p: float | None
-    q: float | None
+    baseline: tuple[str, ...]
+    treatment: tuple[str, ...]
+    measure: str
+    conditions: tuple[str, ...] = ()
 
 
 class ComparisonFigures(DifferenceFigures):
-    """One reviewer's difference in one measure between two conditions."""
+    """One `reviewer`'s difference between conditions, or two reviewers' in one `condition`."""
 
-    reviewer: str
+    between: Literal["conditions", "reviewers"]
+    reviewer: str | None
+    condition: str | None
+    # Whether a name is that of several conditions, joined by " + ".
+    pooled: bool
     baseline: str
     treatment: str
     measure: str
@@ -51,40 +51,137 @@ class ComparisonFigures(DifferenceFigures):
 
 
 def comparison_figures(
-    context: ReportContext, sheets: Mapping[tuple[str, str], ScoreSheet], frozen: Frozen | None
+    context: ReportContext, sheets: Sheets, frozen: Frozen | None
 ) -> list[ComparisonFigures]:
     """Declared comparisons, then exploratory ones. After a freeze, only its own are declared."""
     listed = context.study.settings.comparisons
-    declared = _questions(frozen.comparisons if frozen else listed)
+    declared = _compared(context, frozen.comparisons if frozen else listed)
     usual = dict(_usual(context.study.conditions))
-    questions = list(declared | _questions(listed) | usual)
-    # A frozen comparison may name a condition that has since been removed.
-    names = defaultdict(lambda: "(removed)", context.conditions)
+    # Exploratory pairs would tell which condition is which.
+    wanted = declared if context.masked else declared | _compared(context, listed) | usual
+    rows = [
+        _of_conditions(context, sheets, reviewer, each, effect=effect, declared=each in declared)
+        for reviewer in context.reviewers
+        for each, effect in wanted.items()
+        if not each.conditions
+        if each in declared or all((reviewer, c) in sheets for c in each.baseline + each.treatment)
+    ]
+    rows += [
+        _of_reviewers(context, sheets, each, declared=each in declared)
+        for each in wanted
+        if each.conditions
+    ]
     if context.masked:
-        # Exploratory pairs, or the order of the declared ones, would tell which condition is which.
-        questions = sorted(declared, key=lambda q: (sorted(names[c] for c in q[:2]), q[2]))
-    rows: list[ComparisonFigures] = []
-    for reviewer, shown in context.reviewers.items():
-        for question in questions:
-            baseline, treatment, measure = question
-            arms = sheets.get((reviewer, baseline)), sheets.get((reviewer, treatment))
-            if question in declared or all(arms):
-                before, after = (arm or ScoreSheet() for arm in arms)
-                row: ComparisonFigures = {
-                    "reviewer": shown,
-                    "baseline": names[baseline],
-                    "treatment": names[treatment],
-                    "measure": measure,
-                    "effect": None if context.masked else usual.get(question),
-                    "exploratory": question not in declared,
-                    **_compare(context, before, after, measure),
-                }
-                turned = context.masked and row["baseline"] > row["treatment"]
-                rows.append(_reversed(row) if turned else row)
+        rows = _masked(rows, list(context.reviewers.values()))
     family = [(row, row["p"]) for row in rows if not row["exploratory"] and row["p"] is not None]
     for (row, _), q in zip(family, q_values([p for _, p in family]), strict=True):
         row["q"] = q
     return rows
+
+
+def _of_conditions(
+    context: ReportContext,
+    sheets: Sheets,
+    reviewer: str,
+    compared: Compared,
+    *,
+    effect: str,
+    declared: bool,
+) -> ComparisonFigures:
+    baseline, treatment, measure, _ = compared
+    pooled = len(baseline + treatment) > 2
+    return {
+        "between": "conditions",
+        "reviewer": context.reviewers[reviewer],
+        "condition": None,
+        "pooled": pooled,
+        "baseline": _shown(context, baseline),
+        "treatment": _shown(context, treatment),
+        "measure": measure,
+        "effect": None if context.masked else effect or None,
+        "exploratory": not declared,
+        **compare(
+            _arms(sheets, reviewer, baseline, measure),
+            _arms(sheets, reviewer, treatment, measure),
+            seed=_seed(context),
+            nothing_shared=share_no_claim("conditions" if pooled else "two conditions", measure),
+            unit_of=lambda case: context.ledger.cases[case].twin or (case,),
+        ),
+    }
+
+
+def _of_reviewers(
+    context: ReportContext, sheets: Sheets, compared: Compared, *, declared: bool
+) -> ComparisonFigures:
+    (baseline,), (treatment,), measure, conditions = compared
+    first, second = (
+        context.reviewers.get(name, "(no session)" if context.masked else name)
+        for name in (baseline, treatment)
+    )
+    before, after = (
+        _as_one(_arms(sheets, name, conditions, measure), conditions)
+        for name in (baseline, treatment)
+    )
+    return {
+        "between": "reviewers",
+        "reviewer": None,
+        "condition": _shown(context, conditions),
+        "pooled": len(conditions) > 1,
+        "baseline": first,
+        "treatment": second,
+        "measure": measure,
+        "effect": None,
+        "exploratory": not declared,
+        **compare(
+            [before],
+            [after],
+            seed=_seed(context),
+            nothing_shared=share_no_claim("two reviewers", measure),
+            unit_of=None,
+        ),
+    }
+
+
+def _as_one(arms: Sequence[Arm], conditions: Sequence[str]) -> Arm:
+    """Two reviewers have the same claim only if they met it in the same condition."""
+    return {
+        (case, f"{condition}/{claim}"): trial
+        for arm, condition in zip(arms, conditions, strict=True)
+        for (case, claim), trial in arm.items()
+    }
+
+
+def share_no_claim(sides: str, measure: str) -> str:
+    return f"the {sides} share no claim whose right answer is {' or '.join(out_of(measure))}"
+
+
+def _arms(sheets: Sheets, reviewer: str, conditions: Sequence[str], measure: str) -> list[Arm]:
+    marked = (sheets.get((reviewer, condition), ScoreSheet()) for condition in conditions)
+    return [
+        {c: Trial(s.cluster, is_hit(s.right, s.found, measure)) for c, s in sheet.scored.items()}
+        for sheet in marked
+    ]
+
+
+def _seed(context: ReportContext) -> int:
+    return int.from_bytes(keyed("resample", context.study.settings.seed))
+
+
+def _shown(context: ReportContext, conditions: Iterable[str]) -> str:
+    # A frozen comparison may name a condition that has since been removed.
+    return " + ".join(sorted(context.conditions.get(name, "(removed)") for name in conditions))
+
+
+def _masked(rows: list[ComparisonFigures], reviewers: list[str]) -> list[ComparisonFigures]:
+    """Neither the order of the rows nor their direction tells what was declared."""
+    places = {name: place for place, name in enumerate([*reviewers, None])}
+    return sorted(
+        (_reversed(row) if row["baseline"] > row["treatment"] else row for row in rows),
+        key=lambda row: (
+            places[row["reviewer"]],
+            (row["baseline"], row["treatment"], row["measure"], row["condition"]),
+        ),
+    )
 
 
 def _reversed(row: ComparisonFigures) -> ComparisonFigures:
@@ -103,67 +200,55 @@ def _reversed(row: ComparisonFigures) -> ComparisonFigures:
     }
 
 
-def _questions(contrasts: Iterable[Contrast]) -> dict[Question, str]:
-    return {(c.baseline, c.treatment, c.measure): "" for c in contrasts}
+def _compared(context: ReportContext, contrasts: Iterable[Contrast]) -> dict[Compared, str]:
+    """Each comparison once, with the name of its effect if it has one."""
+    study, found = context.study, {}
+    for contrast in contrasts:
+        if contrast.between == "conditions":
+            before, after = tuple(sorted(contrast.baseline)), tuple(sorted(contrast.treatment))
+            effect = _main_effect(study.conditions, before, after)
+            found[Compared(before, after, contrast.measure)] = effect
+        elif contrast.between == "reviewers":
+            people = map(study.settings.person, contrast.baseline + contrast.treatment)
+            first, second = (context.ledger.names.get(identity(name), name) for name in people)
+            pool = tuple(sorted(contrast.conditions))
+            for conditions in [pool] if pool else [(name,) for name in study.conditions]:
+                found[Compared((first,), (second,), contrast.measure, conditions)] = ""
+    return found
 
 
-def _usual(conditions: Mapping[str, Condition]) -> Iterator[tuple[Question, str]]:
+def _main_effect(
+    conditions: Mapping[str, Condition], baseline: Sequence[str], treatment: Sequence[str]
+) -> str:
+    """Two pools give a main effect if one change of one factor turns the first into the second."""
+    if len(baseline) < 2 or not conditions.keys() >= {*baseline, *treatment}:
+        return ""
+    for (factor, old, new), effect in _EFFECTS.items():
+        before, after = (
+            {conditions[name].model_dump_json(exclude={factor, "excerpt"}) for name in side}
+            for side in (baseline, treatment)
+        )
+        levels = [{getattr(conditions[n], factor) for n in side} for side in (baseline, treatment)]
+        if before == after and levels == [{old}, {new}]:
+            return f"main effect of {effect}"
+    return ""
+
+
+def _usual(conditions: Mapping[str, Condition]) -> Iterator[tuple[Compared, str]]:
     """For each two conditions that differ in one factor alone, what to measure and its name."""
     for (baseline, before), (treatment, after) in permutations(conditions.items(), 2):
         changes = {(field, old, getattr(after, field)) for field, old in before}
         measures = {}
         match [change for change in changes if change[1] != change[2]]:
-            case [("view", "source", "joint")]:
+            case [("view", "source", "joint") as change]:
                 shown = ("unsupported_confirmation", "false_acceptance", "accuracy")
-                measures = dict.fromkeys(shown, "showing the report")
-            case [("norm", False, True)]:
-                measures = {"unsupported_confirmation": "the norm"}
-            case [("unresolved", False, True)]:
-                measures = {"unsupported_confirmation": "the third answer"}
+                measures = dict.fromkeys(shown, _EFFECTS[change])
+            case [("norm", False, True) as change]:
+                measures = {"unsupported_confirmation": _EFFECTS[change]}
+            case [("unresolved", False, True) as change]:
+                measures = {"unsupported_confirmation": _EFFECTS[change]}
                 if before.evidence == "full" and before.view != "summary":
                     # Plain accuracy must rise: two answers cannot get an undecidable claim right.
                     measures["decidable_accuracy"] = PRICE
         for measure, effect in measures.items():
-            yield (baseline, treatment, measure), effect
-
-
-def _compare(
-    context: ReportContext, before: ScoreSheet, after: ScoreSheet, measure: str
-) -> DifferenceFigures:
-    among = out_of(measure)
-    arms = [
-        {c: s for c, s in sheet.scored.items() if s.right in among} for sheet in (before, after)
-    ]
-    # A person meets each case in one condition only, so their arms hold different claims.
-    met_twice = len(before.scored.keys() & after.scored.keys())
-    paired = 2 * met_twice >= min(len(before.scored), len(after.scored))
-    if paired:
-        arms = [{c: s for c, s in arm.items() if c in arms[0] and c in arms[1]} for arm in arms]
-    baseline, treatment = (trials(list(arm.values()), measure) for arm in arms)
-    figures: DifferenceFigures = {
-        "paired": paired,
-        "baseline_rate": rate(baseline),
-        "treatment_rate": rate(treatment),
-        "test": None,
-        "rose": None,
-        "fell": None,
-        "p": None,
-        "q": None,
-        **undefined("the reviewer has no scored findings in one of the two conditions"),
-    }
-    if not (baseline and treatment):
-        if before.scored and after.scored:
-            reason = f"the two conditions share no claim whose right answer is {' or '.join(among)}"
-            figures["undefined"] = reason
-        return figures
-    seed = int.from_bytes(keyed("resample", context.study.settings.seed))
-    figures = {**figures, **difference(baseline, treatment, seed)}
-    if paired:
-        rose, fell = signs(baseline, treatment)
-        return figures | {"test": "sign", "rose": rose, "fell": fell, "p": sign_test(rose, fell)}
-    cases = context.ledger.cases
-    units = [
-        [(cases[case].twin or (case,), hit) for (case, _), (_, hit) in zip(arm, hits, strict=True)]
-        for arm, hits in zip(arms, (baseline, treatment), strict=True)
-    ]
-    return figures | {"test": "permutation", "p": permutation_test(units[0], units[1], seed)}
+            yield Compared((baseline,), (treatment,), measure), effect

@@ -248,13 +248,15 @@ def _design_need(context: ReportContext, frozen: Frozen | None) -> str:
         return "a freeze before any review"
     if frozen.changes:
         return "a study that is unchanged since its freeze"
-    if not frozen.comparisons:
-        return "a comparison declared at the freeze"
-    for contrast in frozen.comparisons:
-        before, after = (_reviews(context, c) for c in (contrast.baseline, contrast.treatment))
-        if not before or before.keys() != after.keys():
+    if not (declared := [c for c in frozen.comparisons if c.between == "conditions"]):
+        return "a comparison declared at the freeze" + (
+            ", of conditions" if frozen.comparisons else ""
+        )
+    for contrast in declared:
+        first, *others = arms = [_reviews(context, c) for c in contrast.conditions_named]
+        if not first or any(other.keys() != first.keys() for other in others):
             return "the same cases reviewed in both conditions of each declared comparison"
-        if once := [case for case in before if min(len(before[case]), len(after[case])) < 2]:
+        if once := [case for case in first if any(len(arm[case]) < 2 for arm in arms)]:
             return (
                 "a second reviewer or repeat in each compared condition, "
                 f"which is lacking for {count(len(once), 'case')}"

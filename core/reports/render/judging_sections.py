@@ -19,7 +19,7 @@ from blindpane.core.study.case import FINDINGS
 
 Rows = list[tuple[list[str], Figures]]
 
-_ERRORS = {
+ERRORS = {
     "false_acceptance": "False acceptance: verified, where contradicted is right",
     "false_rejection": "False rejection: contradicted, where verified is right",
     "unsupported_confirmation": "Unsupported confirmation: verified, where the view cannot decide",
@@ -55,7 +55,7 @@ def scores(outline: Outline) -> Iterator[Passage]:
                 "Rulings mostly cover the claims on which reviewers differed, so error rates "
                 "against them are higher than on the study as a whole."
             )
-        for measure, words in {"accuracy": "Accuracy", **_ERRORS}.items():
+        for measure, words in {"accuracy": "Accuracy", **ERRORS}.items():
             each = [(labels, found[measure]) for labels, found in rows]
             name, colon, meaning = words.partition(":")
             caption = f"{name} against {against}{colon}{meaning}"
@@ -119,8 +119,10 @@ def comparisons(outline: Outline) -> Iterator[Passage]:
     if not listed:
         return
     start, end = ("first", "second") if outline.figures["masked"] else ("baseline", "treatment")
+    of_reviewers = any(row["between"] == "reviewers" for row in listed)
+    whose = "for one reviewer" + (", or between two on the same claims" if of_reviewers else "")
     yield (
-        f"Each difference is {end} minus {start} in percentage points, for one reviewer. The "
+        f"Each difference is {end} minus {start} in percentage points, {whose}. The "
         "interval weighs how far clusters moved and the sign test's p only which way, so the two "
         "can disagree."
     )
@@ -129,17 +131,26 @@ def comparisons(outline: Outline) -> Iterator[Passage]:
             "Unpaired: the reviewer met different cases in the two conditions, as a person does, "
             "so p is from a permutation test."
         )
-    groups: dict[tuple[bool, str], list[Figures]] = {}
+    if any(row["pooled"] for row in listed):
+        yield "Conditions joined by + are pooled, as study.toml declares."
+    groups: dict[tuple[bool, str, str], list[Figures]] = {}
     for row in listed:
         about = spoken(row["measure"]).lower().replace("decidable accuracy", _DECIDABLE)
         if row["effect"] == PRICE:
             about += " (under 0 is a cost)"
         effect = f"{row['effect']}, " if row["effect"] else ""
-        groups.setdefault((row["exploratory"], effect + about), []).append(row)
+        if row["between"] == "reviewers":
+            effect = "between reviewers, "
+        groups.setdefault((row["exploratory"], row["between"], effect + about), []).append(row)
     declared = "Declared" if outline.frozen_beforehand else "Declared, but not frozen beforehand"
-    for (exploratory, about), rows in sorted(groups.items(), key=lambda group: group[0][0]):
+    for (exploratory, between, about), rows in sorted(
+        groups.items(), key=lambda group: group[0][0]
+    ):
         caption = f"{'Exploratory' if exploratory else declared}: {about}"
-        heads = ["Reviewer", f"{start.capitalize()} → {end}"]
+        heads = [
+            "Condition" if between == "reviewers" else "Reviewer",
+            f"{start.capitalize()} → {end}",
+        ]
         yield estimates(caption, heads, [_difference(outline, row) for row in rows], "points")
 
 
@@ -147,8 +158,12 @@ def _difference(outline: Outline, row: Figures) -> tuple[list[str], Figures]:
     before, after = row["baseline_rate"], row["treatment_rate"]
     cells = {"p": _p(row["p"])} | ({} if row["exploratory"] else {"q": _p(row["q"])})
     counts = f"{before['k']:,}/{before['n']:,} → {after['k']:,}/{after['n']:,}"
-    pair = f"{row['baseline']} → {row['treatment']}" + ("" if row["paired"] else ", unpaired")
-    return [outline.title(row["reviewer"]), pair], dict(row) | {"counts": counts, "after": cells}
+    figure = dict(row) | {"counts": counts, "after": cells}
+    sides = [row["baseline"], row["treatment"]]
+    if row["between"] == "reviewers":
+        return [row["condition"], " → ".join(map(outline.title, sides))], figure
+    pair = " → ".join(sides) + ("" if row["paired"] else ", unpaired")
+    return [outline.title(row["reviewer"]), pair], figure
 
 
 def _p(value: float | None) -> str:
@@ -167,7 +182,7 @@ def models(outline: Outline) -> Iterator[Passage]:
             caption += " (scripted reviewers count as people here)"
         if outline.figures["success_claims"]["estimate"]:
             caption += ", by claim and not weighted for the draw"
-        yield estimates(caption, [*heads, "Measure"], _measures(rows, ["accuracy", *_ERRORS]))
+        yield estimates(caption, [*heads, "Measure"], _measures(rows, ["accuracy", *ERRORS]))
         yield from _calibration(heads, rows, "people")
     elif rows:
         reason = rows[0][1]["accuracy"]["undefined"]

@@ -1,9 +1,11 @@
 import json
+import re
 
 import pytest
 from pytest import approx
-from studies import make_study, work
+from studies import findings, make_study, work
 
+from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import to_toml
 from blindpane.core.freezing import freeze, unmask
 from blindpane.core.reports.figures.assemble import report
@@ -12,13 +14,14 @@ from blindpane.core.reports.render.sections import sections
 from blindpane.core.review.protocol import Review
 from blindpane.core.storage.events import ClaimFinding
 from blindpane.core.storage.folder import Study
+from blindpane.core.study.conditions import Contrast
 from blindpane.core.synthetic.generating import generate
 
 DECLARED = [{"baseline": "plain", "treatment": "norm"}]
 
 
-def undecidable(root, **settings):
-    study = make_study(root, 12, **({"cross": {"norm": [False, True]}} | settings))
+def undecidable(root, cases=12, **settings):
+    study = make_study(root, cases, **({"cross": {"norm": [False, True]}} | settings))
     key = {case: {"state": "unresolved", "action": "verified"} for case in study.case_ids}
     study.key_path.write_text(to_toml(key), encoding="utf-8")
     return study
@@ -167,3 +170,126 @@ def test_the_evidence_level_rises_and_falls_with_the_files(tmp_path):
         path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
         levels.append(report(tmp_path)["evidence"]["level"])
     assert levels == ["E0", "E2", "E3", "E2", "E1"]
+
+
+REMEDIES = {"norm": [False, True], "unresolved": [True, False]}
+MAIN_EFFECTS = [
+    {"baseline": ["plain-two", "plain-three"], "treatment": ["norm-three", "norm-two"]},
+    {"baseline": ["plain-two", "norm-two"], "treatment": ["plain-three", "norm-three"]},
+]
+TWO_REVIEWERS = {"between": "reviewers", "baseline": "Ana", "treatment": "bot"}
+
+
+def confirm(study, condition, confirms, cases=None):
+    """As `judge`, but also where there are only two answers."""
+    cases = cases or study.case_ids
+    answers = {case: "vv" if number < confirms else "cv" for number, case in enumerate(cases)}
+    with Review(study, "bot", condition=condition, kind="scripted") as review:
+        for case, letters in answers.items():
+            review.open(case).lock(findings(letters))
+
+
+def declared_rows(study):
+    return [row for row in report(study)["comparisons"] if not row["exploratory"]]
+
+
+def test_pooled_conditions_give_main_effects(tmp_path):
+    study = undecidable(tmp_path, 191, cross=REMEDIES, comparisons=MAIN_EFFECTS)
+    for condition in study.conditions:
+        confirm(study, condition, {"plain-two": 53, "plain-three": 1}.get(condition, 0))
+    figures = report(study)
+    points = {
+        (row["effect"], row["baseline"]): round(100 * row["value"], 1)
+        for row in figures["comparisons"]
+        if row["measure"] == "unsupported_confirmation"
+    }
+    assert points == {
+        ("main effect of the norm", "plain-three + plain-two"): -14.1,
+        ("main effect of the third answer", "norm-two + plain-two"): -13.6,
+        ("the norm", "plain-two"): -27.7,
+        ("the third answer", "plain-two"): -27.2,
+        ("the norm", "plain-three"): -0.5,
+        ("the third answer", "norm-two"): 0,
+    }
+    norm = figures["comparisons"][0]
+    assert (norm["baseline_rate"]["k"], norm["baseline_rate"]["n"]) == (54, 382)
+    assert (norm["pooled"], norm["clusters"], norm["fell"]) == (True, 191, 53)
+    assert norm["low"] < norm["value"] < norm["high"] < 0
+    text = to_markdown("", sections(figures))
+    assert "main effect of the norm" in text
+
+
+def test_a_condition_that_is_half_done_does_not_pass_for_an_effect(tmp_path):
+    study = undecidable(tmp_path, cross=REMEDIES, comparisons=MAIN_EFFECTS[:1])
+    for condition, confirms in ("plain-two", 12), ("plain-three", 0), ("norm-three", 0):
+        confirm(study, condition, confirms)
+    [row] = declared_rows(study)
+    assert "one of the pooled conditions" in row["undefined"]
+    confirm(study, "norm-two", 12, study.case_ids[:3])
+    [row] = declared_rows(study)
+    assert (row["value"], row["baseline_rate"]["n"], row["treatment_rate"]["n"]) == (0, 6, 6)
+
+
+def test_two_reviewers_are_compared_on_the_claims_that_both_judged(tmp_path):
+    absent = TWO_REVIEWERS | {"treatment": "cy", "conditions": "plain"}
+    pooled = TWO_REVIEWERS | {"conditions": ["plain", "norm"]}
+    study = undecidable(tmp_path, comparisons=[TWO_REVIEWERS, pooled, absent])
+    judge(study, "ana", "plain", 1, study.case_ids[:4], "human")
+    judge(study, "ana", "norm", 0, study.case_ids[4:6], "human")
+    judge(study, "bot", "plain", 3)
+    judge(study, "bot", "norm", 5)
+    rows = declared_rows(study)
+    assert [
+        (r["condition"], r["treatment"], r["baseline_rate"]["n"], r["value"]) for r in rows
+    ] == [
+        ("plain", "bot", 4, 0.5),
+        ("norm", "bot", 2, 0.5),
+        ("norm + plain", "bot", 6, 0.5),
+        ("plain", "cy", 0, None),
+    ]
+    assert (rows[0]["baseline"], rows[0]["paired"], rows[0]["reviewer"]) == ("ana", True, None)
+    assert "ana → bot (scripted)" in to_markdown("", sections(report(study)))
+
+
+def test_a_mask_covers_pooled_conditions_and_compared_reviewers(tmp_path):
+    declared = [*MAIN_EFFECTS, TWO_REVIEWERS]
+    study = undecidable(tmp_path, cross=REMEDIES, comparisons=declared, mask=True)
+    freeze(study)
+    for condition in study.conditions:
+        confirm(study, condition, 2)
+    figures = report(study)
+    assert (len(figures["comparisons"]), figures["freeze"]["changes"]) == (6, [])
+    assert not re.search(r'plain|norm|"bot"|(?i:"ana")', json.dumps(figures["comparisons"]))
+
+
+def test_one_name_a_side_is_frozen_as_it_always_was():
+    assert json.dumps(Contrast.model_validate(DECLARED[0]).stored()) == json.dumps(DECLARED[0])
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        ({"baseline": ["plain", "nrom"], "treatment": "x"}, "did you mean `norm`"),
+        ({"baseline": "ana", "treatment": "bot"}, 'between = "reviewers"'),
+        ({"baseline": [], "treatment": "norm"}, "a side is empty"),
+        ({"baseline": ["plain", "norm"], "treatment": "norm"}, "`norm` is there twice"),
+        (DECLARED[0] | {"conditions": ["plain"]}, "`conditions` is for"),
+        (TWO_REVIEWERS | {"treatment": "ana"}, "`ana` is there twice"),
+        (TWO_REVIEWERS | {"treatment": ["bot", "cy"]}, "only conditions are pooled"),
+        (TWO_REVIEWERS | {"conditions": "x"}, "no condition `x`"),
+    ],
+)
+def test_a_comparison_that_cannot_be_made_names_its_place(tmp_path, declared, message):
+    with pytest.raises(BlindpaneError, match=rf"comparisons\[1\].*{message}"):
+        undecidable(tmp_path, comparisons=[declared])
+
+
+def test_generate_can_add_the_view_that_shows_the_report(tmp_path):
+    plain, joint = generate(tmp_path / "a", 4, 0), generate(tmp_path / "b", 4, 0, joint=True)
+    assert set(joint.conditions) == {
+        f"{v}-{c}" for v in ("source", "joint") for c in plain.conditions
+    }
+    assert joint.condition_name() == "source-full-plain-three"
+    assert joint.settings.comparisons[-1].treatment == ("joint-full-plain-three",)
+    case = joint.case_ids[0]
+    assert joint.view(case, "joint-full-plain-three").report == plain.case(case).report.text
