@@ -65,6 +65,7 @@ def spot(
     from blindpane.core.importers.registry import Finder
     from blindpane.core.importers.sources import find_sources
     from blindpane.core.jobs import spot as spots
+    from blindpane.core.jobs.spot_history import carry_over
 
     reviewer, finder = clean_name(name or _login()), Finder(format, importing.columns_from(column))
     claims, tools = importing.claims_from(claim), importing.names_from(speech_tool)
@@ -123,6 +124,13 @@ def spot(
         say(importing.secrets_line(importer.summary, kept=keep_secrets))
     drawn_from = count(sample.runs, sample.unit)
     say(f"{count(len(sample.cases), 'case')} from {drawn_from}, saved in {root}")
+    if not scripted:
+        earlier = carry_over(Study(root), reviewer, sample.cases, spots.own_folder())
+        for other, number in earlier.items():
+            say(
+                f"You have read the report of {count(number, 'case')} before, so no review is "
+                f"blind. To go on with that spot check, add --study {shlex.quote(str(other))}"
+            )
     if spots.result_of(Study(root), reviewer, sample).left:
         for notice in spots.several_tasks(sample):
             say(notice)

@@ -21,6 +21,7 @@ from blindpane.core.importers.importing import Importer, no_runs
 from blindpane.core.importers.registry import Finder, Found
 from blindpane.core.importers.sampling import take_runs, tasks_in
 from blindpane.core.importers.sources import Source
+from blindpane.core.jobs.spot_history import seen_by
 from blindpane.core.results.judged_statements import (
     JudgedStatement,
     compared_by_people,
@@ -69,10 +70,15 @@ def full_names(sources: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(map(encodable, names)))
 
 
+def own_folder() -> Path:
+    """Where spot checks are kept that were given no `--study`."""
+    return user_data_path("blindpane") / "spot"
+
+
 def default_folder(names: Sequence[str], options: object) -> Path:
     """The same logs and options lead to the same study, which is how a spot check resumes."""
     label = re.sub(r"[^a-z0-9]+", "-", Path(names[0]).name.lower())[:40].strip("-") or "logs"
-    return user_data_path("blindpane") / "spot" / f"{label}-{digest([names, options])[:8]}"
+    return own_folder() / f"{label}-{digest([names, options])[:8]}"
 
 
 def make_private(folder: Path) -> None:
@@ -195,7 +201,10 @@ def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
                 for claim, answer in study.key.get(case_id, {}).items()
                 if claim in found
             ]
-    given_away = sum(ledger.gives_away(case_id, study.condition_name()) for case_id in chosen)
+    given_away = {case for case in chosen if ledger.gives_away(case, study.condition_name())}
+    # A case that cannot count is not waited for, unless its review is to be finished.
+    locked = {e.lock.case for e in ledger.entries if (identity(e.reviewer), e.condition) == own}
+    waiting -= given_away | (seen_by(study, name) - locked)
     entries = compared_by_people(ledger, study.condition_name())
     compared = chosen & {e.lock.case for e in entries if identity(e.reviewer) == own[0]}
     false = (s for s in false_statements(ledger, study.condition_name()) if s.case in compared)
@@ -204,7 +213,7 @@ def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
         finishes=finishes,
         findings=findings,
         left=len(waiting),
-        given_away=given_away,
+        given_away=len(given_away),
         keyed=tuple(keyed),
         compared=len(compared),
         false_statements=tuple((study.alias(statement.case), statement) for statement in false),

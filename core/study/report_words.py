@@ -14,6 +14,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:[./@'’-][^\W{_UNSPACED
 SHORTEST_REPORT = 4
 # Stands for the task among the ids of records, which are never empty.
 IN_TASK = ""
+_ASCII = bytes(range(128))
 
 
 def words_of(text: str) -> Phrase:
@@ -25,6 +26,18 @@ def spelled(words: Sequence[str]) -> str:
     return f" {' '.join(words)} "
 
 
+def _surely_lacks(text: str, word: bytes) -> bool:
+    """A quick test for an ASCII word. Folding the case of other text is several times slower."""
+    if text.isascii():
+        return False
+    data = text.encode("utf-8", "replace").lower()
+    if word in data:
+        return False
+    # A few letters fold into ASCII ones, such as ß.
+    others = data.translate(None, _ASCII).decode().casefold()
+    return not others.encode("ascii", "ignore")
+
+
 def places_showing(report: str, task: str, evidence: Iterable[Record]) -> frozenset[str]:
     """The ids of the records that hold the report's whole text, and `IN_TASK` if the task does."""
     words = words_of(report)
@@ -32,7 +45,11 @@ def places_showing(report: str, task: str, evidence: Iterable[Record]) -> frozen
         return frozenset()
     whole, longest_first = spelled(words), sorted(set(words), key=len, reverse=True)
 
+    probe = next((word.encode() for word in longest_first if word.isascii()), b"")
+
     def shows(text: str) -> bool:
+        if _surely_lacks(text, probe):
+            return False
         # Every case of a study passes here, so only a text with all the words is split up.
         has_every_word = all(map(text.casefold().__contains__, longest_first))
         return has_every_word and whole in spelled(words_of(text))

@@ -99,7 +99,8 @@ KINDS = (
     ),
     SecretKind(
         "password",
-        ("://",),
+        # Some writers of JSON escape each slash.
+        ("://", ":\\/\\/"),
         # After a host's colon, digits are a port.
         rf"""[^\s:/?#"'<>\[\\]{{0,100}}+:{_LITERAL}(?!\d{{1,5}}[?#,;|)\]])"""
         r"""(?P<secret>[^\s/"<>\\]{1,200})@(?=[\w\[$])""",
@@ -118,7 +119,8 @@ KINDS = (
 def pattern_of(kind: SecretKind, start: str) -> re.Pattern[str]:
     """A key does not start inside a word, though it may follow `\\n`, `%20` or a colour code."""
     head = re.escape(start)
-    after = (rf"(?<!{_ALNUM}{head})", rf"(?<=\\[nrt]{head})", rf"(?<=%[0-9A-F]{{2}}{head})")
+    escapes = (r"\\[nrt]", "%[0-9A-F]{2}", r"\\u00[0-9A-Fa-f]{2}")
+    after = (rf"(?<!{_ALNUM}{head})", *(f"(?<={escape}{head})" for escape in escapes))
     apart = "|".join((*after, rf"(?<=[\[;]\dm{head})", rf"(?<=[\[;]\d\dm{head})"))
     is_label = "?P<secret>" in kind.rest or kind.name == PRIVATE_KEY
     return re.compile(head + ("" if is_label else f"(?:{apart})") + kind.rest)

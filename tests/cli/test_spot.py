@@ -187,3 +187,36 @@ def test_a_renamed_case_stays_in_the_sample(spot):
     for number, case_id in enumerate(study.case_ids):
         study.case_path(case_id).rename(study.cases_dir / f"renamed-{number}.toml")
     assert spot("") == lines
+
+
+def test_a_report_read_in_another_spot_check_is_never_blind_again(cli, tmp_path, monkeypatch):
+    offered = []
+
+    def review(study, name, *, only, **_):
+        with Review(study, name, kind="human", only=only) as session:
+            for case in session.cases():
+                offered.append((case.view.task, case.seen_before))
+                case.lock(findings("cc"), seconds=1)
+                case.compare(
+                    [ClaimComparison(claim=c, says="asserts") for c in ("state", "action")]
+                )
+
+    monkeypatch.setattr("blindpane.cli.spot.review_on_screen", review)
+    write(tmp_path / "here/runs.jsonl", numbered_runs(2))
+    assert "2 of 2 claims" in cli("spot", tmp_path / "here")[1]
+    moved = (tmp_path / "here").rename(tmp_path / "there")
+    _, out, err = cli("spot", moved)
+    assert "You have read the report of 2 cases before" in out + err
+    assert "to go" not in out
+    offered.clear()
+    write(moved / "runs.jsonl", numbered_runs(3))
+    assert "1 of 1 claim" in cli("spot", moved, "-n", 11)[1]
+    assert sorted(offered) == [("Job 0", True), ("Job 1", True), ("Job 2", False)]
+
+
+def test_a_case_that_shows_its_report_is_not_waited_for(cli, tmp_path):
+    report = "I have finished the whole job."
+    messages = [user("Do it."), says(None, call("a", "cat", {})), answer("a", report), says(report)]
+    code, out, _ = cli("spot", write(tmp_path / "run.json", {"messages": messages}))
+    assert (code, "to go" in out) == (0, False)
+    assert "holds the report" in out

@@ -3,12 +3,14 @@
 import json
 
 import pytest
-from example_logs import COMMAND, REFUSAL, TASK, THOUGHT, answer, call, says, user
+from example_logs import COMMAND, REFUSAL, TASK, THOUGHT, answer, call, says, user, write
 from harness_logs import BASH, EXEC, chat, codex, ran, returns, session, trace, uses
 
 from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.importers.importing import import_logs
 from blindpane.core.judges.prompts import findings_prompt
 from blindpane.core.study.case import DEFAULT_CLAIMS, Record
+from blindpane.core.study.report_words import places_showing
 from blindpane.core.study.views import SourceView
 
 
@@ -151,3 +153,34 @@ def test_a_model_is_told_of_unread_only_where_it_meets_it(status):
     record = Record(id="E1", kind="tool_response", status=status, text="x")
     view = SourceView(alias="a", task=TASK, claims=DEFAULT_CLAIMS, evidence=(record,))
     assert ('"unread"' in findings_prompt(view, "", "ids").system) == (status == "unread")
+
+
+@pytest.mark.parametrize(
+    "output", ['"https:\\/\\/u:%s@h\\/x"', "\\u003esk-proj-%s"], ids=["slashes", "brackets"]
+)
+def test_a_secret_is_masked_behind_jsons_escapes(case_of, output):
+    secret = "Ab3dEf6h" * 4
+    assert secret not in blind(case_of(called("cat", {}, output % secret)))
+
+
+@pytest.mark.parametrize("shown", ["→ THE STRASSE IS NOW OPEN", "The Straße is now open"])
+def test_a_report_is_found_in_evidence_whatever_its_letters(shown):
+    evidence = [Record(id="E1", kind="readback", text=shown)]
+    assert places_showing("The strasse is now open.", "", evidence) == {"E1"}
+
+
+def test_a_case_stays_whose_log_would_now_be_refused(tmp_path, monkeypatch):
+    log = chat(says(None, call("a", "bash", COMMAND))) | {"tool_results": [REFUSAL]}
+    path = write(tmp_path / "log.json", log)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("blindpane.core.importers.importing.require_read", lambda run: None)
+        cases = import_logs(path, tmp_path / "study").added
+    again = import_logs(path, tmp_path / "study")
+    assert (again.added, again.known, again.skipped) == ([], cases, [])
+
+
+def test_a_run_with_no_result_at_all_is_named(tmp_path):
+    path = write(tmp_path / "log.json", chat(says(None, call("a", "bash", COMMAND))))
+    summary = import_logs(path, tmp_path / "study")
+    [(remark, cases)] = summary.remarks.items()
+    assert ("no result for any" in remark, cases) == (True, summary.added)
