@@ -12,6 +12,7 @@ from blindpane.core.study.case import Report
 from blindpane.core.study.images import Placeholder, placeholders_in
 from blindpane.core.study.views import View
 from blindpane.tui.evidence.blocks import Block
+from blindpane.tui.evidence.overview_blocks import OverviewRow
 from blindpane.tui.evidence.reader import Reader
 from blindpane.tui.screens.source_page import SourcePage
 from blindpane.tui.screens.text_page import TextPage
@@ -143,12 +144,11 @@ class ImagePage(TextPage):
 
     def _show_whole(self) -> None:
         self._zoom = 1.0
-        # As shares of the width and the height.
-        self._centre = 0.5, 0.5
+        # As shares of the width and the height. Pages begin at the top left, so a zoom does.
+        self._centre = 0.0, 0.0
 
     def _zoom_in(self) -> None:
         if self._pixels and self._scale_of(self._pixels) < MOST_SCALE:
-            self._pan(0, 0)
             self._zoom *= 2
 
     def _zoom_out(self) -> None:
@@ -221,7 +221,9 @@ def show_images(page: SourcePage, view: View, report: Report | None) -> None:
     blocks, cursor = page.reader.blocks, page.reader.cursor
     here = {(found.sha256, found.address) for found in placeholders_in(blocks[cursor].raw)}
     ahead = next((block.record.id for block in blocks[cursor:] if block.record), None)
-    start = place_of[ahead] if ahead else len(place_of)
+    if isinstance(row := blocks[cursor], OverviewRow) and row.line:
+        ahead = row.line.record
+    start = place_of.get(ahead or "", len(place_of))
     first = next(
         (n for n, found in enumerate(images) if place_of.get(found.place, -1) >= start),
         len(images) - 1,
