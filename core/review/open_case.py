@@ -1,12 +1,13 @@
 """One case's way through the protocol: draft, lock, reveal, compare."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from blindpane.core.base.errors import BlindpaneError, Refused
 from blindpane.core.base.hashing import label_of
 from blindpane.core.evidence.statements import Statement
+from blindpane.core.review import answering
 from blindpane.core.review.amending import amendment_to, require_known_claims
 from blindpane.core.review.finding_rules import require_fit
 from blindpane.core.review.sealed_case import CaseGone, Sealed
@@ -24,10 +25,13 @@ from blindpane.core.storage.events import (
     Deferral,
     FurtherClaim,
     Lock,
+    QuestionAnswer,
     StatementFinding,
 )
 from blindpane.core.study.case import Report
 from blindpane.core.study.key import KeyEntry
+from blindpane.core.study.questions import GivenValue, Question
+from blindpane.core.study.views import ReportView
 
 if TYPE_CHECKING:
     from blindpane.core.review.protocol import Review
@@ -102,6 +106,7 @@ class OpenCase:
         if review.history.standing(self.case_id, self.view.digest):
             raise Refused("this case is locked, and a lock is final")
         require_fit(self.view, findings)
+        answers = call.answers if call else self._blind_answers(findings)
         # If the file has gone meanwhile, the findings on what was shown are still worth keeping.
         report = None
         with suppress(CaseGone):
@@ -113,6 +118,7 @@ class OpenCase:
                 view=self.view.digest,
                 seconds=round(seconds, 3),
                 findings=tuple(sorted(findings, key=lambda finding: order.index(finding.claim))),
+                answers=answers,
                 escalate=escalate,
                 leak=leak,
                 practice=self.practice,
@@ -159,6 +165,7 @@ class OpenCase:
         shown = {record.id for record in self.view.evidence}
         if not all(shown.issuperset(claim.cites) for claim in further):
             raise Refused("a further claim cites a record that is not shown")
+        self._log_drafted_answers()
         comparison = self._review.record(
             Comparison(
                 case=self.case_id,
@@ -190,6 +197,103 @@ class OpenCase:
         if amendment:
             self._review.record(amendment)
         return history.comparisons[self._link]
+
+    @property
+    def questions(self) -> list[Question]:
+        """Those that can be answered now, with the study's options and this reviewer's own.
+
+        Before the lock, one with `only_if` is among them, as the findings are still open.
+        """
+        questions = self._all_questions
+        if self._lock:
+            questions = answering.asked_of(questions, (f.finding for f in self._lock.findings))
+        is_person = self._review.header.kind != "model"
+        return [
+            q.offered(answering.own_options(q, self._review.history) if is_person else ())
+            for q in questions
+            if q.when == "blind" or self.may_reveal
+        ]
+
+    @property
+    def _all_questions(self) -> Sequence[Question]:
+        return self._review.study.settings.questions
+
+    @property
+    def answered(self) -> dict[str, answering.Answered]:
+        """The answers in the log, by question."""
+        if not self._lock:
+            return {}
+        return answering.answers_on(self._lock, self._review.history, blind=self._locked_blind)
+
+    @property
+    def unanswered(self) -> list[Question]:
+        """Of a locked case's `questions`, those that came later, and required ones left open."""
+        if not self._lock:
+            return []
+        owed = answering.owed(self._all_questions, self._lock, self._review.history)
+        return [q for q in self.questions if any(other.id == q.id for other in owed)] if owed else []
+
+    @property
+    def _locked_blind(self) -> bool:
+        return not (self.seen_before or isinstance(self.view, ReportView))
+
+    def answer(self, answers: Mapping[str, GivenValue]) -> None:
+        """Answer questions by id; None takes an answer back. It is on disk when this returns.
+
+        Until the lock, answers are part of the draft. Later ones are events of their own, marked
+        if the report could have been seen by then.
+        """
+        values = answering.read_answers(self._all_questions, answers)
+        named = [question for question in self._all_questions if question.id in values]
+        for question in named:
+            if question.when == "revealed" and not self.may_reveal:
+                raise Refused(f"question `{question.id}` is asked after the reveal")
+        if not self._lock:
+            self.draft.answers |= values
+            self.save()
+            return
+        if any(call.case == self.case_id for call in self._review.history.calls):
+            raise Refused("these are a model's answers, which stay as they were given")
+        asked = answering.asked_of(named, (found.finding for found in self._lock.findings))
+        for question in named:
+            if question not in asked and values[question.id]:
+                raise Refused(f"question `{question.id}` is asked only if a claim is contradicted")
+        if any(question.when == "revealed" for question in named):
+            self.reveal()
+        self._log_answers(answering.to_log(named, values, asked=asked))
+        if self.draft.answers.keys() & values:
+            self.draft.answers = {q: v for q, v in self.draft.answers.items() if q not in values}
+            if self.compared and not self.draft.answers:
+                self._review.drafts.drop(self.case_id)
+            else:
+                self.save()
+
+    def _blind_answers(self, findings: Sequence[ClaimFinding]) -> tuple[QuestionAnswer, ...]:
+        blind = [question for question in self._all_questions if question.when == "blind"]
+        asked = answering.asked_of(blind, (found.finding for found in findings))
+        return answering.to_log(blind, self.draft.answers, asked=asked)
+
+    def _log_drafted_answers(self) -> None:
+        """Before a comparison: what was drafted since the lock, and the reveal's own questions."""
+        assert self._lock
+        drafted, found = self.draft.answers, [f.finding for f in self._lock.findings]
+        owed = answering.owed(self._all_questions, self._lock, self._review.history)
+        due = [q for q in self._all_questions if q.id in drafted or (q in owed and q.when != "blind")]
+        self._log_answers(answering.to_log(due, drafted, asked=answering.asked_of(due, found)))
+
+    def _log_answers(self, answers: Sequence[QuestionAnswer], call: Call | None = None) -> None:
+        """A model starts afresh on each request, so only its `call` says whether it was blind."""
+        if not (answers and (lock := self._lock)):
+            return
+        review = self._review
+        if call:
+            has_seen = call.stage != "questions"
+        else:
+            is_exposed = review._past.exposure.covers(self.case_id, self.view)
+            has_seen = lock.revealed or is_exposed or self.may_reveal
+        after_reveal = has_seen or not self._locked_blind
+        if event := answering.later_answers(lock, review.history, answers, after_reveal=after_reveal):
+            review.record(event)
 
     def defer(self) -> None:
         """Put the case off until the others are done. Its draft is kept."""

@@ -14,6 +14,7 @@ from contextlib import suppress
 from blindpane.core.base.errors import BlindpaneError, Refused
 from blindpane.core.base.hashing import label_of
 from blindpane.core.base.text import listed
+from blindpane.core.review.answering import owed
 from blindpane.core.review.joining import voting_notice
 from blindpane.core.review.open_case import OpenCase as OpenCase
 from blindpane.core.review.past_work import PastWork
@@ -180,6 +181,17 @@ class Review(Closing):
         for case in self._readable(filter(self.history.awaits_comparison, candidates)):
             if case.may_reveal and not case.compared:
                 yield case
+
+    def to_answer(self) -> Iterator[OpenCase]:
+        """Locked cases with a question that came later, or a required one that has no answer."""
+        questions, history = self.study.settings.questions, self.history
+        locked = (c for c in self.order if questions and c not in self.study.practice)
+        owing = [
+            case_id
+            for case_id in locked
+            if any(owed(questions, lock, history) for lock in history.locks.get(case_id, ()))
+        ]
+        return (case for case in self._readable(owing) if case.unanswered)
 
     def _readable(self, case_ids: Iterable[str]) -> Iterator[OpenCase]:
         for case_id in filter(self._in_order.__contains__, case_ids):

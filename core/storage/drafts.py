@@ -23,6 +23,7 @@ from blindpane.core.storage.events import (
 )
 from blindpane.core.storage.writer import Writer
 from blindpane.core.study.case import Finding, Stance
+from blindpane.core.study.questions import AnswerValue, parts_of
 from blindpane.core.study.views import View
 
 
@@ -53,6 +54,8 @@ class Draft(_Mutable):
     lock: str = ""
     claims: dict[str, ClaimDraft] = {}
     further: list[ClaimDraft] = []
+    # To the study's questions, by id.
+    answers: dict[str, AnswerValue] = {}
     statements: list[ClaimDraft] = []
     escalate: bool = False
     leak: bool = False
@@ -125,7 +128,8 @@ class Draft(_Mutable):
     def words(self) -> list[str]:
         """All that was typed into it."""
         drafts = (*self.claims.values(), *self.further, *self.statements)
-        return [text for draft in drafts for text in (draft.text, draft.note) if text]
+        typed = [text for draft in drafts for text in (draft.text, draft.note) if text]
+        return typed + [part for value in self.answers.values() for part in parts_of(value)]
 
 
 class Drafts:

@@ -9,6 +9,7 @@ from pydantic import Field
 from blindpane.core.base.hashing import digest
 from blindpane.core.base.schema import Input, Model
 from blindpane.core.study.case import Finding, Stance
+from blindpane.core.study.questions import AnswerValue, Question
 
 FORMAT = 1
 # The version of the prompts' wording in calls that name none.
@@ -19,7 +20,8 @@ ReviewerKind = Literal["human", "model", "scripted"]
 Role = Literal["reviewer", "adjudicator", "viewer", "study"]
 Reason = Literal["missed_evidence", "unclear_guideline", "truly_ambiguous", "slip", "faulty_case"]
 Verdict = Literal["proceed", "hold", "escalate"]
-CallStage = Literal["findings", "compare"]
+# The last two put questions that were added after the lock or the comparison.
+CallStage = Literal["findings", "compare", "questions", "questions_revealed"]
 CallOutcome = Literal["ok", "execution_error", "invalid_result"]
 
 
@@ -90,6 +92,15 @@ class ClaimFinding(Input):
         ) -> None: ...
 
 
+class QuestionAnswer(Model):
+    """An answer to one of the study's questions. An empty one was asked, and passed by."""
+
+    question: str
+    value: AnswerValue = ""
+    # `Question.wording` at the time.
+    wording: str = ""
+
+
 class Lock(CaseEvent):
     """A reviewer's final findings on one view of a case."""
 
@@ -97,6 +108,7 @@ class Lock(CaseEvent):
     view: str
     seconds: float
     findings: tuple[ClaimFinding, ...]
+    answers: tuple[QuestionAnswer, ...] = ()
     escalate: bool = False
     leak: bool = False
     practice: bool = False
@@ -203,6 +215,18 @@ class Amendment(CaseEvent):
         )
 
 
+class LaterAnswers(CaseEvent):
+    """Answers given after `lock`. Each replaces the earlier one to its question."""
+
+    type: Literal["answers"] = "answers"
+    lock: str
+    # Its place among that lock's later answers, from 1.
+    number: int
+    answers: tuple[QuestionAnswer, ...]
+    # The report could have been seen by then.
+    after_reveal: bool
+
+
 class Deferral(Event):
     """A reviewer put a case off until the others are done."""
 
@@ -249,6 +273,9 @@ class Call(CaseEvent):
     # An execution error that concerns this case, and that the same request would meet again.
     permanent: bool = False
     findings: tuple[ClaimFinding, ...] = ()
+    # As they were put, so that the prompt can be rebuilt whatever study.toml says later.
+    questions: tuple[Question, ...] = ()
+    answers: tuple[QuestionAnswer, ...] = ()
     escalate: bool | None = None
     raw: str = ""
 
@@ -304,6 +331,17 @@ class StatementRuling(CaseEvent):
     statements: tuple[StatementFinding, ...]
     # As in a ruling on claims.
     supersedes: tuple[str, ...] = ()
+
+
+class AnswerRuling(CaseEvent):
+    """An adjudicator's answers to questions on which the reviewers of one case differ."""
+
+    type: Literal["answer_ruling"] = "answer_ruling"
+    view: str
+    # One more than that of the rulings which it replaces.
+    number: int
+    answers: tuple[QuestionAnswer, ...]
+    after_reveal: bool
 
 
 class Decision(CaseEvent):
@@ -370,11 +408,13 @@ EVENT_TYPES: dict[str, type[Event]] = {
         Lock,
         Comparison,
         Amendment,
+        LaterAnswers,
         Deferral,
         Seen,
         Call,
         Ruling,
         StatementRuling,
+        AnswerRuling,
         Decision,
         Freeze,
         Unmask,

@@ -10,6 +10,7 @@ from blindpane.core.storage.events import (
     Deferral,
     Event,
     Guidelines,
+    LaterAnswers,
     Lock,
     guidelines_version,
 )
@@ -23,9 +24,10 @@ class History:
 
     def __init__(self, events: Iterable[Event]) -> None:
         self.locks: dict[str, list[Lock]] = {}
-        # These three are by the link of the lock that each follows. `comparisons` are as amended.
+        # These four are by the link of the lock that each follows. `comparisons` are as amended.
         self.comparisons: dict[str, Comparison] = {}
         self.amendments: dict[str, list[Amendment]] = {}
+        self.later_answers: dict[str, list[LaterAnswers]] = {}
         self._as_first_saved: dict[str, Comparison] = {}
         self.calls: list[Call] = []
         # The labels of cases put off and not locked since, the longest waiting first.
@@ -54,6 +56,9 @@ class History:
             self.amendments.setdefault(event.lock, []).append(event)
             self.amendments[event.lock].sort(key=lambda a: (a.number, a.at, a.sha256))
             self._amend(event.lock)
+        elif isinstance(event, LaterAnswers):
+            self.later_answers.setdefault(event.lock, []).append(event)
+            self.later_answers[event.lock].sort(key=lambda a: (a.number, a.at, a.sha256))
         elif isinstance(event, Call):
             self.calls.append(event)
             stuck = event.cause in _STUCK_IF_REPEATED and event.attempt > 1

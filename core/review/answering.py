@@ -1,0 +1,133 @@
+"""A reviewer's answers to the study's questions: which are asked, and how they are logged."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from blindpane.core.base.errors import Refused
+from blindpane.core.storage.events import LaterAnswers, Lock, QuestionAnswer
+from blindpane.core.storage.history import History
+from blindpane.core.study.case import Finding
+from blindpane.core.study.questions import (
+    LONGEST_OPTION,
+    AnswerValue,
+    Question,
+    When,
+    parts_of,
+    question_named,
+)
+
+
+class Unanswered(Refused):
+    """A required question has no answer."""
+
+    def __init__(self, question: Question) -> None:
+        super().__init__(f"question `{question.id}` needs an answer")
+        self.question = question
+
+
+class Answered(NamedTuple):
+    """A reviewer's latest word on one question. An empty `value` means that they passed it by."""
+
+    value: AnswerValue
+    wording: str
+    after_reveal: bool
+    at: str
+    # Their last answer from before the reveal, if they gave one.
+    blind_value: AnswerValue
+
+
+def answers_on(lock: Lock, history: History, *, blind: bool = True) -> dict[str, Answered]:
+    """The answers that stand, by question. `blind` is whether the lock was."""
+    steps = [(lock.answers, not blind, lock.at)]
+    later = history.later_answers.get(lock.sha256, ())
+    steps += [(event.answers, event.after_reveal or not blind, event.at) for event in later]
+    standing: dict[str, Answered] = {}
+    for answers, after_reveal, at in steps:
+        for answer in answers:
+            earlier = standing.get(answer.question)
+            kept = earlier.blind_value if earlier else ""
+            standing[answer.question] = Answered(
+                value=answer.value,
+                wording=answer.wording,
+                after_reveal=after_reveal,
+                at=at,
+                blind_value=kept if after_reveal else answer.value,
+            )
+    return standing
+
+
+def asked_of(
+    questions: Iterable[Question], findings: Iterable[Finding | None], when: When | None = None
+) -> list[Question]:
+    """The questions that a reviewer with these findings is asked, at one stage or at either."""
+    found = list(findings)
+    return [q for q in questions if q.is_asked(found) and when in (None, q.when)]
+
+
+def owed(questions: Iterable[Question], lock: Lock, history: History) -> list[Question]:
+    """Those never put to the reviewer on this case, and required ones that have no answer."""
+    standing = answers_on(lock, history)
+    return [
+        question
+        for question in asked_of(questions, (found.finding for found in lock.findings))
+        if question.id not in standing or (question.required and not standing[question.id].value)
+    ]
+
+
+def own_options(question: Question, history: History) -> list[str]:
+    """What this reviewer has answered to a question so far. Nobody else's words are among it."""
+    if not question.add_options:
+        return []
+    events = (*history.locks.values(), *history.later_answers.values())
+    logged = sorted((event for group in events for event in group), key=lambda event: event.at)
+    given = (a for event in logged for a in event.answers if a.question == question.id)
+    parts = (part for answer in given for part in parts_of(answer.value))
+    return [part for part in parts if len(part) <= LONGEST_OPTION]
+
+
+def read_answers(
+    questions: Sequence[Question], given: Mapping[str, object]
+) -> dict[str, AnswerValue]:
+    """All or nothing: one that does not fit is refused before any is kept."""
+    if not isinstance(given, Mapping):
+        raise Refused('give answers by question, as in {"failure": "gave up"}')
+    named = ((question_named(questions, name), value) for name, value in given.items())
+    return {question.id: question.read(value) for question, value in named}
+
+
+def to_log(
+    questions: Iterable[Question], values: Mapping[str, object], *, asked: Sequence[Question]
+) -> tuple[QuestionAnswer, ...]:
+    """The answers to `questions`, and a blank for each of `asked` that was passed by.
+
+    An answer to a question that is no longer asked is logged too, though it does not count.
+    """
+    answers = []
+    for question in questions:
+        is_asked = any(other.id == question.id for other in asked)
+        value = question.read(values.get(question.id))
+        if is_asked and question.required and not value:
+            raise Unanswered(question)
+        if value or is_asked:
+            answers.append(
+                QuestionAnswer(question=question.id, value=value, wording=question.wording)
+            )
+    return tuple(answers)
+
+
+def later_answers(
+    lock: Lock, history: History, answers: Iterable[QuestionAnswer], *, after_reveal: bool
+) -> LaterAnswers | None:
+    """An event for the answers that differ from those that stand. None if none does."""
+    standing = {name: (old.value, old.wording) for name, old in answers_on(lock, history).items()}
+    changed = tuple(a for a in answers if standing.get(a.question) != (a.value, a.wording))
+    if not changed:
+        return None
+    earlier = history.later_answers.get(lock.sha256, ())
+    return LaterAnswers(
+        case=lock.case,
+        lock=lock.sha256,
+        number=1 + max((event.number for event in earlier), default=0),
+        answers=changed,
+        after_reveal=after_reveal,
+    )
