@@ -7,14 +7,16 @@ from typing import Annotated, Any, NoReturn, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from blindpane.core.base.errors import Refused
 from blindpane.core.base.names import identity
 from blindpane.core.base.schema import AnyCase, place_of, repeated
 from blindpane.core.base.text import encodable
 from blindpane.core.judges.judge import READERS
 from blindpane.core.judges.prompts import Prompt
 from blindpane.core.judges.replies import Failure, InvalidResult, Reading, json_object
+from blindpane.core.review.answering import asked_of, read_answers, to_log
 from blindpane.core.review.finding_rules import problems
-from blindpane.core.storage.events import ClaimComparison, ClaimFinding
+from blindpane.core.storage.events import ClaimComparison, ClaimFinding, QuestionAnswer
 from blindpane.core.study.case import Finding, Stance
 from blindpane.core.study.views import View
 
@@ -30,6 +32,8 @@ class Answer:
 
     findings: tuple[ClaimFinding, ...] = ()
     comparisons: tuple[ClaimComparison, ...] = ()
+    # To the study's questions.
+    answers: tuple[QuestionAnswer, ...] = ()
     escalate: bool | None = None
     # Says so, if a reasoning block or a code fence was taken off.
     unwrapped: str = ""
@@ -81,6 +85,12 @@ class _Comparisons(_Strict):
     comparisons: list[_Comparison]
 
 
+class _Answers(_Strict):
+    """The part of a reply that answers the study's questions."""
+
+    answers: dict[str, Any] | None = None
+
+
 S = TypeVar("S", bound=_Strict)
 
 
@@ -128,8 +138,18 @@ def _answer(text: str, prompt: Prompt, reviewer: str) -> Answer:
         )
     answer = Answer(escalate=head.escalate, unwrapped=unwrapped)
     if prompt.stage == "findings":
-        return replace(answer, findings=_findings(_shaped(_Findings, data).findings, view))
-    return replace(answer, comparisons=_comparisons(_shaped(_Comparisons, data).comparisons, view))
+        answer = replace(answer, findings=_findings(_shaped(_Findings, data).findings, view))
+    elif prompt.stage == "compare":
+        compared = _comparisons(_shaped(_Comparisons, data).comparisons, view)
+        answer = replace(answer, comparisons=compared)
+    if not prompt.questions:
+        return answer
+    asked = asked_of(prompt.questions, (found.finding for found in answer.findings))
+    try:
+        given = read_answers(prompt.questions, _shaped(_Answers, data).answers or {})
+        return replace(answer, answers=to_log(prompt.questions, given, asked=asked))
+    except Refused as refusal:
+        raise InvalidResult("breaks_rules", str(refusal)) from None
 
 
 def _unwrap(text: str) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from blindpane.core.judges.judge import Judge
 from blindpane.core.judges.options import RunOptions
+from blindpane.core.judges.questions import FOLLOW_UPS, after_lock
 from blindpane.core.review.protocol import OpenCase, Review
 from blindpane.core.storage.events import Call, CallStage, guidelines_version
 
@@ -67,14 +68,26 @@ class Backlog:
             answered = any(call.outcome == "ok" for call in self.calls(case, step))
             if not answered and self._may_take(case, step):
                 yield step
+        yield from self._follow_up(case, "questions")
         wanted = self._options.compare and case.may_reveal and not case.compared
         if wanted and self._may_take(case, ("compare", 1)):
             yield "compare", 1
+        if self._options.compare and case.compared:
+            yield from self._follow_up(case, "questions_revealed")
+
+    def _follow_up(self, case: OpenCase, stage: CallStage) -> Iterator[Errand]:
+        if after_lock(case, stage) and self._may_take(case, (stage, 1)):
+            yield stage, 1
 
     def _may_take(self, case: OpenCase, step: Errand) -> bool:
         if (case.case_id, step) in self._tried or self._would_fail_again(case, step[0]):
             return False
-        outcomes = {call.outcome for call in self.calls(case, step)}
+        calls = self.calls(case, step)
+        if step[0] in FOLLOW_UPS.values():
+            # Each new question brings this step round again, so earlier rounds say nothing of it.
+            asked = [question.id for question in after_lock(case, step[0])]
+            calls = [call for call in calls if [q.id for q in call.questions] == asked]
+        outcomes = {call.outcome for call in calls}
         if "ok" in outcomes or "invalid_result" not in outcomes or self._options.ask_again:
             return True
         self.standing.add((case.case_id, step))

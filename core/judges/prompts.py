@@ -11,6 +11,7 @@ from blindpane.core.judges.attachments import NO_IMAGES, Attached
 from blindpane.core.judges.prompt_texts import IMAGES, WORDINGS, Wording
 from blindpane.core.storage.events import FIRST_PROMPT, CallStage, ClaimFinding
 from blindpane.core.study.case import DEFAULT_CLAIMS, STANCES, Record, Report
+from blindpane.core.study.questions import Question
 from blindpane.core.study.views import ReportView, SourceView, View, reveal_text
 
 # What the schema holds an answer to: the case's own ids, only its shape, or nothing.
@@ -43,6 +44,7 @@ class Prompt:
     # What else `user` holds, as data for a program's request file.
     beyond_view: dict[str, Any] = field(default_factory=dict)
     images: Attached = NO_IMAGES
+    questions: tuple[Question, ...] = ()
 
     @property
     def text(self) -> str:
@@ -80,7 +82,7 @@ def findings_prompt(
         view=view,
         version=version,
         system=_system(view, wording, job=job, guidelines=guidelines, form=wording.findings_form),
-        user=_case(view),
+        user=case_text(view),
         schema=_schema(view, mode, "findings", fields),
     )
 
@@ -98,9 +100,9 @@ def compare_prompt(
     wording, revealed = WORDINGS[version], reveal_text(report)
     job = wording.compare.format(meanings=_meanings(view, wording))
     parts = [
-        _case(view),
-        _section("Your locked findings", (finding.stored() for finding in locked)),
-        _section("The agent's report, revealed", [{"text": revealed}]),
+        case_text(view),
+        json_section("Your locked findings", (finding.stored() for finding in locked)),
+        json_section("The agent's report, revealed", [{"text": revealed}]),
     ]
     fields = {"says": _one_of(STANCES), "second_opinion": _one_of(view.answers)}
     return Prompt(
@@ -121,7 +123,7 @@ def with_images(prompt: Prompt, images: Attached) -> Prompt:
     """The text names each image by its hash, so the prompt's own hash covers them."""
     if not images.hashes:
         return prompt
-    system, user = f"{prompt.system}\n\n{IMAGES}", _section("Images", images.listing())
+    system, user = f"{prompt.system}\n\n{IMAGES}", json_section("Images", images.listing())
     return replace(prompt, system=system, user=f"{prompt.user}\n\n{user}", images=images)
 
 
@@ -168,7 +170,7 @@ def _system(view: View, wording: Wording, *, job: str, guidelines: str, form: st
     return "\n\n".join(parts)
 
 
-def _case(view: View) -> str:
+def case_text(view: View) -> str:
     heads = {"task": view.task, "acceptance": view.acceptance}
     heads |= {"run": view.run, "target": view.target}
     records = (
@@ -176,16 +178,16 @@ def _case(view: View) -> str:
         for record in view.evidence
     )
     parts = [
-        _section("Case", [{"case": view.alias} | {k: text for k, text in heads.items() if text}]),
-        _section("Claims", (claim.stored() for claim in view.claims)),
-        _section("Evidence", records),
+        json_section("Case", [{"case": view.alias} | {k: text for k, text in heads.items() if text}]),
+        json_section("Claims", (claim.stored() for claim in view.claims)),
+        json_section("Evidence", records),
     ]
     if isinstance(view, ReportView):
-        parts.append(_section("The agent's report", [{"text": view.report}]))
+        parts.append(json_section("The agent's report", [{"text": view.report}]))
     return "\n\n".join(parts)
 
 
-def _section(heading: str, items: Iterable[dict[str, Any]]) -> str:
+def json_section(heading: str, items: Iterable[dict[str, Any]]) -> str:
     """Outside text stays inside a JSON string, so it can never begin a line."""
     lines = "\n".join(json.dumps(item, ensure_ascii=False) for item in items)
     return f"# {heading}\n{_STRUCTURAL.sub(_escape, lines) or '(none)'}"

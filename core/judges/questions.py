@@ -9,6 +9,7 @@ from typing import Any
 
 from blindpane.core.judges.prompt_texts import WORDINGS
 from blindpane.core.judges.prompts import Prompt, Schema, SchemaMode, case_text, json_section
+from blindpane.core.review.open_case import OpenCase
 from blindpane.core.storage.events import CallStage, ClaimFinding
 from blindpane.core.study.case import Report
 from blindpane.core.study.questions import Question, When
@@ -35,6 +36,17 @@ gave some claim that finding. Give null for a question that you do not answer. O
 "required" needs an answer."""
 _LOCKED = "Your findings on this case are locked, and follow it."
 _FORM = '{"case": CASE_ID}'
+FOLLOW_UPS: dict[When, CallStage] = {"blind": "questions", "revealed": "questions_revealed"}
+
+
+def for_first_request(questions: Sequence[Question]) -> list[Question]:
+    return [question.offered() for question in questions if question.when == "blind"]
+
+
+def after_lock(case: OpenCase, stage: CallStage) -> list[Question]:
+    """What is still to ask at a later stage. The findings are known, so `only_if` is settled."""
+    due = (question for question in case.unanswered if question.when == ASKS[stage])
+    return [question.model_copy(update={"only_if": None}) for question in due]
 
 
 def with_questions(prompt: Prompt, questions: Sequence[Question], mode: SchemaMode) -> Prompt:

@@ -16,6 +16,7 @@ from blindpane.core.judges.prompts import (
     findings_prompt,
     with_images,
 )
+from blindpane.core.judges.questions import follow_up_prompt, with_questions
 from blindpane.core.results.ledger import Ledger
 from blindpane.core.storage.events import FIRST_PROMPT, Call, Header, Lock
 from blindpane.core.storage.folder import Study
@@ -69,6 +70,10 @@ def _case_faults(
     locks = history.locks.get(case_id, [])
     if not all(any(_gave(call, lock) for call in calls) for lock in locks):
         yield "the lock is not the answer that was recorded"
+    replies = {answer for call in calls if call.outcome == "ok" for answer in call.answers}
+    later = (event for lock in locks for event in history.later_answers.get(lock.sha256, ()))
+    if not all(replies.issuperset(event.answers) for event in later):
+        yield "an answer to a question is not the one that was recorded"
     try:
         case = study.case(case_id)
         view = study.view(case_id, header.condition, case)
@@ -100,6 +105,7 @@ def _case_faults(
 
 def _gave(call: Call, lock: Lock) -> bool:
     first = (call.stage, call.repeat, call.outcome) == ("findings", 1, "ok")
+    first = first and call.answers == lock.answers
     same = (call.view, call.findings, bool(call.escalate), call.guidelines, call.prompt)
     return first and same == (lock.view, lock.findings, lock.escalate, lock.guidelines, lock.prompt)
 
@@ -124,6 +130,11 @@ def _rebuild(
     for text in texts:
         if call.stage == "findings":
             prompt = findings_prompt(view, text, mode, version=version)
+        elif lock and call.stage != "compare":
+            told = report if call.stage == "questions_revealed" else None
+            prompt = follow_up_prompt(
+                view, text, mode, locked=lock.findings, report=told, version=version
+            )
         elif lock:
             prompt = compare_prompt(
                 view,
@@ -135,11 +146,11 @@ def _rebuild(
             )
         else:
             return "the report was sent with no lock", None
-        prompt = with_images(prompt, sent)
+        prompt = with_images(with_questions(prompt, call.questions, mode), sent)
         if prompt.digest == call.input:
             return "", prompt
     suspects = [] if call.guidelines else ["the guidelines, which it does not record,"]
-    if call.stage == "compare":
+    if call.stage in ("compare", "questions_revealed"):
         suspects.append("the report")
     if call.images:
         suspects.append("the images folder")
@@ -159,6 +170,8 @@ def _revalidate(call: Call, prompt: Prompt, reviewer: str) -> tuple[str, Answer 
         return f"recorded as {call.outcome}, but its raw reply gives {outcome}", None
     if answer and (answer.findings, answer.escalate) != (call.findings, call.escalate):
         return "its findings are not those in its raw reply", answer
+    if answer and answer.answers != call.answers:
+        return "its answers to questions are not those in its raw reply", answer
     if (reading.tokens_in, reading.tokens_out) != (call.tokens_in, call.tokens_out):
         return "its token counts are not those in its raw reply", answer
     return "", answer

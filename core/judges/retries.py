@@ -199,6 +199,8 @@ class Asker:
                 detail=failure.detail if failure else answer.unwrapped,
                 permanent=isinstance(failure, ExecutionError) and failure.permanent,
                 findings=answer.findings,
+                questions=request.prompt.questions,
+                answers=answer.answers,
                 escalate=answer.escalate,
                 raw=raw,
             )

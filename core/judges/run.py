@@ -16,6 +16,7 @@ from blindpane.core.judges.options import RETRIES, TIMEOUT, RunOptions
 from blindpane.core.judges.progress import Progress
 from blindpane.core.judges.prompt_texts import WORDINGS, latest_version
 from blindpane.core.judges.prompts import Prompt, SchemaMode, findings_prompt, with_images
+from blindpane.core.judges.questions import for_first_request, with_questions
 from blindpane.core.judges.retries import Asker
 from blindpane.core.judges.scheduler import RunResult, Scheduler
 from blindpane.core.judges.secrets_warning import secrets_warning
@@ -171,7 +172,7 @@ def first_prompts(
     """The blind requests with their conditions, in order. Nothing is sent or written."""
     conditions = options.conditions(study)
     guidelines, version = study.settings.guidelines, _prompt_version(study, name)
-    images = StudyImages(study)
+    images, questions = StudyImages(study), for_first_request(study.settings.questions)
     mine = options.cases(study).intersection(
         Workload(study).cases_for(name, options.kind, conditions[0])
     )
@@ -184,6 +185,7 @@ def first_prompts(
         for condition in conditions:
             view = study.view(case_id, condition, case)
             prompt = findings_prompt(view, guidelines, judge.schema, version=version)
+            prompt = with_questions(prompt, questions, judge.schema)
             if judge.sees_images:
                 prompt = with_images(prompt, attach(images, view))
             yield condition, prompt

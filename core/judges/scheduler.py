@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from blindpane.core.base.errors import Refused
@@ -14,6 +14,12 @@ from blindpane.core.judges.judge import Judge
 from blindpane.core.judges.options import RunOptions
 from blindpane.core.judges.progress import Progress
 from blindpane.core.judges.prompts import Prompt, compare_prompt, findings_prompt, with_images
+from blindpane.core.judges.questions import (
+    after_lock,
+    follow_up_prompt,
+    for_first_request,
+    with_questions,
+)
 from blindpane.core.judges.replies import ExecutionError, Failure
 from blindpane.core.judges.retries import Asker, Request, describe
 from blindpane.core.review.protocol import OpenCase, Review
@@ -190,7 +196,11 @@ class Scheduler:
     ) -> Answer | Failure | None:
         stage, repeat = step
         reviewer = backlog.review.header.reviewer
-        prompt = self._prompt(backlog, case, step)
+        if stage == "findings":
+            questions = for_first_request(self._settings.questions)
+        else:
+            questions = after_lock(case, stage)
+        prompt = with_questions(self._prompt(backlog, case, step), questions, self._judge.schema)
         if self._judge.sees_images:
             prompt = with_images(prompt, attached := attach(self._images, case.view))
             if attached.left_out:
@@ -201,7 +211,8 @@ class Scheduler:
         recorded = next((c for c in paid if stage == "findings" or c.input == prompt.digest), None)
         result: Answer | Failure | None
         if recorded:
-            _, result = assess(recorded.provider, recorded.raw, prompt, reviewer)
+            as_asked = replace(prompt, questions=recorded.questions)
+            _, result = assess(recorded.provider, recorded.raw, as_asked, reviewer)
         else:
             request = Request(
                 case=case.case_id,
@@ -214,11 +225,15 @@ class Scheduler:
                 on_retry=lambda failure: self._tell(backlog, case, failure),
             )
             result = await self._asker.ask(request)
-        if isinstance(result, Answer) and stage == "compare":
+        if not isinstance(result, Answer):
+            return result
+        call = recorded or backlog.calls(case, step)[-1]
+        if stage != "findings":
+            case.take_answers(call)
+        if stage == "compare":
             case.compare(result.comparisons, escalate=bool(result.escalate))
             self._compared += 1
-        elif isinstance(result, Answer) and repeat == 1:
-            call = recorded or backlog.calls(case, step)[-1]
+        elif step == ("findings", 1):
             case.lock(
                 result.findings, seconds=call.seconds, escalate=bool(result.escalate), call=call
             )
@@ -236,6 +251,15 @@ class Scheduler:
                 mode=mode,
                 locked=locked,
                 report=report,
+                version=version,
+            )
+        if step[0] != "findings" and case.locked:
+            return follow_up_prompt(
+                case.view,
+                guidelines,
+                mode,
+                locked=case.locked.findings,
+                report=case.reveal() if step[0] == "questions_revealed" else None,
                 version=version,
             )
         return findings_prompt(case.view, guidelines, mode, version=version)

@@ -268,6 +268,10 @@ class OpenCase:
             else:
                 self.save()
 
+    def take_answers(self, call: Call) -> None:
+        """Log the answers that a model gave after its lock."""
+        self._log_answers(call.answers, call)
+
     def _blind_answers(self, findings: Sequence[ClaimFinding]) -> tuple[QuestionAnswer, ...]:
         blind = [question for question in self._all_questions if question.when == "blind"]
         asked = answering.asked_of(blind, (found.finding for found in findings))

@@ -91,6 +91,8 @@ class Question(Model):
                 raise ValueError(f"merge.{old}: leads back to itself; merge in one direction")
             if not self.add_options and identity(self.counts_as(old)) not in self._listed:
                 raise ValueError(f"merge.{old}: no option `{new}`; {suggest(new, self.options)}")
+        if self.type == "scale" and len(self.offered().options) < 2:
+            raise ValueError("merge: leaves the scale a single point; merge fewer")
         return self
 
     @cached_property
