@@ -178,7 +178,9 @@ def case_text(view: View) -> str:
         for record in view.evidence
     )
     parts = [
-        json_section("Case", [{"case": view.alias} | {k: text for k, text in heads.items() if text}]),
+        json_section(
+            "Case", [{"case": view.alias} | {k: text for k, text in heads.items() if text}]
+        ),
         json_section("Claims", (claim.stored() for claim in view.claims)),
         json_section("Evidence", records),
     ]

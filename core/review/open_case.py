@@ -231,7 +231,9 @@ class OpenCase:
         if not self._lock:
             return []
         owed = answering.owed(self._all_questions, self._lock, self._review.history)
-        return [q for q in self.questions if any(other.id == q.id for other in owed)] if owed else []
+        return (
+            [q for q in self.questions if any(other.id == q.id for other in owed)] if owed else []
+        )
 
     @property
     def _locked_blind(self) -> bool:
@@ -282,7 +284,9 @@ class OpenCase:
         assert self._lock
         drafted, found = self.draft.answers, [f.finding for f in self._lock.findings]
         owed = answering.owed(self._all_questions, self._lock, self._review.history)
-        due = [q for q in self._all_questions if q.id in drafted or (q in owed and q.when != "blind")]
+        due = [
+            q for q in self._all_questions if q.id in drafted or (q in owed and q.when != "blind")
+        ]
         self._log_answers(answering.to_log(due, drafted, asked=answering.asked_of(due, found)))
 
     def _log_answers(self, answers: Sequence[QuestionAnswer], call: Call | None = None) -> None:
@@ -296,7 +300,9 @@ class OpenCase:
             is_exposed = review._past.exposure.covers(self.case_id, self.view)
             has_seen = lock.revealed or is_exposed or self.may_reveal
         after_reveal = has_seen or not self._locked_blind
-        if event := answering.later_answers(lock, review.history, answers, after_reveal=after_reveal):
+        if event := answering.later_answers(
+            lock, review.history, answers, after_reveal=after_reveal
+        ):
             review.record(event)
 
     def defer(self) -> None:

@@ -10,6 +10,7 @@ from blindpane.core.base.names import identity
 from blindpane.core.base.schema import AnyCase, Filled, Id, Label, Model, repeated, suggest
 from blindpane.core.study.case import Claim, require_distinct_claims
 from blindpane.core.study.conditions import DEFAULT, Condition, Contrast, Cross, Excerpt
+from blindpane.core.study.questions import Question, require_distinct_questions
 
 
 class Settings(Model):
@@ -19,6 +20,7 @@ class Settings(Model):
     guidelines: str = ""
     acceptance: str = ""
     claims: tuple[Claim, ...] = ()
+    questions: tuple[Question, ...] = ()
     sessions: Filled = "sessions"
     reveal: Annotated[Literal["each", "end"], AnyCase] = "each"
     # Whether views hold what the agent said to the user before its last action.
@@ -116,6 +118,7 @@ class Settings(Model):
     @model_validator(mode="after")
     def _conditions_are_sound(self) -> Self:
         require_distinct_claims(self.claims)
+        require_distinct_questions(self.questions)
         for name, condition in self.all_conditions.items():
             if not re.fullmatch(r"\w[\w+-]{0,63}", name):
                 raise ValueError(f"conditions.{name}: use only letters, digits, _, + and -")

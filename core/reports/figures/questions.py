@@ -254,7 +254,8 @@ class _Tally:
             name: {
                 "counts": self._counts(votes),
                 "matches": rate(
-                    ((cluster[c], chosen == final[c]) for c, chosen in votes if c in final), _NO_RUNS
+                    ((cluster[c], chosen == final[c]) for c, chosen in votes if c in final),
+                    _NO_RUNS,
                 ),
             }
             for name, votes in sorted(by_judge.items())
