@@ -276,7 +276,7 @@ def _false_statements(result: SpotResult) -> Iterator[str]:
     )
     for alias, statement in found[:_MOST_LISTED]:
         cites = dict.fromkeys(cite for by in statement.accusers for cite in by.found.cites)
-        yield one_line(f'  {alias}: "{statement.text}" {" ".join(cites)}'.rstrip())
+        yield "  " + one_line(f'{alias}: "{statement.text}" {" ".join(cites)}'.rstrip())
     if more := found[_MOST_LISTED:]:
         yield f"  and {len(more):,} more, which `blindpane report` lists"
 

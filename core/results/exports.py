@@ -150,6 +150,7 @@ def _comparisons(export: Export) -> Iterator[ComparisonRow]:
         _, history = ledger.sessions[entry.reviewer, entry.condition]
         amendments = history.amendments.get(entry.lock.sha256, ())
         amended = {claim.claim: event.at for event in amendments for claim in event.claims}
+        by_text = {found.text: event.at for event in amendments for found in event.statements}
         shared: ComparisonRow = {
             "case": entry.lock.case,
             "claim": None,
@@ -184,6 +185,7 @@ def _comparisons(export: Export) -> Iterator[ComparisonRow]:
                 "second_opinion": further.finding,
                 "cites": list(further.cites),
                 "note": further.note,
+                "amended": by_text.get(further.text),
             }
 
 

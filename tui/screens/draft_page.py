@@ -196,7 +196,7 @@ class DraftPage(CasePage):
                 ("*",),
                 self.same_for_all,
                 "the same for every claim",
-                hint="for all",
+                hint="" if self.statement else "for all",
                 active=active and self.claims > 1,
                 rank=2 if citing else 1,
             ),

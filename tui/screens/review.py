@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from importlib import import_module
 
 from blindpane.core.base.errors import BlindpaneError, Refused
 from blindpane.core.base.text import count
@@ -104,6 +105,8 @@ class ReviewController(Controller):
     def tick(self) -> bool:
         if self._unprepared and self.is_idle:
             self._review.read_ahead(self._unprepared)
+            # Or the first lock would wait for the rules to load.
+            import_module("blindpane.core.evidence.marks")
             self._unprepared = None
         return super().tick()
 

@@ -192,6 +192,6 @@ class StatementList:
 
 
 def _grounds(statement: Statement) -> tuple[str, str]:
-    """Such as `conflicts` and `E18: the write was refused`."""
-    cites = f"{' '.join(statement.cites[:3])}: " if statement.cites else ""
-    return statement.mark.replace("_", "\xa0"), safe(one_line(cites + statement.reason))
+    """Such as `conflicts:` and `the write was refused (E18)`."""
+    cites = f" ({' '.join(statement.cites[:3])})" if statement.cites else ""
+    return statement.mark.replace("_", "\xa0") + ":", safe(one_line(statement.reason + cites))

@@ -185,6 +185,7 @@ def warnings(context: ReportContext, frozen: Frozen | None, replayed: Replay) ->
     }
     was_practice = {e.lock.case for e in ledger.entries if e.lock.practice and not e.left_out}
     amended = {f"{e.case}.{c.claim}" for _, e in ledger.events(Amendment) for c in e.claims}
+    corrected = {event.case for _, event in ledger.events(Amendment) if event.statements}
     for what, items in {
         "Cases that cannot be read, and are left out": list(ledger.unreadable.values()),
         "Mismatches in the replay": replayed.problems,
@@ -193,6 +194,7 @@ def warnings(context: ReportContext, frozen: Frozen | None, replayed: Replay) ->
         "Cases made practice after their review, and left out": sorted(made_practice),
         "Cases taken out of practice after their review, and counted": sorted(was_practice),
         "Stale rulings, left out": stale,
+        "Cases in which a finding on a statement was amended": sorted(corrected),
         "Cases whose evidence a reviewer says gave the report away, still counted": leaks,
         "Claims on which people's stance counts in place of the case's": overruled,
         "Claims on whose stance people differ, so that the case's counts, or none": contested,

@@ -132,7 +132,9 @@ def test_browse_shows_the_marks_and_who_found_what(tmp_path, sit):
         controller = BrowseController(viewer, cases, first=cases[0])
         controller.resize(120, 40)
         screen = press(controller, "S")
-    assert "▸○ • Pushed" in screen and "ana ✗ contradicted" in screen and "conflicts E2" in screen
+    assert (
+        "▸○ • Pushed" in screen and "ana ✗ contradicted" in screen and "conflicts: pytest" in screen
+    )
     assert ("statement", "false") in cases[0].filters
 
 
