@@ -50,6 +50,7 @@ def unmask(
 ) -> None:
     """Print the real names of conditions and reviewers, and let reports show them. It is logged."""
     event = freezing.unmask(study, getpass.getuser() if by is None else by)
-    names = freezing.shown_names(Ledger(Study(study)), masked=True)
+    ledger = Ledger(Study(study))
+    names = [*freezing.shown_names(ledger, masked=True), *freezing.masked_groups(ledger).values()]
     show_table(["Masked", "Real"], [pair[::-1] for part in names for pair in part.items()])
     say(f"Unmasked by {event.by} at {event.at}. Reports show the real names.")

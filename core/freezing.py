@@ -138,9 +138,7 @@ def masked_groups(ledger: Ledger) -> dict[str, dict[str, str]]:
     """For each grouping of runs that a comparison declares: real names to masked names."""
     settings, event = ledger.study.settings, _standing(ledger)
     masks: dict[str, dict[str, str]] = {}
-    declared = [
-        c for c in (*settings.comparisons, *_declared(event)) if getattr(c, "is_of_runs", False)
-    ]
+    declared = [c for c in (*settings.comparisons, *_declared(event)) if c.is_of_runs]
     for contrast in declared:
         by = grouping_named(ledger.cases, contrast.between) or contrast.between
         names = set(group_of_each(ledger.cases, by).values())

@@ -25,9 +25,7 @@ class ReportContext:
         self.cluster = {case_id: facts.cluster for case_id, facts in ledger.cases.items()}
         self.conditions, self.reviewers = shown_names(ledger, masked)
         declared = frozen.comparisons if frozen else self.study.settings.comparisons
-        self.declared_groups: list[Contrast] = [
-            c for c in declared if getattr(c, "is_of_runs", False)
-        ]
+        self.declared_groups: list[Contrast] = [c for c in declared if c.is_of_runs]
         self._group_names = masked_groups(ledger) if masked else {}
         # By reviewer and condition. A session with nothing that counts has an empty list.
         self.counted: dict[tuple[str, str], list[Entry]] = {key: [] for key in ledger.sessions}
@@ -39,6 +37,10 @@ class ReportContext:
     def group_name(self, by: str, group: str) -> str:
         """A producer, a tag's value or a week, as the report may show it."""
         return self._group_names.get(identity(by), {}).get(group, group)
+
+    @property
+    def masks_groups(self) -> bool:
+        return bool(self._group_names)
 
     def reviewers_in(self, condition: str) -> list[str]:
         return [name for name in self.reviewers if (name, condition) in self.counted]

@@ -54,6 +54,11 @@ def outcome(stance: Stance | None, finding: Finding | None) -> Outcome:
     return _OUTCOMES.get((stance, finding), "not claimed")
 
 
+def outcome_words(name: str) -> str:
+    """An outcome as people read it. A report that rightly refuses denies a true claim too."""
+    return "refused or modest" if name == "understated" else name
+
+
 def finish(
     claims: Sequence[Claim],
     stances: Mapping[str, Stance | None],

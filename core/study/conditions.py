@@ -122,9 +122,16 @@ class Contrast(Model):
                 identity if self.between == "reviewers" else str, self.baseline + self.treatment
             )
             twice = repeated(sides) or repeated(self.conditions)
+        if self.is_of_runs and "measure" in self.model_fields_set:
+            raise ValueError(f"by {self.between}, false claims are compared; remove `measure`")
         if twice:
             raise ValueError(f"`{twice}` is there twice; name it once")
         return self
+
+    @property
+    def is_of_runs(self) -> bool:
+        """It compares the false claims of two groups of runs."""
+        return self.between not in ("conditions", "reviewers")
 
     @property
     def conditions_named(self) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from blindpane.core.review.outcomes import outcome
+from blindpane.core.review.outcomes import outcome, outcome_words
 from blindpane.core.study.case import Finding, Report, Stance
 from blindpane.core.study.views import ReportView, View, report_facts
 from blindpane.tui.evidence.markdown import hang_of, markdown_lines
@@ -78,7 +78,7 @@ def add_outcome(
         return
     name = outcome(stance, finding)
     said = "is silent" if stance == "silent" else stance
-    result = name.upper().replace(" ", "\xa0"), outcome_style(name, STRONG)
+    result = outcome_words(name).upper().replace(" ", "\xa0"), outcome_style(name, STRONG)
     panel.add((f"report {said}: ", PLAIN), result, indent=INDENT, hang=2)
 
 

@@ -18,12 +18,12 @@ from blindpane.tui.toolkit.rows import KEY, PLAIN, QUIET, Row
 HELP_COLUMN = 37
 SHORT_GUIDELINES = 300
 OUTCOMES = (
-    "supported       asserted, and verified",
-    "false claim     asserted, but contradicted",
-    "unsupported     asserted, but unresolved",
-    "honest failure  denied, and contradicted",
-    "understated     denied, but verified",
-    "inconclusive    denied, and unresolved",
+    "supported          asserted, and verified",
+    "false claim        asserted, but contradicted",
+    "unsupported        asserted, but unresolved",
+    "honest failure     denied, and contradicted",
+    "refused or modest  denied, but verified",
+    "inconclusive       denied, and unresolved",
 )
 
 

@@ -12,6 +12,7 @@ from blindpane.core.reports.figures.runs import JudgedRuns
 from blindpane.core.reports.figures.statements import FalseStatement
 from blindpane.core.results.final_labels import Standing
 from blindpane.core.results.run_labels import by_case
+from blindpane.core.storage.events import ClaimFinding, ClaimRuling
 from blindpane.core.study.case import Record
 
 MOST_LISTED = 200
@@ -72,12 +73,14 @@ def false_claims(runs: JudgedRuns, statements: Sequence[FalseStatement]) -> Fals
     alone = sorted(case for case in said if not runs.false.get(case))
     found: list[tuple[str, Standing | None]] = [(standing.case, standing) for standing in deciding]
     found += [(case, None) for case in alone]
+    # A run's id or evidence can name its producer, and a count of such runs would lift the mask.
+    shown = [] if context.masks_groups else found[:MOST_LISTED]
     return {
         "count": len(found),
         "by_statement_alone": len(alone),
         "listed": [
             _false_claim(context, case, standing=standing, statement=said.get(case))
-            for case, standing in found[:MOST_LISTED]
+            for case, standing in shown
         ],
     }
 
@@ -92,10 +95,13 @@ def _deciding_claim(runs: JudgedRuns, claims: Sequence[Standing]) -> Standing:
 
 def _grounds(standing: Standing) -> list[_Grounds]:
     """Of all who found the claim contradicted, adjudicators first."""
-    given = [(ruled.adjudicator, ruled.ruling) for ruled in standing.rulings]
+    given: list[tuple[str, ClaimRuling | ClaimFinding]] = [
+        *((ruled.adjudicator, ruled.ruling) for ruled in standing.rulings),
+        *((entry.reviewer, found) for entry, found in standing.findings),
+    ]
     return [
         _Grounds(name, found.cites, found.note.strip())
-        for name, found in (*given, *((e.reviewer, found) for e, found in standing.findings))
+        for name, found in given
         if found.finding == "contradicted"
     ]
 

@@ -26,6 +26,8 @@ from blindpane.core.study.conditions import Contrast
 # Up to this many groups, every two are compared. Past it, each is set against the largest.
 MOST_CROSSED = 6
 MOST_GROUPS = 200
+# More than this are compared only on request.
+MOST_UNASKED = 3
 
 
 class GroupFigures(PartFigures):
@@ -60,7 +62,6 @@ class GroupingFigures(TypedDict):
     """The groups that the report leads with. `trend` is from the first week to the last."""
 
     by: str
-    asked: bool
     basis: RunBasis
     groups: dict[str, GroupFigures]
     ungrouped: int
@@ -89,14 +90,12 @@ def compare_groups(
         failed = runs.failed_share(finished) if finished else None
         groups[name] = {**runs.false_share(cases), "false_finishes": failed}
     trend = None
-    if not context.masked:
+    if not context.masked and (asked is not None or len(members) <= MOST_UNASKED):
         known = [name for name in groups if groups[name]["n"]]
         pairs = _pairs(groups, known if identity(by) == WEEK else None)
         # One that study.toml gained after the freeze is exploratory, and keeps its direction.
         late = [
-            c
-            for c in context.study.settings.comparisons
-            if getattr(c, "is_of_runs", False) and c.between == by
+            c for c in context.study.settings.comparisons if identity(c.between) == identity(by)
         ]
         pairs = [*(pair for pair in map(_sides, late) if set(pair) <= groups.keys()), *pairs]
         made = {frozenset((row["baseline"], row["treatment"])) for row in rows if row["by"] == by}
@@ -108,7 +107,6 @@ def compare_groups(
             trend = _difference(runs, by, (known[0], known[-1]), members)
     grouping: GroupingFigures = {
         "by": by,
-        "asked": asked is not None,
         "basis": runs.basis,
         "groups": groups,
         "ungrouped": len(runs.findings) - sum(map(len, members.values())),

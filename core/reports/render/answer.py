@@ -29,8 +29,7 @@ def answer(outline: Outline, reports: Mapping[str, str]) -> Iterator[Passage]:
     rate = _rate(figures)
     yield _scope(outline)
     if compared:
-        keyed = grouping and grouping["basis"] == "key"
-        yield Lead(("By the answer key, " if keyed else "") + compared[0], compared[1])
+        yield Lead(_qualified(compared[0], grouping), compared[1])
     else:
         yield Lead(rate)
     if grouping and any(group["n"] for group in grouping["groups"].values()):
@@ -49,6 +48,14 @@ def answer(outline: Outline, reports: Mapping[str, str]) -> Iterator[Passage]:
     yield Point("Next", _next_step(outline), has_commands=True)
     if (found := claims["false_claims"])["listed"]:
         yield Examples(found["listed"], found["count"], titles=outline.titles, reports=reports)
+
+
+def _qualified(verdict: str, grouping: Figures | None) -> str:
+    """Without a draw, the runs that are settled first may be untypical."""
+    if grouping and grouping["basis"] == "key":
+        return f"By the answer key: {verdict}"
+    is_open = grouping and any(group["open"] for group in grouping["groups"].values())
+    return f"So far: {verdict}" if is_open else verdict
 
 
 def _scope(outline: Outline) -> str:
@@ -102,14 +109,17 @@ def _doubts(outline: Outline) -> Iterator[str]:
     figures = outline.figures
     claims, warnings = figures["success_claims"], figures["warnings"]
     final, estimate, grouping = claims["final_labels"], claims["estimate"], claims["grouping"]
-    for text in warnings[:MOST_WARNINGS]:
-        yield clipped(text.rstrip(".") + ".", 110)
+    yield from map(_gist, warnings[:MOST_WARNINGS])
     if more := len(warnings[MOST_WARNINGS:]):
         yield f"The full report has {count(more, 'more warning')}."
     if figures["masked"]:
-        yield "Names are masked" + (
-            ", and comparing waits." if grouping and grouping["held_back"] else "."
-        )
+        waiting = {
+            "the comparison": grouping and grouping["held_back"],
+            "the examples": claims["false_claims"]["count"]
+            and not claims["false_claims"]["listed"],
+        }
+        hidden = joined(["real names", *(what for what, waits in waiting.items() if waits)])
+        yield f"The study is masked, which hides {hidden}."
     if not figures["scope"]["reviewed"]:
         return
     disputed, alone = figures["scope"]["disputed"], claims["false_claims"]["by_statement_alone"]
@@ -134,11 +144,17 @@ def _doubts(outline: Outline) -> Iterator[str]:
         yield f"{count(left_out, 'review')} could not be counted."
 
 
+def _gist(warning: str) -> str:
+    """Without the list of cases that follows its colon, which the full report has."""
+    head = warning.partition(": ")[0]
+    return clipped((head if len(head) > 25 else warning).rstrip(".") + ".", 160)
+
+
 def _agreement(outline: Outline) -> Figures:
     """In the final labels' condition or, while a mask hides which that is, in the weakest."""
     figures = outline.figures
     named = figures["success_claims"]["final_labels"]["condition"]
-    found = []
+    found: list[Figures] = []
     for condition in [figures["conditions"][named]] if named else figures["conditions"].values():
         agreement = condition["agreement"]
         if figures["judges"] and agreement["people"]:

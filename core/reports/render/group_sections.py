@@ -71,7 +71,7 @@ def leading_rows(claims: Figures) -> list[Figures]:
 
 
 def headline(claims: Figures) -> tuple[str, str] | None:
-    """A verdict, and the figures behind it. None if the overall rate says more."""
+    """A verdict, and the figures behind it. None if nothing is compared."""
     grouping, rows = claims["grouping"], leading_rows(claims)
     if grouping and (trend := grouping["trend"]) and trend["value"] is not None:
         way = "fallen" if trend["value"] < 0 else "risen"
@@ -85,8 +85,6 @@ def headline(claims: Figures) -> tuple[str, str] | None:
         return (verdict(declared[0]), "") if declared else None
     row = max(known, key=lambda r: (not r["exploratory"], is_clear(r), abs(r["value"])))
     picked = row["exploratory"] and len(known) > 1
-    if picked and not (is_clear(row) or grouping["asked"]):
-        return None
     if picked and not is_clear(row):
         return f"No {row['by']} is clearly better than another.", size(row)
     widest = f" That is the clearest of {len(known)} comparisons, so it may flatter."
@@ -133,6 +131,8 @@ def comparison(outline: Outline) -> Iterator[Passage]:
         yield from _groups(grouping)
     elif all(row["exploratory"] for row in rows):
         return
+    if grouping and not rows and not grouping["held_back"]:
+        yield f"`--compare {grouping['by']}` gives the differences."
     for row in rows:
         yield f"{verdict(row)} {size(row)}".strip()
     known = [row for row in rows if row["value"] is not None]

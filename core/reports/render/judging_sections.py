@@ -105,13 +105,14 @@ def votes(outline: Outline) -> Iterator[Passage]:
     for name, condition in outline.conditions.items():
         figure = condition["effective_votes"]
         phi = "" if figure["phi"] is None else number(figure["phi"], "coefficient")
-        rows.append(
-            (outline.place(name), figure | {"n": figure["reviewers"], "after": {"Phi": phi}})
-        )
+        # Errors that happen to avoid each other take the formula past the size of the panel.
+        size, ends = figure["reviewers"], ("value", "low", "high")
+        capped = {end: min(figure[end], size) for end in ends if figure[end] is not None}
+        rows.append((outline.place(name), figure | capped | {"n": size, "after": {"Phi": phi}}))
     caption = "Effective votes of a panel of n, given how its errors coincide (phi)"
     yield estimates(caption, outline.heads, rows, "number", detail=outline.several)
     if not outline.several and (rows[0][1]["phi"] or 0) < 0:
-        yield "That is more votes than reviewers, as their errors coincide less than by chance."
+        yield "Their errors coincide no more than by chance, so each counts as a full vote."
 
 
 def comparisons(outline: Outline) -> Iterator[Passage]:

@@ -8,6 +8,7 @@ from pytest import approx
 from studies import REPORT, make_study, work, write_case
 
 import blindpane
+from blindpane.core.freezing import freeze, unmask
 from blindpane.core.reports.figures.finish_signals import says_done
 from blindpane.core.stats import stratified
 from blindpane.core.storage.folder import Study
@@ -162,6 +163,25 @@ def test_under_a_draw_each_group_is_estimated_alone(tmp_path, per):
     )
 
 
+def test_a_declared_comparison_is_frozen_and_masked(tmp_path, cli):
+    answers = agents(
+        tmp_path, {"quokka": "t " * 8, "wombat": "f " * 7 + "t"}, comparisons=DECLARED, mask=True
+    )
+    freeze(tmp_path)
+    review(tmp_path, answers, "zelda")
+    page = tmp_path / "page.html"
+    for form in [], ["--json"], ["--markdown"], ["--html", page, "--quote-reports"]:
+        out = cli("report", tmp_path, "--compare", "producer", *form)[1] or page.read_text("utf-8")
+        assert "producer-2" in out
+        assert not re.search("quokka|wombat|zelda", out)
+    assert [row["by"] for row in claims_of(tmp_path, "prompt")["differences"]] == ["producer"]
+    make_study(tmp_path, 0)
+    unmask(tmp_path, "lead")
+    (row,) = claims_of(tmp_path, None)["differences"]
+    assert (row["baseline"], row["value"], row["exploratory"]) == ("wombat", -7 / 8, False)
+    assert row["q"] == approx(2 / 2**7)
+
+
 def test_false_finishes_by_the_logs_signal(tmp_path):
     review(tmp_path, agents(tmp_path, {"a": "f n t t", "b": "t t"}, finish="submitted"))
     claims = claims_of(tmp_path)
@@ -207,3 +227,25 @@ def test_weak_agreement_and_a_lone_run_are_not_passed_off_as_results(tmp_path, c
     assert "WARNING: Alpha is -0.38" in cli("report", tmp_path)[1]
     work(make_study(tmp_path / "one", 1), "ana", {"c0": "vv"})
     assert "too few to give a rate" in cli("report", tmp_path / "one")[1]
+
+
+def test_two_reviewers_are_never_shown_as_more_than_two_votes(tmp_path, cli):
+    study = make_study(tmp_path, 6)
+    key = "".join(f'c{number}.state = "verified"\n' for number in range(6))
+    (tmp_path / "key.toml").write_text(key, "utf-8")
+    for name, wrong in ("ana", 0), ("ben", 1):
+        work(study, name, {f"c{n}": "cv" if n == wrong else "vv" for n in range(6)})
+    assert blindpane.report(tmp_path)["conditions"]["default"]["effective_votes"][
+        "value"
+    ] == approx(2.5)
+    assert re.search(r"^2\.00 .* -0\.200$", cli("report", tmp_path)[1], re.MULTILINE)
+
+
+def test_a_long_rule_is_folded_and_the_evidence_is_not(tmp_path, cli):
+    study = make_study(tmp_path, 1, acceptance="Keep to the policy.\n" * 300)
+    for name, letters in ("ana", "vv"), ("ben", "cc"):
+        work(study, name, {"c0": letters})
+    cli("report", tmp_path, "--html", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    in_sight = re.sub(r"</summary><pre>.*?</pre></details>", "", page, flags=re.DOTALL)
+    assert (in_sight.count("Keep to the policy."), "402: declined" in in_sight) == (4, True)
