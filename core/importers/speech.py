@@ -15,6 +15,8 @@ WITHHELD = "[an agent's own words: shown after the lock]"
 # Beside a command, these only comment on it. Elsewhere they are data, such as a ticket's text.
 _ASIDES = frozenset({"description", "justification", "explanation", "summary"})
 _THOUGHTS = frozenset({"thought", "thoughts", "reasoning", "task_progress"})
+# What one agent tells the next. A transfer of money has none of these.
+_BRIEFINGS = frozenset({"task", "task_description", "summary", "context", "instructions"})
 # To-do lists and forms have real actions of these names.
 _AMBIGUOUS = frozenset(
     {"finish", "submit", "done", "task_done", "task_complete", "mark_task_complete"}
@@ -61,7 +63,7 @@ class ToolChoices:
 def _names(call: ToolCall) -> tuple[str, str]:
     """With and without the prefix of a server or namespace: mcp__notes__think, functions.think."""
     name = call.name.lower()
-    return name, name.rpartition("__")[2].rpartition(".")[2].rpartition("/")[2]
+    return name, name.rpartition("__")[2].rpartition(".")[2].rpartition("/")[2].replace(" ", "_")
 
 
 def is_named(call: ToolCall, tools: Collection[str]) -> bool:
@@ -129,6 +131,8 @@ def split_arguments(call: ToolCall) -> tuple[Any, dict[str, Any]]:
         words |= _ASIDES
     elif may_report(call):
         words |= _REPORTS
+    elif call.name.lower().startswith(("transfer_to_", "transfer_back_to_", "handoff_to_")):
+        words |= _BRIEFINGS
     return (
         {name: value for name, value in call.arguments.items() if name not in words},
         {name: value for name, value in call.arguments.items() if name in words},

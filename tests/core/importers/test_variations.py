@@ -4,7 +4,7 @@ import json
 
 import pytest
 from example_logs import COMMAND, REFUSAL, TASK, THOUGHT, answer, call, says, user, write
-from harness_logs import BASH, EXEC, chat, codex, ran, returns, session, trace, uses
+from harness_logs import BASH, CHAT, EXEC, chat, codex, ran, returns, session, trace, uses
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.importers.importing import import_logs
@@ -46,6 +46,15 @@ SPEECH = {
     "a new note in a turn": session(*BASH, user(f"<peer-note>{THOUGHT}</peer-note>\nGo."), *BASH),
     "a tool in a group": codex(*EXEC, *ran("n", "collaboration.share", {"t": THOUGHT}, "ok")),
     "a group's known tool": codex(*EXEC, *ran("n", "multi_agent_v2__send_message", THOUGHT, "ok")),
+    **{
+        name: chat(*CHAT, says(None, call("n", name, {"task": THOUGHT})), answer("n", "ok"))
+        for name in (
+            "think_tool",
+            "set_model_response",
+            "Delegate work to coworker",
+            "transfer_to_coder",
+        )
+    },
     "a script's plan": script(f'await tools.update_plan({{plan: [{{step: "{THOUGHT}"}}]}});'),
     "a script's variable": script(f"const m = `{THOUGHT}`; tools.send_message({{m}});", THOUGHT),
     "a script's new tool": script(f"await tools['post_progress']({{note: f('{THOUGHT}')}});"),
