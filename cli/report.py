@@ -21,7 +21,7 @@ from blindpane.core.storage.folder import Study
 
 def report(
     source: Annotated[
-        Path, typer.Argument(metavar="SOURCE", help="A study's folder, or a CSV of labels.")
+        Path, typer.Argument(metavar="SOURCE", help="A study's folder, or a file of labels.")
     ],
     as_json: AsJson = False,
     markdown: Annotated[
@@ -56,15 +56,29 @@ def report(
         list[str] | None,
         typer.Option(
             metavar="ROLE=HEADING,...",
-            help="For a CSV: the columns that hold case, claim, reviewer, finding, cluster or "
-            "condition, as in case=task_id,model. Repeat it for each role.",
+            help="For labels: the columns that hold case, claim, reviewer, finding, cluster, "
+            "condition or key, as in case=task_id,model. Repeat it for each role.",
         ),
     ] = None,
     labels: Annotated[
-        str, typer.Option(metavar="A,B,...", help="For a CSV: every label that could be given.")
+        str, typer.Option(metavar="A,B,...", help="For labels: every one that could be given.")
     ] = "",
+    merge: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LABEL=OTHER,...",
+            help="For labels: count others as this one, as in yes=Y,true.",
+        ),
+    ] = None,
+    base_rate: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SHARE",
+            help="How often work is broken, as 0.05 or 5%. Gives the faults passed in 1,000 checks.",
+        ),
+    ] = None,
 ) -> None:
-    """A study's result and figures, or agreement for a CSV of labels."""
+    """A study's result and figures, or those of labels in a CSV, Excel or JSON Lines file."""
     from blindpane.core.reports.figures import assemble as figures
     from blindpane.core.reports.render import sections
 
@@ -73,7 +87,14 @@ def report(
     if html and html.suffix.lower() not in (".html", ".htm") and html.exists():
         raise BlindpaneError(f"{html}: exists and is not an HTML file; name a file ending in .html")
     declared = labels.split(",") if labels else ()
-    found = figures.report(source, columns=_columns(column or ()), labels=declared, compare=compare)
+    found = figures.report(
+        source,
+        columns=_lists("--column", column or (), "case=task_id,model"),
+        labels=declared,
+        merge=_lists("--merge", merge or (), "yes=Y,true"),
+        base_rate=base_rate,
+        compare=compare,
+    )
     reports = {}
     if quote_reports:
         if found["source"] != "study":
@@ -107,14 +128,14 @@ def report(
         _show(parts)
 
 
-def _columns(options: Sequence[str]) -> dict[str, list[str]]:
-    columns: dict[str, list[str]] = {}
+def _lists(flag: str, options: Sequence[str], example: str) -> dict[str, list[str]]:
+    lists: dict[str, list[str]] = {}
     for option in options:
-        role, _, heads = option.partition("=")
-        if not all(head.strip() for head in (role, *heads.split(","))):
-            raise BlindpaneError(f"--column {option}: write it like --column case=task_id,model")
-        columns.setdefault(role.strip().lower(), []).extend(heads.split(","))
-    return columns
+        name, _, values = option.partition("=")
+        if not all(part.strip() for part in (name, *values.split(","))):
+            raise BlindpaneError(f"{flag} {option}: write it like {flag} {example}")
+        lists.setdefault(name.strip().lower(), []).extend(values.split(","))
+    return lists
 
 
 def _show_answer(title: str, answer: Section, *, is_full: bool) -> None:

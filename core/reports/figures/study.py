@@ -15,6 +15,7 @@ from blindpane.core.reports.figures.agreement import (
 from blindpane.core.reports.figures.calls import CallFigures, call_figures
 from blindpane.core.reports.figures.comparisons import ComparisonFigures, comparison_figures
 from blindpane.core.reports.figures.estimate import draw_warnings
+from blindpane.core.reports.figures.faults_passed import FaultsPassed
 from blindpane.core.reports.figures.instructions import (
     InstructionFigures,
     instruction_figures,
@@ -111,6 +112,7 @@ class StudyFigures(provenance.BlindingFigures):
     recovery: RecoveryFigures | None
     conditions: dict[str, ConditionFigures]
     comparisons: list[ComparisonFigures]
+    faults_passed: FaultsPassed | None
     left_out: list[provenance.LocksLeftOut]
     instructions: InstructionFigures
     inputs: provenance.StudyInputs
@@ -154,6 +156,7 @@ def study_figures(
         "recovery": recovery_figures(context, replayed),
         "conditions": conditions,
         "comparisons": comparison_figures(context, sheets, frozen),
+        "faults_passed": None,
         "left_out": provenance.left_out(context),
         "instructions": instructions,
         "inputs": provenance.inputs(context, replayed),

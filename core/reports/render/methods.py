@@ -45,6 +45,8 @@ def methods(outline: Outline) -> str:
         sentences += [*_analysis(outline), *draw_method(figures), *group_sections.method(figures)]
         if statement_sections.has_findings(figures):
             sentences.append(statement_sections.METHOD)
+    else:
+        sentences += _of_labels(figures)
     left_out: Counter[str] = Counter()
     for part in figures["left_out"]:
         left_out[part["reason"]] += part["count"]
@@ -77,7 +79,9 @@ def _design(outline: Outline) -> Iterator[str]:
             + (", the last only where the condition allowed it." if outline.two_answers else ".")
         )
     if outline.several:
-        yield f"Its {len(figures['conditions'])} conditions are analysed apart, and never pooled."
+        is_pooled = any(row["pooled"] for row in figures["comparisons"])
+        pooled = "pooled only in the comparisons that say so" if is_pooled else "never pooled"
+        yield f"Its {len(figures['conditions'])} conditions are analysed apart, and {pooled}."
     for part in ("guidelines", "prompts"):
         mixed = figures["instructions"][part]["mixed"]
         if mixed:
@@ -124,6 +128,15 @@ def _analysis(outline: Outline) -> Iterator[str]:
     yield f"The files support evidence level {evidence['level']} ({evidence['meaning']})."
 
 
+def _of_labels(figures: Figures) -> Iterator[str]:
+    if merged := [f"“{label}” as “{kept}”" for label, kept in figures["merged"].items()]:
+        yield f"Labels were merged, counting {', '.join(merged)}."
+    if figures["inputs"]["key"]:
+        yield "Labels are scored against the file's key, with 95% Wilson intervals over clusters."
+    if tested := [row for row in figures["comparisons"] if row["p"] is not None]:
+        yield _comparisons(tested, frozen=False)
+
+
 def _comparisons(tested: list[Figures], frozen: bool) -> str:
     names = {
         "sign": "an exact sign test over clusters where claims are paired",
@@ -134,8 +147,13 @@ def _comparisons(tested: list[Figures], frozen: bool) -> str:
     )
     declared = sum(not row["exploratory"] for row in tested)
     late = "" if frozen else " (not frozen beforehand)"
+    sides = {
+        "conditions": "conditions are compared within each reviewer",
+        "reviewers": "reviewers are compared on the claims that both judged",
+    }
+    compared = " and ".join(sides[each] for each in sorted({row["between"] for row in tested}))
     return (
-        "Conditions are compared within each reviewer, with a seeded percentile bootstrap over "
+        f"{compared.capitalize()}, with a seeded percentile bootstrap over "
         f"clusters ({RESAMPLES:,} resamples) and {tests}; "
         + (
             f"Benjamini-Hochberg q-values cover the {count(declared, 'declared test')}{late}, and "

@@ -9,6 +9,7 @@ from blindpane.core.reports.figures.agreement import MOST_CLAIMS, MOST_PAIRED
 from blindpane.core.reports.render import estimate_sections as estimating
 from blindpane.core.reports.render import group_sections
 from blindpane.core.reports.render import judging_sections as judging
+from blindpane.core.reports.render import keyed_sections as keyed
 from blindpane.core.reports.render.answer import answer
 from blindpane.core.reports.render.document import (
     MOST_ROWS,
@@ -64,6 +65,9 @@ def sections(figures: Figures, reports: Mapping[str, str] | None = None) -> list
         parts = {
             "Labels": _label_overview(outline),
             "Do reviewers agree?": _agreement(outline),
+            "Is each reviewer right?": keyed.label_scores(outline),
+            "How many faults would pass?": keyed.faults_passed(outline),
+            "What changes between conditions?": judging.comparisons(outline),
             "Disagreements": _disagreements(outline),
             "Left out": _rows_left_out(figures),
         }
@@ -78,6 +82,7 @@ def sections(figures: Figures, reports: Mapping[str, str] | None = None) -> list
             "Did the reports say anything false?": false_statements(outline),
             "Do reviewers agree?": _agreement(outline),
             "Is each reviewer right?": judging.scores(outline),
+            "How many faults would pass?": keyed.faults_passed(outline),
             "What changes between conditions?": judging.comparisons(outline),
             "Can this judge be trusted?": chain(
                 estimating.judges(outline), judging.models(outline)
@@ -98,6 +103,8 @@ def sections(figures: Figures, reports: Mapping[str, str] | None = None) -> list
 def _label_overview(outline: Outline) -> Iterator[Passage]:
     yield from map(Alert, outline.figures["warnings"])
     yield f"{outline.extent()}, with {count(outline.findings, 'label')}."
+    if merged := outline.figures["merged"]:
+        yield f"Merged: {', '.join(f'{label} into {kept}' for label, kept in merged.items())}."
     for name, condition in outline.conditions.items():
         labels, reviewers = condition["agreement"]["labels"], condition["reviewers"]
         most = sorted(reviewers, key=lambda who: -reviewers[who]["findings"])[:MOST_ROWS]

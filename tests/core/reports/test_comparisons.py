@@ -217,6 +217,7 @@ def test_pooled_conditions_give_main_effects(tmp_path):
     assert norm["low"] < norm["value"] < norm["high"] < 0
     text = to_markdown("", sections(figures))
     assert "main effect of the norm" in text
+    assert "never pooled" not in text
 
 
 def test_a_condition_that_is_half_done_does_not_pass_for_an_effect(tmp_path):
