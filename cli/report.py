@@ -74,7 +74,7 @@ def report(
         str | None,
         typer.Option(
             metavar="SHARE",
-            help="How often work is broken, as 0.05 or 5%. Gives the faults passed in 1,000 checks.",
+            help="How often work is broken, as 0.05 or 5%. Gives faults passed in 1,000 checks.",
         ),
     ] = None,
 ) -> None:

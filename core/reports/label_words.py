@@ -64,7 +64,10 @@ def alike_labels(counts: Mapping[str, int]) -> list[str]:
         if not is_point and group[one] is not group[other] and _are_alike(one, other, counts):
             group[one] += group[other]
             group |= dict.fromkeys(group[other], group[one])
-    ranked = (sorted(g, key=lambda x: (-counts[x], -len(x), x)) for g in group.values())
+    ranked = (
+        sorted(labels, key=lambda x: (_USUAL.get(x) != x, -counts[x], -len(x), x))
+        for labels in group.values()
+    )
     groups = sorted({tuple(labels) for labels in ranked if len(labels) > 1})
     if not groups:
         return []

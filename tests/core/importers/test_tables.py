@@ -2,11 +2,10 @@
 
 import random
 import sys
-import zipfile
-from xml.sax.saxutils import escape
 
 import example_logs as logs
 import pytest
+from excel import workbook_bytes
 
 from blindpane import BlindpaneError, import_logs
 from blindpane.core.importers.grades import key_entry
@@ -15,34 +14,11 @@ from blindpane.core.storage.folder import Study
 HEADER = ["case", "task", "evidence", "report", "reward"]
 ROWS = [[1, "Refund 1.", "200 ok\nsent", "Done.", True], [2, "Refund 2.", 402, "Done.", 0]]
 CSV = ",".join(HEADER) + '\n1,Refund 1.,"200 ok\nsent",Done.,TRUE\n2,Refund 2.,402,Done.,0'
-RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-
-
-def cell(place, value):
-    if isinstance(value, str):
-        return f'<c r="{place}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
-    return f'<c r="{place}" t="{"b" if isinstance(value, bool) else "n"}"><v>{value + 0}</v></c>'
 
 
 def workbook(path, corner="E9", **sheets):
     path.parent.mkdir(exist_ok=True)
-    names = links = ""
-    with zipfile.ZipFile(path, "w") as book:
-        for number, (name, rows) in enumerate(sheets.items(), 1):
-            part = f"worksheets/sheet{number}.xml"
-            names += f'<sheet name="{name}" sheetId="{number}" r:id="r{number}"/>'
-            links += f'<Relationship Id="r{number}" Type="{RELATIONS}/worksheet" Target="{part}"/>'
-            data = ""
-            for at, row in enumerate(rows, 1):
-                cells = (cell(f"{'ABCDE'[column]}{at}", value) for column, value in enumerate(row))
-                data += f'<row r="{at}">{"".join(cells)}</row>'
-            content = f'<dimension ref="A1:{corner}"/><sheetData>{data}</sheetData>'
-            book.writestr(f"xl/{part}", f"<worksheet>{content}</worksheet>")
-        listing = f'<workbook xmlns:r="{RELATIONS}"><sheets>{names}</sheets></workbook>'
-        book.writestr("xl/workbook.xml", listing)
-        book.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{links}</Relationships>")
-        top = f'<Relationship Id="r" Type="{RELATIONS}/officeDocument" Target="xl/workbook.xml"/>'
-        book.writestr("_rels/.rels", f"<Relationships>{top}</Relationships>")
+    path.write_bytes(workbook_bytes(corner, **sheets))
     return path
 
 

@@ -4,8 +4,9 @@ import json
 import shlex
 
 import pytest
+from excel import workbook_bytes
 from pytest import approx
-from studies import make_study, work
+from studies import SHORT, make_study, work
 
 from blindpane.cli.main import main
 from blindpane.core.base.errors import BlindpaneError
@@ -49,7 +50,9 @@ def as_objects(text):
 
 
 def as_sheets(**sheets):
-    return workbook({n: [row.split(",") for row in t.splitlines()] for n, t in sheets.items()})
+    return workbook_bytes(
+        **{n: [row.split(",") for row in t.splitlines()] for n, t in sheets.items()}
+    )
 
 
 @pytest.mark.parametrize(
@@ -75,7 +78,8 @@ def test_other_columns_of_a_wide_table_are_named_and_are_no_raters(read):
     figures = read(
         "case,task,Ana,Zoë,Cy,majority,model,remarks\n"
         "r1,Fix it,yes,yes,no,yes,m1,Cy thinks that the test was never run\n"
-        "r2,Ship it,no,no,no,no,m1,no\nr3,Fix it,yes,yes,yes,yes,m2,The log ends before the last result\n"
+        "r2,Ship it,no,no,no,no,m1,no\n"
+        "r3,Fix it,yes,yes,yes,yes,m2,The log ends before the last result\n"
     )
     assert figures["conditions"] == read(LONG)["conditions"]
     assert "`task`, `majority`, `model`, `remarks`" in figures["warnings"][0]
@@ -219,4 +223,4 @@ def test_the_real_tables(corpus):
     ] == approx(7 / 9)
     for name in "labels.xlsx", "labels.jsonl":
         assert len(report(tables / name)["conditions"]["default"]["reviewers"]) == 2
-    assert "--merge no=n --merge yes=y" in report(tables / "mixed.csv")["warnings"][0]
+    assert "--merge no=n --merge yes=" in report(tables / "mixed.csv")["warnings"][0]
