@@ -104,9 +104,12 @@ def report(
     title, parts = sections.title(found), sections.sections(found, reports)
     if html:
         from blindpane.core.reports.render.html import to_html
+        from blindpane.core.reports.render.html_images import PageImages
 
         read_case = Study(source).case if found["source"] == "study" else None
-        write_atomic(html, to_html(title, parts, read_case, quote_reports=quote_reports))
+        images = PageImages(Study(source)) if read_case else None
+        page = to_html(title, parts, read_case, quote_reports=quote_reports, images=images)
+        write_atomic(html, page)
         say(f"Wrote {html}")
     if as_json:
         print(json.dumps(found, indent=2, allow_nan=False))

@@ -14,6 +14,7 @@ from blindpane.core.reports.render.document import (
     Table,
     tick_label,
 )
+from blindpane.core.reports.render.html_images import PageImages
 from blindpane.core.study.case import Case
 from blindpane.core.study.views import record_facts
 
@@ -32,6 +33,7 @@ def to_html(
     read_case: Callable[[str], Case] | None = None,
     *,
     quote_reports: bool = False,
+    images: PageImages | None = None,
 ) -> str:
     """`read_case` supplies the evidence that disagreements open onto."""
     environment = Environment(
@@ -62,6 +64,7 @@ def to_html(
         cases=cases,
         has_evidence=read_case is not None,
         quote_reports=quote_reports,
+        images=images,
         MOST_UNFOLDED=MOST_UNFOLDED,
         citers=_citers,
         record_facts=record_facts,

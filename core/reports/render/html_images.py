@@ -33,7 +33,12 @@ class PageImages:
             found = self._store.among(placeholders, self._study.alias(case_id))
             return [self._embed(placeholder) for placeholder in found]
         except BlindpaneError:
-            return [PageImage(note="An image is altered or unreadable; `blindpane verify` says.")]
+            return [PageImage(note="An image is altered or broken; `blindpane verify` names it.")]
+
+    def by_id(self, case_id: str, record_id: str) -> list[PageImage]:
+        """In a study with no images, no case is read for this."""
+        records = self._study.case(case_id).evidence if self._store.folder.is_dir() else ()
+        return [image for r in records if r.id == record_id for image in self.of(case_id, r)]
 
     def _embed(self, found: Placeholder) -> PageImage:
         if not (found.sha256 and (image := self._store.read(found.sha256))):

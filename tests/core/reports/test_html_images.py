@@ -1,0 +1,29 @@
+import base64
+import re
+
+from browser_logs import CART, DECLINED, import_run, stored
+from studies import work
+
+from blindpane.core.reports.render import html_images
+
+
+def test_the_page_holds_cited_images_and_no_others(tmp_path, cli, monkeypatch):
+    def page():
+        cli("report", tmp_path / "study", "--html", tmp_path / "r.html")
+        text = (tmp_path / "r.html").read_text()
+        sources = re.findall(r'<img [^>]*src="([^"]*)"', text)
+        return text, {base64.b64decode(s.removeprefix("data:image/png;base64,")) for s in sources}
+
+    (case_id,) = import_run(tmp_path).added
+    work(tmp_path / "study", "ana", {case_id: "cc"}, cites=("E4",))
+    assert page()[1] == {DECLINED}
+    work(tmp_path / "study", "ben", {case_id: "vv"}, cites=("E2",))
+    assert page()[1] == {CART, DECLINED}
+    stored(tmp_path, DECLINED).write_bytes(CART)
+    text, images = page()
+    assert images == {CART}
+    assert "An image is altered" in text
+    monkeypatch.setattr(html_images, "MOST_BYTES", 10)
+    text, images = page()
+    assert not images
+    assert "This one is images/" in text
