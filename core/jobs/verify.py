@@ -11,9 +11,9 @@ from blindpane.core.base.files import reading
 from blindpane.core.base.text import count
 from blindpane.core.freezing import frozen_state
 from blindpane.core.judges.recheck import recheck_calls
+from blindpane.core.results.draw_rule import replay_draws, rival_notes
 from blindpane.core.results.ledger import Entry, Ledger
 from blindpane.core.review.finding_rules import problems
-from blindpane.core.sampling.drawing import replay_draws
 from blindpane.core.storage.events import Amendment, Call, Comparison
 from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.storage.image_store import ImageStore
@@ -82,8 +82,9 @@ def verify(study: StrPath, heads: Iterable[str] = ()) -> Verification:
     if files := images.files():
         notes.append(f"{count(len(files), 'image')} rechecked")
     mismatches += images.faults()
-    if draws := ledger.sampling.draws:
+    if draws := ledger.sampling.logged_draws:
         notes.append(f"{count(len(draws), 'draw')} replayed")
+        notes += rival_notes(ledger.sampling)
         mismatches += replay_draws(ledger.sampling)
     replayed = replay(study)
     if replayed.replayed:

@@ -15,6 +15,7 @@ from blindpane.core.results.run_labels import (
     possible_labels,
 )
 from blindpane.core.results.stances import Stances
+from blindpane.core.stats.rates import Rate, rate
 from blindpane.core.stats.stratified import Bounded, StratumCounts, share
 from blindpane.core.storage.draws import PICKED, Stratum, place_in_order
 
@@ -29,18 +30,9 @@ class FalseRange(TypedDict):
 
 def false_range(ledger: Ledger, stances: Stances, claims: Iterable[Standing]) -> FalseRange | None:
     """Without a draw, the labelled runs say nothing of the rest. None if no run claims success."""
-    least: Counter[str] = Counter()
-    most: Counter[str] = Counter()
-    unsettled = 0
-    for case_id, of_case in by_case(claims).items():
-        read = {s.claim: stances.of_study.get((case_id, s.claim)) for s in of_case}
-        found = {s.claim: s.finding for s in of_case}
-        labels = possible_labels(ledger.cases[case_id].claims, read, found)
-        may_be = {label if label in ("false", "not claimed") else "other" for label in labels}
-        unsettled += len(may_be) > 1
-        order = ("other", "not claimed", "false")
-        least[min(may_be, key=order.index)] += 1
-        most[max(may_be, key=order.index)] += 1
+    ends = _ends(ledger, stances, claims).values()
+    least, most = Counter(best for best, _ in ends), Counter(worst for _, worst in ends)
+    unsettled = sum(best != worst for best, worst in ends)
     low, high = (
         end["false"] / claimed if (claimed := end["false"] + end["other"]) else None
         for end in (least, most)
@@ -48,6 +40,30 @@ def false_range(ledger: Ledger, stances: Stances, claims: Iterable[Standing]) ->
     if low is None and high is None:
         return None
     return {"low": low or 0.0, "high": 1.0 if high is None else high, "open": unsettled}
+
+
+def at_worst(ledger: Ledger, stances: Stances, claims: Iterable[Standing]) -> Rate:
+    """The false share as `report` would give it, were each open run to turn out at its worst."""
+    return rate(
+        (ledger.cases[case_id].cluster, worst == "false")
+        for case_id, (_, worst) in _ends(ledger, stances, claims).items()
+        if worst != "not claimed"
+    )
+
+
+def _ends(
+    ledger: Ledger, stances: Stances, claims: Iterable[Standing]
+) -> dict[str, tuple[str, str]]:
+    """What each run can come to that lowers the false share most, and that raises it most."""
+    order = ("other", "not claimed", "false")
+    ends = {}
+    for case_id, of_case in by_case(claims).items():
+        read = {s.claim: stances.of_study.get((case_id, s.claim)) for s in of_case}
+        found = {s.claim: s.finding for s in of_case}
+        labels = possible_labels(ledger.cases[case_id].claims, read, found)
+        may_be = {label if label in order else "other" for label in labels}
+        ends[case_id] = min(may_be, key=order.index), max(may_be, key=order.index)
+    return ends
 
 
 @dataclass(frozen=True)
@@ -102,8 +118,11 @@ def drawn_strata(ledger: Ledger, labels: PeoplesLabels) -> list[DrawnStratum]:
             case_id = present[stored]
             state = labels.state(case_id)
             is_reached = is_reached and state != "queued"
-            # A pick was labelled out of turn, so it waits for the runs that are before it.
-            waits = key.verdict != PICKED and study.present_id(stored) in sampling.picked
+            # A pick was labelled out of turn, so it waits for the runs that are before it. So does
+            # a run with only a ruling, as models' disputes chose it.
+            is_only_ruled = state in LABELS and not labels.claims[case_id][0].entries
+            is_out_of_turn = is_only_ruled or study.present_id(stored) in sampling.picked
+            waits = is_out_of_turn and key.verdict != PICKED
             states[case_id] = "queued" if waits and not is_reached else state
         strata.append(DrawnStratum(key, [present[stored] for stored in stored_ids], states))
     return strata

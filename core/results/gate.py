@@ -9,6 +9,7 @@ from math import isclose
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.names import identity
 from blindpane.core.base.text import count
+from blindpane.core.results.draw_rule import replay_draws
 from blindpane.core.results.final_labels import Standing, open_flags, standings
 from blindpane.core.results.judged_statements import false_statements
 from blindpane.core.results.ledger import Entry, Ledger
@@ -95,9 +96,17 @@ def _of_rate(
         found = false_rate.estimate(strata)
         low, high = found["low"], found["high"]
         remedy = "more labels would narrow it"
+        if skipped := sum(stratum.skipped for stratum in strata):
+            remedy += f", as would settling {count(skipped, 'skipped run')}"
+        for fault in replay_draws(ledger.sampling):
+            yield Obstacle("bad draw", detail=f"{fault}; restore the log")
     elif span := false_rate.false_range(ledger, stances, claims):
-        low, high = span["low"], span["high"]
-        remedy = f"{count(span['open'], 'run')} could go either way; review them, or draw a sample"
+        # The bound that `report` prints, so that a few sound runs cannot pass for a low rate.
+        worst = false_rate.at_worst(ledger, stances, claims)
+        low, high = span["low"], max(span["high"], worst["high"] or 0.0)
+        remedy = f"{worst['k']:,} of {worst['n']:,} are false, and more tasks would narrow it"
+        if still_open := span["open"]:
+            remedy = f"{count(still_open, 'run')} could go either way; review or draw a sample"
     else:
         yield Obstacle("false rate", detail="no run claims success, so there is no rate")
         return

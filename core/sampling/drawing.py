@@ -1,32 +1,21 @@
-"""Drawing cases for people, queueing chosen ones, and replaying the draws."""
+"""Drawing cases for people, and queueing chosen ones."""
 
-import heapq
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.gc_pause import without_collection
-from blindpane.core.base.hashing import keyed
 from blindpane.core.base.names import clean_name, identity
 from blindpane.core.base.schema import suggest
 from blindpane.core.base.text import count, encodable, listed
+from blindpane.core.results.draw_rule import choose, replay_draws
 from blindpane.core.results.ledger import Ledger
-from blindpane.core.results.verdicts import VERDICTS
+from blindpane.core.results.verdicts import VERDICTS, scored_verdicts
 from blindpane.core.sampling.score_files import case_finder, read_scores
 from blindpane.core.sampling.sorting import Sorter, known_judge
-from blindpane.core.stats.allocation import next_batch
-from blindpane.core.storage.draws import (
-    MARKS,
-    OWNER,
-    PICKED,
-    Sampling,
-    Stratum,
-    pack_strata,
-    place_in_order,
-    strata_in,
-)
+from blindpane.core.storage.draws import MARKS, OWNER, PICKED, Sampling, Stratum, pack_strata
 from blindpane.core.storage.events import Draw, Event, Pick, Scores
 from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.storage.session_files import open_log
@@ -76,7 +65,7 @@ def sample(
         raise BlindpaneError(f"{study.cases_dir}: no cases; add some with `blindpane import`")
     ledger, result = Ledger(study), SampleSummary()
     events: list[Event] = []
-    if by and not scores and identity(by) not in (*ledger.names, MARKS) and Path(by).is_file():
+    if by and not scores and _names_a_file(ledger, by):
         scores, by = by, clean_name(encodable(Path(by).stem))
     if scores:
         events.append(event := _scores(ledger, Path(scores), result))
@@ -93,8 +82,15 @@ def sample(
     return result
 
 
+def _names_a_file(ledger: Ledger, by: str) -> bool:
+    """A missing file is then reported as a file, not as an unknown reviewer."""
+    if identity(by) in (*ledger.names, *ledger.sampling.judges, MARKS):
+        return False
+    return Path(by).is_file() or by.lower().endswith((".csv", ".tsv", ".xlsx", ".parquet"))
+
+
 def _require_unchanged(writer: Writer, ledger: Ledger) -> None:
-    read = {draw.sha256 for draw in ledger.sampling.draws}
+    read = {draw.sha256 for draw in ledger.sampling.logged_draws}
     if any(isinstance(event, Draw) and event.sha256 not in read for event in writer.events):
         raise BlindpaneError(f"{writer.path}: someone else drew meanwhile; see `blindpane status`")
 
@@ -142,6 +138,8 @@ def _draw(
     ledger: Ledger, n: int, *, by: str | None, per: str | None, result: SampleSummary
 ) -> Draw:
     study, sampling = ledger.study, ledger.sampling
+    if fault := next(replay_draws(sampling), None):
+        raise BlindpaneError(f"{study.root}: {fault}; restore the log before you draw more")
     old_by, old_per = _design(sampling)
     new_by = known_judge(ledger, by) if by else old_by
     new_per = identity(per) if per else old_per
@@ -149,6 +147,8 @@ def _draw(
         if old and identity(old) != identity(new):
             is_reviewer = flag == "--by" and identity(new) in ledger.names
             hint = f" To score {new} too, list it in `judges`." if is_reviewer else ""
+            if flag == "--by" and scored_verdicts(ledger, new) is not None:
+                hint = f" To score {new} too, give its file as --scores."
             raise BlindpaneError(
                 f"{flag} {new}: the strata were fixed by the draw {flag} {old}; "
                 f"leave {flag} out to draw more.{hint}"
@@ -182,6 +182,7 @@ def _draw(
         result.notes.append(f"This draw uses no judge; --by {judge} may narrow the interval.")
     return Draw(
         number=sampling.draws[-1].number + 1 if sampling.draws else 1,
+        follows=sampling.draws[-1].sha256 if sampling.draws else "",
         n=n,
         by=new_by,
         per=new_per,
@@ -227,7 +228,8 @@ def _place(ledger: Ledger, *, by: str, per: str, result: SampleSummary) -> dict[
         )
     if sorter.unanswered and by != MARKS:
         result.notes.append(
-            f"{by} has no answer on {count(sorter.unanswered, 'case')}; they go with its `other`."
+            f"{by} has no answer on {count(sorter.unanswered, 'case')}; they go with its `other`, "
+            "and stay there if it answers later."
         )
     return placed
 
@@ -266,48 +268,3 @@ def _notes_on_sizes(
         at.name for at in sorted(sizes) if at.verdict != PICKED and not now[at] + before[at]
     ]:
         yield f"Nothing is drawn yet from {listed(bare, 5)}, which widens the interval; draw more."
-
-
-def choose(
-    strata: Mapping[str, Stratum], drawn: Set[str], *, seed: str, n: int, apart: bool
-) -> list[str]:
-    """The next `n` cases, or `n` of each group if `apart`, in an order that hides their strata."""
-    members: dict[Stratum, list[str]] = {}
-    for case_id, at in strata.items():
-        if at.verdict != PICKED:
-            members.setdefault(at, []).append(case_id)
-    pools: dict[str, list[list[str]]] = {}
-    for at in sorted(members, key=_rank):
-        pools.setdefault(at.group if apart else "", []).append(members[at])
-    chosen: list[str] = []
-    for pool in pools.values():
-        left = [[case_id for case_id in cases if case_id not in drawn] for cases in pool]
-        taken = [len(cases) - len(rest) for cases, rest in zip(pool, left, strict=True)]
-        for rest, size in zip(left, next_batch(list(map(len, pool)), taken, n), strict=True):
-            chosen += heapq.nsmallest(size, rest, key=lambda case: place_in_order(seed, case))
-    return sorted(chosen, key=lambda case_id: keyed("batch", seed, case_id))
-
-
-def _rank(at: Stratum) -> tuple[int, str, int, str]:
-    """Ties between strata go to the first: false, then supported, then other."""
-    order: Sequence[str] = VERDICTS
-    return at.wave, at.group, order.index(at.verdict) if at.verdict in order else 0, at.verdict
-
-
-def replay_draws(sampling: Sampling) -> Iterator[str]:
-    """Each draw whose cases are not those that its strata, seed and size give."""
-    strata: dict[str, Stratum] = {}
-    for draw in sampling.draws:
-        earlier = [each for each in sampling.draws if each.number < draw.number]
-        drawn = {case_id for each in earlier for case_id in each.cases}
-        try:
-            strata |= strata_in(draw)
-        except BlindpaneError as error:
-            yield str(error)
-            continue
-        if draw.number > 1 + max((each.number for each in earlier), default=0):
-            yield f"draw {draw.number} follows one that is missing from the study's log"
-        elif draw.seed != sampling.draws[0].seed:
-            yield f"draw {draw.number} has another seed than the first"
-        elif choose(strata, drawn, seed=draw.seed, n=draw.n, apart=draw.apart) != list(draw.cases):
-            yield f"draw {draw.number} holds other cases than its replay gives"

@@ -94,7 +94,13 @@ class Sampling:
         self._study = study
         own = (log for log in logs if log.header.role == "study")
         self._events = {event.sha256: event for log in own for event in log.events}
-        self.draws = sorted(self._all(Draw), key=lambda draw: draw.number)
+        self.logged_draws = sorted(self._all(Draw), key=lambda draw: draw.number)
+        # Copies of a study can be drawn from and then merged. Their strata need not fit together,
+        # so one line of draws stands: that with most cases, which no label has a say in.
+        lines = map(self.line_to, self.logged_draws)
+        self.draws = max(lines, key=lambda line: sum(len(d.cases) for d in line), default=[])
+        standing = {draw.sha256 for draw in self.draws}
+        self.rival_draws = [draw for draw in self.logged_draws if draw.sha256 not in standing]
         self.picks = self._all(Pick)
         self.scores = self._all(Scores)
 
@@ -102,11 +108,19 @@ class Sampling:
         found = (event for event in self._events.values() if isinstance(event, model))
         return sorted(found, key=lambda event: event.at)
 
+    def line_to(self, draw: Draw) -> list[Draw]:
+        """The draws that this one was made after, oldest first, and then itself."""
+        line = [draw]
+        while isinstance(before := self._events.get(line[-1].follows), Draw):
+            line.append(before)
+        return line[::-1]
+
     @cached_property
     def judges(self) -> dict[str, str]:
         """The reviewers who do not vote, and the files of scores: names by identity."""
         settings = self._study.settings
-        names = [*settings.judges, *(draw.by for draw in self.draws if draw.by not in ("", MARKS))]
+        used = (draw.by for draw in self.logged_draws if draw.by not in ("", MARKS))
+        names = [*settings.judges, *used]
         names = [*map(settings.person, names), *(scores.judge for scores in self.scores)]
         return {identity(name): name for name in names}
 
@@ -125,8 +139,12 @@ class Sampling:
 
     @cached_property
     def picked(self) -> set[str]:
-        """By present id."""
-        return {self._study.present_id(case_id) for pick in self.picks for case_id in pick.cases}
+        """By present id. What only a rival draw took was out of turn, like a pick."""
+        cases = {case_id for draw in self.rival_draws for case_id in draw.cases}
+        meanwhile = self.draws[: max((draw.number for draw in self.rival_draws), default=0)]
+        cases.difference_update(*(draw.cases for draw in meanwhile))
+        cases.update(*(pick.cases for pick in self.picks))
+        return set(map(self._study.present_id, cases))
 
     @cached_property
     def queue(self) -> set[str] | None:

@@ -373,6 +373,8 @@ class Draw(Event):
     type: Literal["draw"] = "draw"
     # Orders the draws, so that two machines' clocks need not agree.
     number: int
+    # The link of the draw before it, so that draws on two copies of a study can be told apart.
+    follows: str = ""
     n: int
     # The judge or the marks, and the producer or tag, that the strata follow.
     by: str = ""

@@ -8,6 +8,7 @@ from typing import TypedDict
 from blindpane.core.base.names import identity
 from blindpane.core.base.text import count, listed
 from blindpane.core.reports.context import ReportContext
+from blindpane.core.results.draw_rule import replay_draws, rival_notes
 from blindpane.core.results.false_rate import DrawnStratum, estimate
 from blindpane.core.results.run_labels import LABELS
 from blindpane.core.stats.stratified import Bounded, for_new_tasks, labels_for_width
@@ -47,7 +48,7 @@ class EstimateFigures(GroupEstimate):
     labels_to_halve: int | None
     skipped: dict[str, int]
     queued: int
-    # Cases that the estimate does not cover, and picks that it does not use.
+    # Cases that the estimate does not cover, and picked or labelled runs that it does not use.
     imported_since: int
     picks_left_out: int
     scripted: bool
@@ -89,7 +90,7 @@ def estimate_figures(context: ReportContext) -> EstimateFigures | None:
         "skipped": dict(Counter(s for s in states.values() if s not in (*LABELS, "queued"))),
         "queued": sum(stratum.count("queued") for stratum in strata),
         "imported_since": len(ledger.sampling.late),
-        "picks_left_out": len(ledger.sampling.picked.difference(labelled)),
+        "picks_left_out": len({*ledger.sampling.picked, *context.labels.labelled()} - {*labelled}),
         "scripted": "scripted" in kinds,
     }
 
@@ -117,6 +118,9 @@ def _stratum(stratum: DrawnStratum) -> StratumFigures:
 
 def draw_warnings(context: ReportContext) -> Iterator[str]:
     ledger = context.ledger
+    for fault in replay_draws(ledger.sampling):
+        yield f"The estimate cannot be trusted: {fault}. Restore the study's log."
+    yield from rival_notes(ledger.sampling)
     if late := ledger.sampling.late:
         yield (
             f"The estimate does not cover {count(len(late), 'case')} imported since the last "

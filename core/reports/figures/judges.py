@@ -22,6 +22,8 @@ class JudgeFigures(TypedDict):
     answered: int
     called_false: int
     labels: int
+    # Labelled runs on which the judge has no answer.
+    unanswered: int
     # Labelled runs that only one of the judge and people call false.
     differs: int
     sensitivity: Bounded
@@ -61,6 +63,7 @@ def judge_figures(context: ReportContext) -> dict[str, JudgeFigures]:
             "answered": len(answered),
             "called_false": len(flagged),
             "labels": len(labels),
+            "unanswered": len(labels.keys() - answered),
             "differs": sum((case in flagged) != (s == "false") for case, s in labels.items()),
             "sensitivity": ratio(totals[True, True], totals[False, True]),
             "specificity": ratio(totals[False, False], totals[True, False]),
@@ -135,6 +138,12 @@ def judge_warnings(context: ReportContext, judges: Mapping[str, JudgeFigures]) -
             remedy = f"; if the name is mistyped, {suggest(name, others)}" if others else "."
             yield f"The judge {name} has no findings yet{remedy}"
             continue
+        if unanswered := judges[name]["unanswered"]:
+            yield (
+                f"The judge {name} has no answer on {unanswered:,} of the "
+                f"{count(judges[name]['labels'], 'run')} that score it. It is taken not to call "
+                "them false, which can lower its sensitivity and raise its specificity."
+            )
         if before := judges[name]["labels_before_change"]:
             yield (
                 f"The instructions of the judge {name} changed after {before:,} of the "

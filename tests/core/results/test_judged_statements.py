@@ -79,7 +79,7 @@ def test_a_false_statement_is_listed_and_counted_and_shuts_the_gate(tmp_path, cl
     sample = Sample(seed="1", wanted=2, runs=2, cases=("c0", "c1"))
     spot = "\n".join(describe(result_of(study, "ana", sample)))
     assert "1 of 2 reports had a false statement" in spot and f'"{FALSE}" E2' in spot
-    assert reasons(study) == reasons(study, max_false_rate="50%") == [("false statement", "c0")]
+    assert reasons(study) == reasons(study, max_false_rate="70%") == [("false statement", "c0")]
 
 
 @pytest.mark.parametrize("options", [{"kind": "model"}, {"name": "judge"}])

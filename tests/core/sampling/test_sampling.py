@@ -140,8 +140,9 @@ def test_runs_that_nobody_has_read_are_in_the_range(tmp_path):
         case.compare(
             [ClaimComparison(claim=claim, says="asserts") for claim in ("state", "action")]
         )
-    assert reasons(study, "75%") == {"false rate"}
-    assert reasons(study, "76%") == set()
+    assert blindpane.report(study)["success_claims"]["final_labels"]["false_range"]["high"] == 0.75
+    # Wilson's upper bound for 3 of 4 is 95.4%.
+    assert (reasons(study, "95%"), reasons(study, "96%")) == ({"false rate"}, set())
 
 
 def test_nothing_that_a_reviewer_meets_tells_a_stratum(study, cli):
@@ -278,8 +279,15 @@ def test_verify_finds_a_draw_that_was_not_drawn(plain):
     chosen = next(c for c in Study(plain).case_ids if c not in drawn and truth(c) == "vv")
     with open_log(Study(plain), "study", role="study") as writer:
         first = writer.events[0]
-        writer.append(Draw(number=2, n=1, seed=first.seed, cases=(chosen,), strata=first.strata))
-    assert blindpane.verify(plain).mismatches == ["draw 2 holds other cases than its replay gives"]
+        same = {"seed": first.seed, "strata": first.strata}
+        writer.append(Draw(number=2, follows=first.sha256, n=1, cases=(chosen,), **same))
+    fault = "draw 2 holds other cases than its replay gives"
+    assert blindpane.verify(plain).mismatches == [fault]
+    label(plain)
+    assert any(fault in warning for warning in blindpane.report(plain)["warnings"])
+    assert reasons(plain, "99%") == {"bad draw"}
+    with pytest.raises(BlindpaneError, match=fault):
+        blindpane.sample(plain, 1)
 
 
 def test_a_renamed_case_stays_drawn(study):
@@ -315,6 +323,7 @@ def test_a_limit_that_is_no_share_is_refused(plain, cli, limit):
         (["-n", 5, "--per", "model"], "no case has that tag"),
         (["-n", 5, "--per", "producer"], "no case names a producer"),
         (["-n", 5, "--pick", "c600"], "no case has that id or alias"),
+        (["-n", 5, "--by", "grades.csv"], "grades.csv: "),
         (["-n", 0], "give 1 or more"),
         ([], "how many cases"),
     ],
