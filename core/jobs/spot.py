@@ -313,9 +313,10 @@ def _uncertainty(result: SpotResult, false: int, claimed: int) -> str:
 
     if false and (interval := wilson(false, claimed)):
         return f", 95% interval {_percent(interval[0])} to {_percent(interval[1])}%"
-    return (
-        f", so the rate is under {_ceiling(exact_upper_bound(0, claimed) or 1)}% (exact 95% bound)"
-    )
+    # "Under 95%" would read as a finding, when it says next to nothing.
+    if (bound := exact_upper_bound(0, claimed) or 1) > 0.5:
+        return ", which is too few to give a rate"
+    return f", so the rate is under {_ceiling(bound)}% (exact 95% bound)"
 
 
 def _percent(share: float) -> str:

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from blindpane.core.base.errors import BlindpaneError, Refused
 from blindpane.core.base.text import count
-from blindpane.core.review.outcomes import Outcome, outcome, stance_of
+from blindpane.core.review.outcomes import Outcome, outcome, outcome_words, stance_of
 from blindpane.core.review.own_cases import OwnCase
 from blindpane.core.review.protocol import OpenCase, Review
 from blindpane.core.storage.events import ClaimComparison, Comparison, StatementFinding
@@ -21,7 +21,7 @@ from blindpane.tui.toolkit.controller import Controller
 from blindpane.tui.toolkit.page import Binding
 from blindpane.tui.toolkit.rows import BAD, UNSURE, Row
 
-_WORDS = {"unknown": "with no stance set"}
+_WORDS = {"unknown": "with no stance set", "understated": outcome_words("understated")}
 CHANGED = "This case was edited since you last had it open. Read it again before you lock."
 
 
