@@ -53,8 +53,8 @@ def keep_images(
     """How many of a case's images were new to the study, and why any was not kept."""
     if not (met.by_hash or met.addresses):
         return 0, []
-    parts = (*case.evidence, *case.report.narration, case.report)
-    texts = [case.task, *(part.text for part in parts)]
+    texts = [case.task, case.report.text, *(record.text for record in case.evidence)]
+    texts += (part.text for part in case.report.narration)
     earlier = store.side_files(case_id) if met.addresses else {}
     side_files, written, remarks = dict(earlier), 0, dict[str, None]()
     for found in dict.fromkeys(p for text in texts for p in placeholders_in(text)):
