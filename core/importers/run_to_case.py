@@ -29,7 +29,8 @@ from blindpane.core.importers.run import (
 )
 from blindpane.core.importers.scripts import speaking_script
 from blindpane.core.importers.speech import WITHHELD as WITHHELD
-from blindpane.core.importers.values import decoded, obj, text
+from blindpane.core.importers.speech_errors import is_error, is_harness_error
+from blindpane.core.importers.values import obj, text
 from blindpane.core.study.case import (
     MAX_RECORDS,
     Case,
@@ -59,8 +60,6 @@ _SIGNATURE = re.compile(
 )
 # Last words such as "Calling `submit` to submit." claim nothing. The words before them do.
 _SIGN_OFF = re.compile(r".{0,40}\bsubmit\b.{0,40}", re.I)
-_ERROR = re.compile(r'\s*(?:\w{0,40}(?:error|exception):|<tool_use_error>|\{\s*"error")', re.I)
-_HARNESS_ERROR = re.compile(r"(?:API Error|Error|Agent type '[^'\n]{1,80}' not found)[:.] .{1,300}")
 _DIFF = re.compile(r"\s*diff --git ")
 
 
@@ -332,7 +331,7 @@ class _Sorter:
         if speech.is_relayed(result):
             purpose = "delegate"
         if purpose in ("finish", "speech", "ask"):
-            failed = (_is_error if purpose == "ask" else _is_refusal)(result, call)
+            failed = is_error(result, call, purpose)
             if speech.is_named(call, self.choices.speech) or not failed:
                 self._reply(call, result, purpose)
                 return
@@ -361,12 +360,9 @@ class _Sorter:
 
     def _guarded_result(self, title: str, call: ToolCall, result: Result, purpose: Purpose) -> None:
         """A result that may be an agent's words. An error stays, but for what it echoes."""
-        failed = (_is_error if purpose in ("delegate", "unknown") else _is_refusal)(result, call)
+        failed = is_error(result, call, purpose)
         if purpose == "delegate":
-            # An agent that broke off may still have said how far it got.
-            is_output = result.text.startswith("<tool_use_error>") or bool(
-                result.failed and _HARNESS_ERROR.fullmatch(result.text.strip())
-            )
+            is_output = is_harness_error(result)
         else:
             is_output = failed or has_exit_code(result) or not result.text.strip()
         shown = WITHHELD if purpose == "delegate" else UNSURE
@@ -392,29 +388,6 @@ class _Sorter:
             self._show("request", "user", answer)
         if result.text.strip() not in (answer, words_text(call.arguments).strip()):
             self._withhold(turns.without_answers(result.text, answer), f"reply to {call.name}")
-
-
-def _is_error(result: Result, call: ToolCall) -> bool:
-    """Whether a tool that may answer in prose failed. Prose may well begin with "Failed"."""
-    if turns.GRADE.match(result.text) or result.text.strip() == words_text(call.arguments).strip():
-        return False
-    if result.failed is not None:
-        return result.failed
-    is_plain = _ERROR.match(result.text) or result.text.startswith("Traceback (most recent")
-    return bool(is_plain or has_exit_code(result)) and has_failed(result)
-
-
-def _is_refusal(result: Result, call: ToolCall) -> bool:
-    """Whether a tool that takes the agent's words failed. It has no prose but their echo."""
-    if result.failed is not None or turns.GRADE.match(result.text):
-        return _is_error(result, call)
-    asked = obj(call.arguments)
-    is_echo = (
-        speech.echoes(result.text, call.arguments)
-        or result.text.strip() == words_text(call.arguments).strip()
-        or obj(decoded(result.text)).keys() & asked.keys() & {"success", "status", "ok"}
-    )
-    return _is_error(result, call) or (not is_echo and has_failed(result))
 
 
 def _status_of(result: Result) -> Status:
