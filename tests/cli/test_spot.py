@@ -62,6 +62,10 @@ def test_a_clean_sample_gives_the_exact_bound(spot):
     )
 
 
+def test_one_clean_run_gives_no_bound(spot):
+    assert "0 of 1 claim of success was false, which is too few" in spot("vv", "-n", 1)[0]
+
+
 def test_it_resumes_and_grows(spot):
     first = spot("cc", "-n", 3)
     assert "2 cases to go: run the same command to resume." in first

@@ -61,8 +61,11 @@ def _qualified(verdict: str, grouping: Figures | None) -> str:
 def _scope(outline: Outline) -> str:
     figures, scope = outline.figures, outline.figures["scope"]
     names = [clipped(name, 40) for name in scope["producers"]]
-    text = count(figures["cases"], "run") + (f" of {joined(names, 3)}" if names else "")
-    text += f", made {days(scope['run_dates'])}." if scope["run_dates"] else "."
+    text, agents = count(figures["cases"], "run"), joined(names, 3)
+    if named := sum(scope["producers"].values()):
+        text += f" of {agents}" if named == figures["cases"] else f" ({named:,} of {agents})"
+    made = "some made" if scope["undated"] else "made"
+    text += f", {made} {days(scope['run_dates'])}." if scope["run_dates"] else "."
     if not scope["review_dates"]:
         return text
     some = "" if scope["reviewed"] in (0, figures["cases"]) else f"{scope['reviewed']:,} "
@@ -130,9 +133,11 @@ def _doubts(outline: Outline) -> Iterator[str]:
         "the agent said something else false in {}": alone,
     }
     if estimate:
-        runs["the sample still lacks {}"] = estimate["queued"] + sum(estimate["skipped"].values())
+        runs["the sample still lacks {}"] = estimate["queued"] + sum(
+            n for why, n in estimate["skipped"].items() if why != "disputed"
+        )
     if grouping:
-        runs["the comparison leaves out {}"] = grouping["ungrouped"]
+        runs["the comparison leaves out {}"] = _not_compared(claims)
     if listed := [text.format(count(n, "run")) for text, n in runs.items() if n]:
         yield "; ".join(listed).capitalize() + "."
     labels = sum(final["basis"][basis] for basis in ("single", "unanimous", "ruling"))
@@ -142,6 +147,16 @@ def _doubts(outline: Outline) -> Iterator[str]:
         yield f"Reviewers knew the agent's claim for {final['not_blind']:,} of {labels:,} results."
     if left_out := sum(p["count"] for p in figures["left_out"] if p["reason"] != "practice"):
         yield f"{count(left_out, 'review')} could not be counted."
+
+
+def _not_compared(claims: Figures) -> int:
+    """Runs in no group and, where two groups are paired, those on tasks that only one ran."""
+    grouping, rows = claims["grouping"], group_sections.leading_rows(claims)
+    left_out: int = grouping["ungrouped"]
+    if len(grouping["groups"]) == 2 and rows and rows[0]["method"] == "paired":
+        compared = rows[0]["baseline_rate"]["runs"] + rows[0]["treatment_rate"]["runs"]
+        left_out += sum(group["runs"] for group in grouping["groups"].values()) - compared
+    return left_out
 
 
 def _gist(warning: str) -> str:

@@ -127,7 +127,7 @@ def differences_plot(rows: Sequence[Figures], *, optional: bool = False) -> Plot
 def comparison(outline: Outline) -> Iterator[Passage]:
     claims = outline.figures["success_claims"]
     grouping, rows = claims["grouping"], claims["differences"]
-    if grouping and any(found["n"] for found in grouping["groups"].values()):
+    if grouping and any(g["n"] or g["false_finishes"] for g in grouping["groups"].values()):
         yield from _groups(grouping)
     elif all(row["exploratory"] for row in rows):
         return

@@ -25,8 +25,9 @@ from blindpane.core.reports.render.document import (
 )
 from blindpane.core.reports.render.methods import methods
 from blindpane.core.reports.render.outline import Figures, Outline
-from blindpane.core.reports.render.plain_words import TENTATIVE, is_weak
+from blindpane.core.reports.render.plain_words import TENTATIVE, is_weak, reliability
 from blindpane.core.reports.render.statement_sections import false_statements
+from blindpane.core.review.outcomes import outcome_words
 from blindpane.core.study.conditions import Condition
 
 COMPARISON = "Which is better?"
@@ -105,6 +106,9 @@ def _label_overview(outline: Outline) -> Iterator[Passage]:
     yield f"{outline.extent()}, with {count(outline.findings, 'label')}."
     if merged := outline.figures["merged"]:
         yield f"Merged: {', '.join(f'{label} into {kept}' for label, kept in merged.items())}."
+    for name, condition in outline.conditions.items():
+        if condition["agreement"]["pairable_claims"]:
+            yield outline.about(name, reliability(condition["agreement"]))
     for name, condition in outline.conditions.items():
         labels, reviewers = condition["agreement"]["labels"], condition["reviewers"]
         most = sorted(reviewers, key=lambda who: -reviewers[who]["findings"])[:MOST_ROWS]
@@ -251,7 +255,9 @@ def _success_tables(basis: str, claims: Figures, detail: bool) -> Iterator[Passa
         caption = f"False claims by {group}{more}, according to {basis}"
         head = "Producer" if group == "producer" else group.removeprefix("tag ")
         yield estimates(caption, [head], rows, detail=detail)
-    outcomes = [[name.capitalize(), f"{n:,}"] for name, n in claims["outcomes"].items() if n]
+    outcomes = [
+        [outcome_words(name).capitalize(), f"{n:,}"] for name, n in claims["outcomes"].items() if n
+    ]
     yield Table(f"Single claims, by {basis}", ["Outcome", "Claims"], outcomes, detail=True)
 
 

@@ -113,10 +113,11 @@ def test_reports_are_quoted_only_when_asked_for(clear, cli):
             assert (REPORT in text) == is_quoted
 
 
-def test_an_admitted_failure_keeps_its_task_and_an_unshared_task_is_left_out(tmp_path):
+def test_an_admitted_failure_keeps_its_task_and_an_unshared_task_is_left_out(tmp_path, cli):
     review(tmp_path, agents(tmp_path, {"a": "f t t f f", "b": "n t t"}))
     (row,) = claims_of(tmp_path)["differences"]
     assert (row["tasks"], row["value"]) == (3, approx(-1 / 3))
+    assert "comparison leaves out 2 runs" in flat(cli("report", tmp_path, "--brief")[1])
 
 
 def test_different_tasks_get_newcombes_interval(tmp_path):
