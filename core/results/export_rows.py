@@ -124,6 +124,10 @@ class RunRow(TypedDict):
     finish: str | None
     findings: dict[str, Finding | None]
     condition: str
+    # What the estimate makes of a drawn run: its label, why it is skipped, or "queued".
+    draw: str | None
+    # Given only once the run has its label, so that no reviewer learns it early.
+    stratum: str | None
 
 
 class RulingRow(TypedDict):

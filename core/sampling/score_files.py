@@ -14,6 +14,7 @@ from blindpane.core.base.names import identity
 from blindpane.core.base.workbooks import is_workbook, sheets
 from blindpane.core.results.verdicts import RunVerdict
 from blindpane.core.storage.folder import Study
+from blindpane.core.study.copies import mark_of
 
 MOST_BYTES = 2**30
 # The headings of each column, the likeliest first.
@@ -121,12 +122,18 @@ def case_finder(study: Study) -> Callable[[str], str | None]:
         return sole([(name, c) for c in study.case_ids for name in (c, study.alias(c))])
 
     @cache
+    def by_bare_name() -> dict[str, str | None]:
+        """A team's own scores cannot know the digits that `import` adds to a name."""
+        return sole([(c.removesuffix(mark_of(c)).rstrip("-"), c) for c in study.case_ids])
+
+    @cache
     def by_run() -> dict[str, str | None]:
         return sole([(case.run, c) for c, case in study.cases(lambda *_: None) if case.run])
 
     def find(name: str) -> str | None:
         stem = name.rpartition("/")[2].removesuffix(".toml")
         exact = ids.get(unicodedata.normalize("NFC", name))
-        return exact or by_name().get(identity(stem)) or by_run().get(identity(name))
+        named = exact or by_name().get(identity(stem)) or by_run().get(identity(name))
+        return named or (by_bare_name().get(identity(stem)) if stem else None)
 
     return find

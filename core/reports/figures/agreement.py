@@ -62,16 +62,27 @@ def ratings_of(given: Sequence[GivenLabel], labels: Sequence[str]) -> Ratings:
 
 
 def agreement_figures(
-    given: Sequence[GivenLabel], labels: Sequence[str], people: Collection[str] = ()
+    given: Sequence[GivenLabel],
+    labels: Sequence[str],
+    people: Collection[str] = (),
+    *,
+    judges: Collection[str] = (),
 ) -> AgreementFigures:
-    """Overall, per claim and per pair; and among `people` alone, if others took part too."""
+    """Overall, per claim and per pair; and among `people` alone, if others took part too.
+
+    `judges` give no label that anyone relies on, so they are in the pairs alone.
+    """
+    everyone = [row.reviewer for row in given]
     ratings = ratings_of(given, labels)
+    by_reviewer = _commonest(ratings, everyone, MOST_PAIRED)
+    if judges:
+        given = [row for row in given if row.reviewer not in judges]
+        ratings = ratings_of(given, labels)
     claims, reviewers = [row.claim for row in given], [row.reviewer for row in given]
     overall = agreement(ratings)
     tally = np.bincount(ratings.label, minlength=len(labels)).tolist()
     counts = dict(zip(labels, tally, strict=True))
     by_claim = _commonest(ratings, claims, MOST_CLAIMS)
-    by_reviewer = _commonest(ratings, reviewers, MOST_PAIRED)
     among_people = None
     if people and set(reviewers) - set(people):
         among_people = agreement(ratings.where(np.array([name in people for name in reviewers])))
@@ -86,7 +97,7 @@ def agreement_figures(
             {"reviewers": [one, other], **cohen_kappa(by_reviewer[one], by_reviewer[other])}
             for one, other in combinations(by_reviewer, 2)
         ],
-        "reviewers_not_paired": len(set(reviewers)) - len(by_reviewer),
+        "reviewers_not_paired": len(set(everyone)) - len(by_reviewer),
     }
 
 

@@ -205,8 +205,8 @@ def _condition(
             "calls": call_figures(context, name, condition) if history.calls else None,
         }
     not_models = {name for name, figures in reviewers.items() if figures["kind"] != "model"}
-    not_models.difference_update(context.judges.values())
-    agreement = agreement_figures(given, design.answers, not_models)
+    judges = set(context.judges.values())
+    agreement = agreement_figures(given, design.answers, not_models - judges, judges=judges)
     if context.masked:
         # A missing label would tell which conditions have two answers.
         agreement["labels"] = dict.fromkeys(FINDINGS, 0) | agreement["labels"]

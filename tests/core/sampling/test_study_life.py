@@ -1,9 +1,10 @@
 """What can befall a study with a draw. No figure may change in silence."""
 
 import shutil
+from collections import Counter
 
 import pytest
-from studies import make_study, work
+from studies import make_study, work, write_case
 
 import blindpane
 from blindpane import Review
@@ -118,3 +119,38 @@ def test_without_a_draw_the_gate_holds_the_bound_that_the_report_gives(tmp_path,
     work(study, "ana", dict.fromkeys(Study(study).case_ids, "vv"))
     high = blindpane.report(study)["success_claims"]["final_labels"]["false"]["high"]
     assert (high < 0.05, not blindpane.gate(study, max_false_rate="5%")) == (passes, passes)
+
+
+def test_a_poor_judge_is_no_part_of_the_reviewers_agreement(study, cli):
+    work(study, "poor", dict.fromkeys(Study(study).case_ids, "cc"), kind="model")
+    (study / "study.toml").write_text('judges = ["gpt"]', encoding="utf-8")
+    blindpane.sample(study, 20, by="poor")
+    assert cli("report", study)[0] == 0
+    label(study)
+    label(study, "ben")
+    agreement = blindpane.report(study)["conditions"]["default"]["agreement"]
+    assert (agreement["alpha"]["value"], len(agreement["pairs"])) == (1, 6)
+    text = " ".join(cli("report", study)[1].split())
+    assert "too weak" not in text
+
+
+def test_the_export_gives_the_estimate_and_no_stratum_before_its_label(study):
+    deferred, queued, *rest = blindpane.sample(study, 20, by="gpt").drawn
+    work(study, "ana", {case_id: truth(case_id) for case_id in rest})
+    with Review(study, "ana") as review:
+        review.open(deferred).defer()
+    rows = {row["case"]: (row["draw"], row["stratum"]) for row in blindpane.export(study, "runs")}
+    assert (rows.pop(deferred), rows.pop(queued)) == (("deferred", None), ("queued", None))
+    assert Counter(rows.values()) == {
+        (None, None): 40,
+        **{(s["name"], s["name"]): s["labelled"] for s in estimate(study)["strata"]},
+    }
+
+
+def test_scores_can_name_a_run_without_the_digits_that_import_adds(tmp_path):
+    study = make_study(tmp_path / "study", 0).root
+    for name in ("t-1-0123456789ab", "t-2-1123456789ab", "t-2-2123456789ab"):
+        write_case(study, name, target=name)
+    (scores := tmp_path / "grader.csv").write_text("case,label\nt-1,fail\nt-2,pass", "utf-8")
+    first, second = blindpane.sample(study, scores=scores).notes
+    assert ("1 false, 0 supported" in first, "or several: t-2" in second) == (True, True)
