@@ -14,7 +14,7 @@ from blindpane.core.importers.run import Result, Run, Said, ToolCall
 from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, decoded, first, obj, objs, seq, text
 
-_SCENARIO = "The customer was given this scenario. The agent knew only what the customer told it."
+PREFACE = "The customer was given this scenario. The agent knew only what the customer told it."
 _API_OUTPUT = "API output: "
 
 
@@ -64,7 +64,7 @@ def _start(item: Json, scenario: str, harness: str) -> Run:
     task = f"task {text(item.get('task_id'))}"
     return Run(
         name=f"{task} trial {text(item.get('trial') or 0)}",
-        task=f"{_SCENARIO}\n\n{scenario}" if scenario else "",
+        task=f"{PREFACE}\n\n{scenario}" if scenario else "",
         # Each domain numbers its tasks from zero.
         cluster=f"{task} {digest(scenario)[:6]}",
         harness=harness,

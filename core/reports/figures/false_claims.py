@@ -7,6 +7,7 @@ from typing import NamedTuple, TypedDict
 
 from blindpane.core.base.text import clipped
 from blindpane.core.evidence.pairing import group_records
+from blindpane.core.importers.formats.tau import PREFACE
 from blindpane.core.reports.context import ReportContext
 from blindpane.core.reports.figures.runs import JudgedRuns
 from blindpane.core.reports.figures.statements import FalseStatement
@@ -123,7 +124,7 @@ def _false_claim(
     return {
         "case": case_id,
         "producer": "" if context.masked else case.report.producer,
-        "task": ends_of(case.task),
+        "task": ends_of(case.task.removeprefix(PREFACE).strip()),
         "claim": claim,
         "claim_text": next((c.text for c in case.claims if c.id == claim), ""),
         "statement": statement["text"] if statement else "",

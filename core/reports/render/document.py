@@ -148,6 +148,7 @@ class Examples:
             status = _STATUSES.get(record["status"], "")
             call = clipped(record["call"], 28)
             shown = " → ".join(filter(None, (call, f"{status} {record['line']}".strip())))
+            shown += f" (record {record['id']})"
         parts = {
             "Task": clipped(example["task"], 300),
             "Claimed": self.claimed(example),

@@ -16,25 +16,28 @@ _GLUE = "\xa0"
 
 class _Layout(NamedTuple):
     examples: int = 1
-    gaps: bool = True
-    optional_plots: bool = True
-    # The most lines for one labelled paragraph.
+    # The most lines for one part of an example, and for one labelled paragraph.
+    part_lines: int = 2
     lines: int | None = None
+    optional_plots: bool = True
 
 
 # From the roomiest to the tightest.
 _LAYOUTS = (
-    *(_Layout(examples=examples) for examples in range(5, 0, -1)),
-    _Layout(gaps=False),
-    _Layout(gaps=False, optional_plots=False),
+    *(_Layout(examples=examples, part_lines=3) for examples in range(5, 0, -1)),
+    _Layout(),
+    _Layout(optional_plots=False),
+    _Layout(optional_plots=False, part_lines=1),
 )
-_CUTTING = tuple(_Layout(gaps=False, optional_plots=False, lines=lines) for lines in (4, 3, 2))
+_CUTTING = tuple(_LAYOUTS[-1]._replace(lines=lines) for lines in (4, 3, 2))
 
 
 def fitted(blocks: Sequence[Passage], *, width: int, height: int, may_cut: bool) -> list[str]:
     """In the roomiest layout that fits, or else the tightest."""
     for layout in _LAYOUTS + _CUTTING if may_cut else _LAYOUTS:
-        lines = [line for line in _lines(blocks, width, layout) if line or layout.gaps]
+        lines = list(_lines(blocks, width, layout))
+        while layout.examples == 1 and len(lines) > height and "" in lines:
+            lines.remove("")
         if len(lines) <= height:
             break
     return lines
@@ -56,7 +59,7 @@ def _lines(blocks: Sequence[Passage], width: int, layout: _Layout) -> Iterator[s
             case Plot() if block in plots:
                 yield from plot_lines(block, width, beside=plots)
             case Examples():
-                yield from _examples(block, width, layout.examples)
+                yield from _examples(block, width, layout)
 
 
 def _point(point: Point, width: int, most: int | None) -> list[str]:
@@ -85,13 +88,15 @@ def _cut(text: str, width: int) -> str:
     return text if cell_len(text) <= width else set_cell_size(text, width - 1).rstrip() + "…"
 
 
-def _examples(block: Examples, width: int, most: int) -> Iterator[str]:
-    for at, example in enumerate(block.listed[:most]):
+def _examples(block: Examples, width: int, layout: _Layout) -> Iterator[str]:
+    for at, example in enumerate(block.listed[: layout.examples]):
         if at:
             yield ""
         yield _cut(one_line(block.heading(at)), width)
         for label, text in block.brief(example):
-            yield _cut(f"  {label}".ljust(LABEL) + one_line(text), width)
+            lines, last = wrapped(text, width - LABEL), layout.part_lines - 1
+            for number, line in enumerate(filter(None, [*lines[:last], " ".join(lines[last:])])):
+                yield _cut(f"  {'' if number else label}".ljust(LABEL) + line, width)
 
 
 def plot_lines(plot: Plot, width: int, beside: Sequence[Plot] = ()) -> Iterator[str]:

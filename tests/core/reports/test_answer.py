@@ -6,6 +6,7 @@ import re
 import pytest
 from pytest import approx
 from studies import REPORT, make_study, work, write_case
+from terminal import BLINDPANE, Terminal
 
 import blindpane
 from blindpane.core.freezing import freeze, unmask
@@ -94,14 +95,21 @@ def test_the_first_screen_says_which_is_better_how_surely_and_shows_a_false_clai
         "9 of 16 (56%)",
         "False claim 1 of 10 by v9",
         "Refund order 1182 in full.",
-        "(failed) 402: declined",
+        "(failed) 402: declined (record E2)",
         NOTE,
         "enough to rely on",
     ):
         assert part in flat(screen)
-    assert not re.search(r"cluster|alpha|stance|\bE\d", screen)
+    assert not re.search(r"cluster|alpha|stance|level", screen)
     # A script that reads the output still gets every table.
     assert "Krippendorff's alpha" in cli("report", clear)[1]
+
+
+def test_a_terminal_gets_the_answer_alone(clear):
+    with Terminal(*BLINDPANE, "report", str(clear)) as screen:
+        assert screen.wait_for_exit() == 0
+        assert b"v10 is better" in screen.raw
+        assert b"Krippendorff" not in screen.raw
 
 
 def test_reports_are_quoted_only_when_asked_for(clear, cli):
