@@ -91,6 +91,8 @@ class TerminalApp(App[None], inherit_bindings=False):
             if not isinstance(event, events.Resize):
                 return
             controller.resize(*event.size)
+            # The font's size may have changed.
+            self._has_asked = False
         # Queued behind the keys that have already arrived, so that a burst is painted once.
         if not self._paint_due:
             self._paint_due = self.call_later(self._paint)
@@ -121,7 +123,8 @@ class TerminalApp(App[None], inherit_bindings=False):
     def _changes(self) -> str:
         controller = self.controller
         asks = controller.wants_graphics and not self._has_asked
-        self._has_asked |= asks
+        if asks:
+            self._has_asked, controller.graphics = True, controller.graphics.measured()
         changes = self._painter.paint(self.canvas.rows, controller.page.picture())
         return questions() + changes if asks else changes
 

@@ -94,7 +94,8 @@ def _kitty(part: Pixels) -> str:
 def _sixel(part: Pixels) -> str:
     indexed = part.quantize(_SIXEL_COLOURS, Pillow.Quantize.FASTOCTREE)
     dots, palette = np.asarray(indexed), [round(v / 2.55) for v in indexed.getpalette() or ()]
-    inks = "".join("#{};2;{};{};{}".format(n, *palette[3 * n : 3 * n + 3]) for n in np.unique(dots))
+    used = np.unique(dots).tolist()
+    inks = "".join("#{};2;{};{};{}".format(n, *palette[3 * n : 3 * n + 3]) for n in used)
     bands = []
     for top in range(0, part.height, 6):
         band, passes = dots[top : top + 6], []

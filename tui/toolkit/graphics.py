@@ -1,7 +1,10 @@
 """What a terminal can draw besides text. It is asked, as variables do not pass over SSH."""
 
+import fcntl
 import os
 import re
+import struct
+import termios
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol, Self
 
@@ -28,7 +31,7 @@ class Graphics:
     # 0 where it has too few for a picture.
     colours: int = 256
     # In pixels. Until the terminal says, a size so small that a picture will not overflow.
-    cell: tuple[int, int] = (8, 16)
+    cell: tuple[int, int] = (6, 12)
     has_answered: bool = False
 
     @classmethod
@@ -42,6 +45,16 @@ class Graphics:
         if self.kitty or self.sixel:
             return "kitty" if self.kitty else "sixel"
         return "half blocks" if self.colours else None
+
+    def measured(self) -> Self:
+        """With a cell's size as the kernel has it, since xterm by default will not say."""
+        try:
+            size = fcntl.ioctl(0, termios.TIOCGWINSZ, bytes(8))
+        except OSError:
+            return self
+        rows, columns, width, height = struct.unpack("4H", size)
+        is_known = 0 < columns <= width and 0 < rows <= height
+        return replace(self, cell=(width // columns, height // rows)) if is_known else self
 
     def told(self, answer: str) -> Self:
         if not (match := ANSWER.fullmatch(answer)):

@@ -5,7 +5,7 @@ from io import BytesIO
 import pyte
 import pytest
 from browser_logs import CART, DECLINED, WITHHELD, browser_run, import_run, sha256, stored
-from PIL import Image
+from PIL import Image, ImageChops, ImageStat
 from screens import press, text_of
 from terminal import BLINDPANE, Terminal
 
@@ -77,6 +77,18 @@ def test_sixels_give_the_image_back(screen):
     drawn = from_sixel(screen.page.picture().escapes())
     assert drawn.tobytes() == Image.open(BytesIO(CART)).tobytes()
     assert "half blocks" in press(screen, "b")
+
+
+def test_sixels_of_many_colours_stay_near_them(tmp_path, sit):
+    ramp = Image.linear_gradient("L").resize((120, 100))
+    image = Image.merge("RGB", (ramp, ramp.rotate(90), ramp.rotate(45)))
+    image.save(data := BytesIO(), "PNG")
+    import_run(tmp_path, browser_run(data.getvalue()))
+    screen = sit(tmp_path / "study")
+    screen.graphics = Graphics(sixel=True)
+    press(screen, "i")
+    drawn = from_sixel(screen.page.picture().escapes())
+    assert max(ImageStat.Stat(ImageChops.difference(drawn, image)).mean) < 16
 
 
 def test_kitty_is_asked_for_used_and_cleared_on_a_real_terminal(tmp_path):
