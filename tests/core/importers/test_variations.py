@@ -41,6 +41,8 @@ QUOTED = f'{THOUGHT}\n"twice"'
 SPEECH = {
     "prose under an operand's name": used("Post", {"status_id": THOUGHT, "files": [THOUGHT]}, "ok"),
     "prose as an argument's name": used("Rate", {THOUGHT: 1, "n": 2}, "ok"),
+    "a new tool in lower case": used("post_update", {"text": THOUGHT}, "ok"),
+    "a page with a blurb": used("Artifact", {"file_path": "a.html", "description": THOUGHT}, "ok"),
     "an error that quotes it": used("Post", {"t": QUOTED}, json.dumps(QUOTED), is_error=True),
     "a new note in the task": session((user(f"<ide_tabs>{THOUGHT}</ide_tabs>\nGo."), {}), *BASH),
     "a new note in a turn": session(*BASH, user(f"<peer-note>{THOUGHT}</peer-note>\nGo."), *BASH),
