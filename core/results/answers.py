@@ -176,3 +176,43 @@ def fits(question: Question, chosen: Chosen) -> bool:
         return False
     is_open = question.type == "text" or question.add_options
     return is_open or all(option in question.options for option in chosen)
+
+
+@dataclass(frozen=True)
+class DisputedQuestion:
+    """What an adjudicator is shown of a question: this case's answers, with no names."""
+
+    # Its options are the study's, and those that were given on this case.
+    question: Question
+    answers: tuple[Chosen, ...]
+    rulings: tuple[Chosen, ...]
+    # Some of these were given after the reveal, so they may tell of the report.
+    follows_report: bool
+    # What the next ruling is numbered.
+    number: int
+
+
+def disputed_questions(
+    ledger: Ledger, condition: str, *, again: bool
+) -> dict[str, list[DisputedQuestion]]:
+    """By case. `again` adds the questions that have a ruling."""
+    disputed: dict[str, list[DisputedQuestion]] = defaultdict(list)
+    if not ledger.study.settings.questions:
+        return disputed
+    for standing in StudyAnswers(ledger).standings(condition):
+        if standing.basis == "disputed" or (again and standing.rulings):
+            answers = sorted(vote.chosen for vote in standing.votes)
+            rulings = sorted(ruled.chosen for ruled in standing.rulings)
+            later = [vote.answered.after_reveal for vote in standing.votes]
+            later += [ruled.event.after_reveal for ruled in standing.rulings]
+            given = (option for chosen in (*answers, *rulings) for option in chosen)
+            disputed[standing.case].append(
+                DisputedQuestion(
+                    question=standing.question.offered(given),
+                    answers=tuple(answers),
+                    rulings=tuple(rulings),
+                    follows_report=any(later),
+                    number=1 + max((ruled.event.number for ruled in standing.rulings), default=0),
+                )
+            )
+    return disputed
