@@ -1,7 +1,7 @@
 """Ruling on disagreements: the evidence, then the findings without names, then the report."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
@@ -9,10 +9,12 @@ from blindpane.core.base.errors import BlindpaneError, Refused
 from blindpane.core.base.hashing import keyed
 from blindpane.core.base.names import identity
 from blindpane.core.evidence.statements import Statement
+from blindpane.core.results.answers import DisputedQuestion, disputed_questions
 from blindpane.core.results.final_labels import Standing, open_flags, standings
 from blindpane.core.results.judged_statements import JudgedStatement, judged_statements
 from blindpane.core.results.ledger import Entry, Ledger
 from blindpane.core.results.stances import Stances
+from blindpane.core.review.answering import read_answers, to_log
 from blindpane.core.review.finding_rules import require_fit
 from blindpane.core.review.sealed_case import Sealed
 from blindpane.core.review.statement_findings import (
@@ -23,6 +25,7 @@ from blindpane.core.review.statement_findings import (
 from blindpane.core.review.workload import Workload
 from blindpane.core.storage.drafts import Draft, Drafts
 from blindpane.core.storage.events import (
+    AnswerRuling,
     ClaimFinding,
     ClaimRuling,
     Decision,
@@ -39,8 +42,10 @@ from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.storage.session_files import open_log, under_present_ids
 from blindpane.core.storage.writer import Closing
 from blindpane.core.study.case import Report, Stance
+from blindpane.core.study.questions import AnswerValue, GivenValue
 
 FALSE_STATEMENT = "false statement"
+ANSWERS_DIFFER = "answers differ"
 # Why a case is in the queue, the most pressing first.
 CAUSES = (
     "direct conflict",
@@ -52,6 +57,7 @@ CAUSES = (
     "no common citation",
     "findings since the ruling",
     FALSE_STATEMENT,
+    ANSWERS_DIFFER,
     "ruled",
 )
 
@@ -141,6 +147,9 @@ class Adjudication(Closing):
                 statement.awaits_ruling or (again and statement.rulings) for statement in judged
             ):
                 self.causes[case_id] = self.causes[case_id] or [FALSE_STATEMENT]
+        self._questions = disputed_questions(ledger, self.condition, again=again)
+        for case_id in self._questions:
+            self.causes[case_id] = self.causes[case_id] or [ANSWERS_DIFFER]
         self._stances = Stances(ledger).of_study
         self._views = {case_id: ledger.cases[case_id].views for case_id in self.claims}
         disputed = sorted(filter(self.causes.get, self.causes), key=self._urgency)
@@ -190,6 +199,10 @@ class Dispute:
         # No claim needs a ruling, so the report can be had without one. Its cause tells of it.
         self.is_about_statements = self.causes == [FALSE_STATEMENT]
         self.seen_before = self.seen_before or self.is_about_statements
+        self.needs_no_ruling = self.is_about_statements or self.causes == [ANSWERS_DIFFER]
+        # The answers to questions that were ruled in this sitting.
+        self.answered: dict[str, AnswerValue] = {}
+        self._answer_number = 0
         self.ruled: Ruling | None = None
         self.decision: Decision | None = None
         uncited = "no common citation" in self.causes
@@ -279,7 +292,7 @@ class Dispute:
                 considered=tuple(sorted(event.sha256 for event in events if event)),
                 supersedes=tuple(sorted(replaced)),
                 also_reviewed=self.also_reviewed,
-                seen_before=self.seen_before,
+                seen_before=self.seen_before or "report" in self._seen,
             )
         )
         self._owner.ruled.add(self.case_id)
@@ -287,7 +300,7 @@ class Dispute:
         return self.ruled
 
     def reveal(self) -> Report:
-        if not (self.ruled or self.is_about_statements):
+        if not (self.ruled or self.needs_no_ruling):
             raise Refused("the report is sealed until the rulings are locked")
         report = self._sealed.report()
         self._see(Seen(case=self.case_id, what="report"))
@@ -323,9 +336,52 @@ class Dispute:
         self._owner.ruled.add(self.case_id)
         return ruling
 
+    def questions(self) -> list[DisputedQuestion]:
+        """Where answers differ. Those given after the reveal are sealed as long as the report."""
+        disputed = self._owner._questions.get(self.case_id, ())
+        if not disputed or self.needs_own_findings:
+            return []
+        self._see(Seen(case=self.case_id, what="findings"))
+        return [d for d in disputed if "report" in self._seen or not d.follows_report]
+
+    @property
+    def sealed_questions(self) -> int:
+        """How many more `questions` the reveal will bring."""
+        return len(self._owner._questions.get(self.case_id, ())) - len(self.questions())
+
+    def answer(self, answers: Mapping[str, GivenValue]) -> None:
+        """Rule on some of `questions`. A later answer replaces it."""
+        disputed = {d.question.id: d for d in self.questions()}
+        values = read_answers(self._owner.study.settings.questions, answers)
+        for name, value in values.items():
+            if name not in disputed:
+                raise Refused(f"question `{name}` is not disputed here, or waits for the reveal")
+            if not value:
+                raise Refused(f"question `{name}`: a ruling needs an answer")
+        if changed := {q: value for q, value in values.items() if self.answered.get(q) != value}:
+            self._answer_number = max(
+                self._answer_number + 1, *(disputed[q].number for q in changed)
+            )
+            ruling = AnswerRuling(
+                case=self.case_id,
+                view=self.view.digest,
+                number=self._answer_number,
+                answers=to_log((disputed[q].question for q in changed), changed, asked=()),
+                after_reveal=self.seen_before or "report" in self._seen,
+            )
+            self._owner.writer.append(ruling)
+        self.answered |= values
+        self.draft.answers = {q: v for q, v in self.draft.answers.items() if q not in values}
+        is_whole = self.answered.keys() == disputed.keys() and not self.sealed_questions
+        if self.ruled or (self.needs_no_ruling and is_whole):
+            self._owner.ruled.add(self.case_id)
+            self._owner.drafts.drop(self.case_id)
+        else:
+            self.save()
+
     def stance(self, claim: str) -> Stance | None:
         """What the report says of a claim. It would give the report away before the ruling."""
-        is_sealed = not (self.ruled or (self.is_about_statements and "report" in self._seen))
+        is_sealed = not (self.ruled or (self.needs_no_ruling and "report" in self._seen))
         return None if is_sealed else self._owner._stances.get((self.case_id, claim))
 
     def decide(self, verdict: Verdict) -> None:

@@ -61,13 +61,15 @@ class OwnCase(ListedCase):
     @property
     def filters(self) -> list[Filter]:
         review, lock, comparison = self.review, self._lock, self._comparison
-        practice = [Filter("kind", "practice")] if self.case_id in review.study.practice else []
+        more = [Filter("kind", "practice")] if self.case_id in review.study.practice else []
+        if lock and review.owes_answer(self.case_id):
+            more.append(Filter(STATE, "unanswered"))
         if lock and comparison:
             read = {compared.claim: compared.says for compared in comparison.claims}
             claims, stated = self._glimpse.claims, dict(self._glimpse.stated)
             stances = {c.id: stance_of(stated.get(c.id), [read.get(c.id)]) for c in claims}
             found = {finding.claim: finding.finding for finding in lock.findings}
-            return [*outcome_filters(claims, stances, found), Filter(STATE, "done"), *practice]
+            return [*outcome_filters(claims, stances, found), Filter(STATE, "done"), *more]
         states = ["locked"] if lock else ["to do"]
         if (
             not lock
@@ -77,7 +79,7 @@ class OwnCase(ListedCase):
             states.insert(0, "deferred")
         elif not lock and review.drafts.get(self.case_id):
             states.insert(0, "begun")
-        return [*(Filter(STATE, state) for state in states), *practice]
+        return [*(Filter(STATE, state) for state in states), *more]
 
     @property
     def status(self) -> str:

@@ -184,14 +184,23 @@ class Review(Closing):
 
     def to_answer(self) -> Iterator[OpenCase]:
         """Locked cases with a question that came later, or a required one that has no answer."""
-        questions, history = self.study.settings.questions, self.history
-        locked = (c for c in self.order if questions and c not in self.study.practice)
-        owing = [
-            case_id
-            for case_id in locked
-            if any(owed(questions, lock, history) for lock in history.locks.get(case_id, ()))
-        ]
-        return (case for case in self._readable(owing) if case.unanswered)
+        return (case for case in self._readable(self.owing_answers()) if case.unanswered)
+
+    def owing_answers(self) -> list[str]:
+        """The ids of those cases, as far as the log alone can tell."""
+        if not self.study.settings.questions:
+            return []
+        return [case_id for case_id in self.order if self.owes_answer(case_id)]
+
+    def owes_answer(self, case_id: str) -> bool:
+        locks, questions = self.history.locks.get(case_id), self.study.settings.questions
+        if not (questions and locks) or case_id in self.study.practice:
+            return False
+        # Until the comparison, the reveal's own questions are simply not yet due.
+        is_compared = locks[-1].sha256 in self.history.comparisons
+        return any(
+            is_compared or q.when == "blind" for q in owed(questions, locks[-1], self.history)
+        )
 
     def _readable(self, case_ids: Iterable[str]) -> Iterator[OpenCase]:
         for case_id in filter(self._in_order.__contains__, case_ids):

@@ -13,7 +13,9 @@ from blindpane.core.storage.image_store import StudyImages
 from blindpane.core.study.case import FINDINGS, Finding
 from blindpane.tui.evidence.blocks import Block
 from blindpane.tui.screens import panels
+from blindpane.tui.screens.answer_sheets import DisputeSheet
 from blindpane.tui.screens.draft_page import DraftPage
+from blindpane.tui.screens.question_page import ask, question_key
 from blindpane.tui.screens.statement_list import Given, GivenByText
 from blindpane.tui.screens.text_page import TextPage
 from blindpane.tui.toolkit.controller import Controller
@@ -79,6 +81,7 @@ class DisputePage(DraftPage):
     def __init__(self, controller: AdjudicationController, dispute: Dispute) -> None:
         super().__init__(controller, dispute)
         self.dispute = dispute
+        self._sheet = DisputeSheet(dispute)
         self._sides: list[Side] = []
         # These two stay empty until the reveal.
         self._judged: list[JudgedStatement] = []
@@ -141,6 +144,7 @@ class DisputePage(DraftPage):
         judging = self.statement is not None
         return [
             *self.draft_keys(not ruled),
+            *question_key(self, self._sheet),
             *(
                 Binding((f[0],), partial(self._rule_statement, f), active=judging, final=True)
                 for f in FINDINGS
@@ -162,7 +166,7 @@ class DisputePage(DraftPage):
                 self.controller.go_on,
                 "go on",
                 hint="next",
-                active=ruled,
+                active=ruled or self._is_settled,
                 rank=0,
                 final=True,
             ),
@@ -173,6 +177,11 @@ class DisputePage(DraftPage):
             *super().own_keys(),
             *self.confidence_keys(first),
         ]
+
+    @property
+    def _is_settled(self) -> bool:
+        """Rulings on answers alone can settle a case with its report still sealed."""
+        return self.dispute.case_id in self.controller.adjudication.ruled
 
     def same_for_all(self) -> None:
         """A ruling is not spread to claims on which the reviewers agree."""
@@ -188,7 +197,7 @@ class DisputePage(DraftPage):
         try:
             if self.dispute.needs_own_findings:
                 self.dispute.lock_own(self.draft.findings(self.view), self.seconds())
-            elif self.dispute.is_about_statements and not self._rulings():
+            elif self.dispute.needs_no_ruling and not self._rulings():
                 return self._reveal()
             else:
                 self.dispute.rule(self._rulings(), self.seconds())
@@ -212,6 +221,8 @@ class DisputePage(DraftPage):
         if waiting := sum(judged.awaits_ruling for judged in self._judged):
             self.turn_statement(1)
             self.controller.say(f"{count(waiting, 'statement')} found false: rule with v, c or u.")
+        elif any(not self._sheet.value(question) for question in self._sheet.questions()):
+            ask(self, self._sheet)
 
     def comes_first(self, text: str) -> bool:
         return any(judged.text == text and judged.awaits_ruling for judged in self._judged)
@@ -264,15 +275,16 @@ class DisputePage(DraftPage):
             else:
                 self._add_sides(panel, number)
                 self._add_ruling(panel, number)
-        panel.owner = None
+        self._sheet.add_to(panel)
+        if dispute.sealed_questions and not first:
+            waiting = count(dispute.sealed_questions, "question")
+            panel.add((f"{waiting} to rule on after the reveal", QUIET), indent=2)
         if dispute.withheld and not first:
             panel.add((f"{dispute.withheld} not blind, so not shown", QUIET), indent=2)
         if dispute.decision:
             panel.add((f"Owner's decision: {dispute.decision.verdict}", STRONG), indent=2)
-        only_statements = dispute.is_about_statements and not first
-        words = (
-            "No claim needs a ruling; L reveals it" if only_statements else "Sealed until you rule"
-        )
+        is_optional = dispute.needs_no_ruling and not first
+        words = "No claim needs a ruling; L reveals it" if is_optional else "Sealed until you rule"
         sealed = self.report_panel(width, sealed=words)
         return [panel, *self._reason_panel(width), sealed]
 

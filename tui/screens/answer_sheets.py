@@ -139,4 +139,6 @@ class DisputeSheet(AnswerSheet):
         if not parts_of(self.value(question)):
             return (("needs a ruling", UNSURE),)
         is_saved = question.id not in self._dispute.draft.answers
-        return ("ruling: " if is_saved else "not saved yet: ", STRONG), *super().answer_row(question)
+        return ("ruling: " if is_saved else "not saved yet: ", STRONG), *super().answer_row(
+            question
+        )

@@ -10,8 +10,11 @@ from blindpane.core.review.outcomes import stance_of
 from blindpane.core.storage.events import ClaimComparison, Comparison, Lock, StatementFinding
 from blindpane.core.study.case import FINDINGS, STANCES, Finding, Report, Stance
 from blindpane.core.study.views import View
+from blindpane.tui.screens.answer_sheets import AnswerSheet
 from blindpane.tui.screens.case_page import CasePage, FinishedPage
+from blindpane.tui.screens.question_page import question_key
 from blindpane.tui.toolkit.controller import Controller
+from blindpane.tui.toolkit.frame import Panel
 from blindpane.tui.toolkit.page import Binding
 from blindpane.tui.toolkit.rows import Row
 
@@ -34,6 +37,8 @@ class FinishedCase(NamedTuple):
     # Given only to the reviewer whose comparison it is.
     amend: Amend | None = None
     statements: Sequence[Statement] | None = None
+    # As `amend`, for their answers to the study's questions.
+    sheet: AnswerSheet | None = None
 
 
 class Leaves:
@@ -92,6 +97,7 @@ class BrowsePage(FinishedPage):
         self._number = number
         self._whose = whose
         self._save = case.amend
+        self._sheet = case.sheet
         self._stale = case.lock.view != self.view.digest
 
     def title(self) -> tuple[Row, Row]:
@@ -117,9 +123,16 @@ class BrowsePage(FinishedPage):
         ]
         return [
             *self._leaves.keys(self._number),
+            *(question_key(self, self._sheet) if self._sheet else ()),
             *(amending if self._save else ()),
             *super().own_keys(),
         ]
+
+    def panels(self, width: int) -> list[Panel]:
+        panels = super().panels(width)
+        if self._sheet:
+            self._sheet.add_to(panels[0])
+        return panels
 
     def _statement_cites(self) -> list[str]:
         given = self.given().get(self.statement.text, ()) if self.statement else ()

@@ -163,7 +163,8 @@ class QuestionPage(Page):
         keyed = [(key, n) for n, key in enumerate(option_keys(self._options)) if key]
         span = f"{keyed[0][0]}…{keyed[-1][0]}" if len(keyed) > 1 else "space"
         verb = "tick" if question.type == "several" else "choose"
-        below = [key for key in self._below.keys() if key.active and key.names]
+        bindings = self._below.keys()
+        below = [key for key in bindings if key.active and key.names]
         is_last = self._number + 1 == len(self._questions)
         return [
             *(Binding((key,), partial(self._pick, n), final=final) for key, n in keyed),
@@ -216,7 +217,9 @@ class QuestionPage(Page):
             self._cursor = owner
 
     def prompt(self) -> Row:
-        return ((" enter", KEY), (" ends it; it is saved as you type", PLAIN)) if self.editor else ()
+        return (
+            ((" enter", KEY), (" ends it; it is saved as you type", PLAIN)) if self.editor else ()
+        )
 
     def title(self) -> tuple[Row, Row]:
         return self._below.title()

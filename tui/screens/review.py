@@ -13,6 +13,7 @@ from blindpane.core.review.protocol import OpenCase, Review
 from blindpane.core.storage.events import ClaimComparison, Comparison, StatementFinding
 from blindpane.core.storage.image_store import StudyImages
 from blindpane.tui.evidence.blocks import Block
+from blindpane.tui.screens.answer_sheets import LookBackSheet
 from blindpane.tui.screens.finished import BrowsePage, FinishedCase, Leaves, list_key
 from blindpane.tui.screens.list_page import CaseListPage
 from blindpane.tui.screens.review_page import ReviewPage
@@ -23,6 +24,7 @@ from blindpane.tui.toolkit.rows import BAD, UNSURE, Row
 
 _WORDS = {"unknown": "with no stance set", "understated": outcome_words("understated")}
 CHANGED = "This case was edited since you last had it open. Read it again before you lock."
+NEW_QUESTION = "A question is still open on {cases}. C lists them as unanswered."
 
 
 class ReviewController(Controller):
@@ -43,6 +45,8 @@ class ReviewController(Controller):
         self._told = 0
         self._unprepared: OpenCase | None = None
         self.start_over()
+        if self._showing and (waiting := len(self.unanswered())):
+            self.say(NEW_QUESTION.format(cases=count(waiting, "finished case")), UNSURE)
 
     def start_over(self) -> None:
         self._cases = self._work()
@@ -184,6 +188,21 @@ class ReviewController(Controller):
         )
         self.open(self._leaves([entry[1:] for entry in locked]).page(place))
 
+    def unanswered(self) -> list[tuple[Review, str]]:
+        """The finished cases that have a question still to answer. It reads none of them."""
+        showing = self._showing.case_id if self.pages and self._showing else None
+        return [
+            (review, case_id)
+            for review in self._reviews
+            for case_id in review.owing_answers()
+            if case_id != showing
+        ]
+
+    def go_back_to_answer(self) -> None:
+        if not (cases := self.unanswered()):
+            raise Refused("no finished case has a question left")
+        self.open(self._leaves(cases).page(0))
+
     def _leaves(self, finished: Sequence[tuple[Review, str]]) -> Leaves:
         def read(leaves: Leaves, number: int) -> BrowsePage:
             return BrowsePage(leaves, number, self._finished(*finished[number]), whose=self.name)
@@ -199,6 +218,7 @@ class ReviewController(Controller):
             comparison=case.compared,
             amend=partial(self._amend, case) if case.may_reveal and case.compared else None,
             statements=case.statements() if case.may_reveal else None,
+            sheet=LookBackSheet(case) if case.locked else None,
         )
 
     def _amend(
@@ -236,6 +256,8 @@ class ReviewController(Controller):
         lines["Statements, not blind"] = ", ".join(f"{n:,} {f}" for f, n in judged.most_common())
         if deferred := sum(len(history.deferred) for history in histories):
             lines["Deferred"] = count(deferred, "case")
+        if waiting := len(self.unanswered()):
+            lines["Questions"] = f"still open on {count(waiting, 'finished case')}"
         if self._told:
             lines["Unreadable"] = f"{count(self._told, 'case')}; `blindpane check` says why"
         return [(label, text) for label, text in lines.items() if text]
@@ -248,8 +270,16 @@ class SummaryPage(TextPage):
 
     def __init__(self, controller: ReviewController) -> None:
         self._complete = controller.done == controller.total
-        heading = "All done. Thank you." if self._complete else "That is all for now"
+        self._unanswered = len(controller.unanswered())
+        is_done = self._complete and not self._unanswered
+        heading = "All done. Thank you." if is_done else "That is all for now"
         super().__init__(controller, heading, [Block(*line) for line in controller.summary()])
+
+    def save(self) -> None:
+        """Answers given on the pages above this one change what it says."""
+        controller = self.controller
+        if self._unanswered and self._unanswered != len(controller.unanswered()):
+            controller.pages[0] = SummaryPage(controller)
 
     def title(self) -> tuple[Row, Row]:
         return super().title()[0], ((f"{self.controller.name} ", ""),)
@@ -263,6 +293,14 @@ class SummaryPage(TextPage):
                 again,
                 hint="try the rest",
                 active=not self._complete,
+            ),
+            Binding(
+                ("Q",),
+                self.controller.go_back_to_answer,
+                "go back to open questions" if self._unanswered else "",
+                hint="answer them",
+                active=self._unanswered > 0,
+                rank=0,
             ),
             Binding(("b",), self.controller.look_back, "look back, and amend", hint="look back"),
             list_key(self.controller.show_list, rank=1),

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Protocol
 
 from blindpane.core.base.errors import Refused, WriteError
+from blindpane.core.review.answering import Unanswered
 from blindpane.core.review.outcomes import finish, stance_of
 from blindpane.core.review.protocol import OpenCase
 from blindpane.core.review.sealed_case import CaseChanged
@@ -13,8 +14,10 @@ from blindpane.core.study.case import STANCES, Finding, Stance
 from blindpane.core.study.key import KeyEntry
 from blindpane.core.study.views import ReportView
 from blindpane.tui.screens import panels
+from blindpane.tui.screens.answer_sheets import ReviewSheet
 from blindpane.tui.screens.draft_page import DraftPage
 from blindpane.tui.screens.finished import list_key
+from blindpane.tui.screens.question_page import ask, question_key
 from blindpane.tui.screens.statement_list import Given, GivenByText
 from blindpane.tui.toolkit.controller import Controller
 from blindpane.tui.toolkit.frame import Panel
@@ -53,6 +56,7 @@ class ReviewPage(DraftPage):
         self._flow = flow
         self.case = case
         self._progress = progress
+        self._sheet = ReviewSheet(case)
         # The key of a practice case, once it is compared.
         self._answers: dict[str, KeyEntry] | None = None
         if case.locked:
@@ -136,6 +140,7 @@ class ReviewPage(DraftPage):
             Binding(
                 ("enter", "l"), partial(self.controller.say, "Lock with capital L."), active=before
             ),
+            *question_key(self, self._sheet, active=self.is_open),
             *super().own_keys(),
             *self.confidence_keys(before),
             Binding(("D",), self._defer, "defer the case", active=before, final=True),
@@ -218,6 +223,9 @@ class ReviewPage(DraftPage):
         except CaseChanged:
             self._flow.reopen(self.case)
             return
+        except Unanswered as missing:
+            ask(self, self._sheet, missing.question.id)
+            return
         except (Refused, WriteError) as error:
             self.controller.say(f"Not locked: {error}.", BAD)
             return
@@ -249,6 +257,11 @@ class ReviewPage(DraftPage):
             # The first press may have ended a note, and a comparison cannot be made again.
             if self.controller.repeated and not any(self._stance(c.id) for c in self.view.claims):
                 raise Refused("no stance is set (a, d or s); press enter again to go on without")
+            for question in self._sheet.questions():
+                is_due = question.when == "revealed" or question.id in draft.answers
+                if is_due and question.required and not self._sheet.value(question):
+                    ask(self, self._sheet, question.id)
+                    return
             self.case.compare(
                 draft.comparisons(self.view),
                 statements=draft.statement_findings(),
@@ -282,6 +295,7 @@ class ReviewPage(DraftPage):
             text = self.being_typed(number, "text") or ((safe(further.text), PLAIN),)
             panels.add_claim(panel, number, text, kind="not blind")
             self.add_draft(panel, number)
+        self._sheet.add_to(panel)
         if self._lacks_stance:
             panel.owner = None
             panel.add(("With no stance, the rate leaves this run out.", UNSURE), indent=2)

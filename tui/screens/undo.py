@@ -7,7 +7,7 @@ from blindpane.tui.toolkit.burst import Burst
 
 MOST_STEPS = 500
 # What the person has decided or written, as against where they are.
-CONTENT = ("claims", "further", "statements", "escalate", "leak")
+CONTENT = ("claims", "further", "answers", "statements", "escalate", "leak")
 
 
 class UndoStep(NamedTuple):
