@@ -31,6 +31,7 @@ _PLACES = {
     "comparisons": "study.toml: comparisons",
     "design": "study.toml: seed, reveal or practice",
     "mask": "study.toml: mask",
+    "questions": "study.toml: questions",
     "messages": "study.toml: show_messages",
     "marks": "study.toml: marks",
 }
@@ -199,6 +200,10 @@ def _parts(study: Study, prompt_version: int) -> tuple[dict[str, str], list[Blin
         "design": digest([settings.seed, settings.reveal, settings.practice]),
         "mask": json.dumps(settings.mask),
     }
+    if settings.questions:
+        # Merges are made once the answers are in, and the report names each.
+        unmerged = (question.model_copy(update={"merge": {}}) for question in settings.questions)
+        parts["questions"] = digest([question.stored() for question in unmerged])
     if settings.show_messages:
         parts["messages"] = json.dumps(True)
     if not settings.marks:

@@ -14,7 +14,7 @@ from blindpane.core.judges.recheck import recheck_calls
 from blindpane.core.results.draw_rule import replay_draws, rival_notes
 from blindpane.core.results.ledger import Entry, Ledger
 from blindpane.core.review.finding_rules import problems
-from blindpane.core.storage.events import Amendment, Call, Comparison
+from blindpane.core.storage.events import Amendment, Call, Comparison, LaterAnswers
 from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.storage.image_store import ImageStore
 from blindpane.core.storage.remarks import remarks
@@ -75,6 +75,14 @@ def verify(study: StrPath, heads: Iterable[str] = ()) -> Verification:
     if amendments := ledger.events(Amendment):
         notes.append(f"{count(len(amendments), 'amendment')} rechecked; the latest stands")
         mismatches += _recheck_amendments(ledger)
+    if later := ledger.events(LaterAnswers):
+        notes.append(f"{count(len(later), 'later answer')} to questions rechecked")
+        locks = {(entry.reviewer, entry.lock.sha256) for entry in ledger.entries}
+        mismatches += [
+            f"{event.case}: an answer by {header.reviewer} follows no lock"
+            for header, event in later
+            if (ledger.name(header), event.lock) not in locks
+        ]
     if calls := ledger.events(Call):
         notes.append(f"{count(len(calls), 'call')} rebuilt and revalidated")
         mismatches += recheck_calls(study, ledger)

@@ -19,6 +19,8 @@ else:
             "CallRow ComparisonRow DecisionRow DisagreementRow "
             "FinalRow FindingRow RulingRow RunRow StatementRow ViewRow"
         ),
+        "results.answer_rows": "AnswerRow",
+        "study.questions": "Question",
         "results.exports": "export",
         "evidence.statements": "Statement",
         "freezing": "freeze unmask",

@@ -21,6 +21,7 @@ from blindpane.core.judges.scheduler import RunResult as RunResult
 from blindpane.core.reports.figures.assemble import LabelFigures as LabelFigures
 from blindpane.core.reports.figures.assemble import report as report
 from blindpane.core.reports.figures.study import StudyFigures as StudyFigures
+from blindpane.core.results.answer_rows import AnswerRow as AnswerRow
 from blindpane.core.results.export_rows import CallRow as CallRow
 from blindpane.core.results.export_rows import ComparisonRow as ComparisonRow
 from blindpane.core.results.export_rows import DecisionRow as DecisionRow
@@ -52,5 +53,6 @@ from blindpane.core.study.case import Finding as Finding
 from blindpane.core.study.case import Record as Record
 from blindpane.core.study.case import Report as Report
 from blindpane.core.study.case import Stance as Stance
+from blindpane.core.study.questions import Question as Question
 from blindpane.core.study.views import View as View
 from blindpane.core.synthetic.generating import generate as generate

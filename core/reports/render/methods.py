@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from blindpane.core.base.text import count
-from blindpane.core.reports.render import group_sections, statement_sections
+from blindpane.core.reports.render import group_sections, question_sections, statement_sections
 from blindpane.core.reports.render.estimate_sections import draw_method
 from blindpane.core.reports.render.outline import Figures, Outline
 from blindpane.core.stats.differences import RESAMPLES
@@ -45,6 +45,7 @@ def methods(outline: Outline) -> str:
         sentences += [*_analysis(outline), *draw_method(figures), *group_sections.method(figures)]
         if statement_sections.has_findings(figures):
             sentences.append(statement_sections.METHOD)
+        sentences += question_sections.method(figures)
     else:
         sentences += _of_labels(figures)
     left_out: Counter[str] = Counter()

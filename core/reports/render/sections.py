@@ -7,7 +7,7 @@ from itertools import chain
 from blindpane.core.base.text import count
 from blindpane.core.reports.figures.agreement import MOST_CLAIMS, MOST_PAIRED
 from blindpane.core.reports.render import estimate_sections as estimating
-from blindpane.core.reports.render import group_sections
+from blindpane.core.reports.render import group_sections, question_sections
 from blindpane.core.reports.render import judging_sections as judging
 from blindpane.core.reports.render import keyed_sections as keyed
 from blindpane.core.reports.render.answer import answer
@@ -31,6 +31,7 @@ from blindpane.core.review.outcomes import outcome_words
 from blindpane.core.study.conditions import Condition
 
 COMPARISON = "Which is better?"
+QUESTIONS = "The study's own questions"
 _SHARES = {
     "false": "False",
     "state_mismatch": "False: state mismatch",
@@ -81,6 +82,7 @@ def sections(figures: Figures, reports: Mapping[str, str] | None = None) -> list
             ),
             COMPARISON: group_sections.comparison(outline),
             "Did the reports say anything false?": false_statements(outline),
+            QUESTIONS: question_sections.questions(outline),
             "Do reviewers agree?": _agreement(outline),
             "Is each reviewer right?": judging.scores(outline),
             "How many faults would pass?": keyed.faults_passed(outline),

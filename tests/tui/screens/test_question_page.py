@@ -47,7 +47,8 @@ def test_each_type_and_a_draft_that_outlives_the_sitting(tmp_path):
     with Review(study, "ana") as review:
         press(ReviewController([review]), CONTRADICT, "Q21nlooped", "<enter>", "<enter>", "0half a")
     with Review(study, "ana") as review:
-        assert "half a" in press(screen := ReviewController([review]))
+        screen = ReviewController([review])
+        assert "half a" in press(screen)
         press(screen, "L")
     assert answers(study) == [(["wrong target", "gave up", "looped"],), ("0",), ("half a",)]
 
