@@ -121,11 +121,13 @@ def report(
         is_full = not sys.stdout.isatty() if full is None else full
         # One difference fits in the answer. More need their own section.
         has_several = compare and len(found["success_claims"]["differences"]) > 1
+        has_answers = full is None and any(q["answers"] for q in found["questions"].values())
         _show_answer(title, parts[0], is_full=is_full)
         if is_full:
             _show(parts[1:])
-        elif has_several:
-            _show([part for part in parts if part.title == sections.COMPARISON])
+        elif has_several or has_answers:
+            wanted = {sections.COMPARISON: has_several, sections.QUESTIONS: has_answers}
+            _show([part for part in parts if wanted.get(part.title)])
     elif not html:
         show(one_line(title))
         _show(parts)

@@ -7,6 +7,7 @@ from typing import Any, Literal, overload
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.schema import suggest
 from blindpane.core.base.text import count
+from blindpane.core.results.answer_rows import AnswerRow, answer_rows
 from blindpane.core.results.export_rows import (
     AnsweredFinding,
     CallRow,
@@ -104,6 +105,10 @@ def export(
 def export(
     study: StrPath, table: Literal["statements"], condition: str | None = None
 ) -> list[StatementRow]: ...
+@overload
+def export(
+    study: StrPath, table: Literal["answers"], condition: str | None = None
+) -> list[AnswerRow]: ...
 @overload
 def export(study: StrPath, table: str, condition: str | None = None) -> list[Any]: ...
 def export(study: StrPath, table: str, condition: str | None = None) -> list[Any]:
@@ -364,6 +369,7 @@ TABLES = {
     "findings": ExportTable(_findings, FindingRow),
     "comparisons": ExportTable(_comparisons, ComparisonRow),
     "statements": ExportTable(_statements, StatementRow),
+    "answers": ExportTable(lambda export: answer_rows(export.ledger()), AnswerRow),
     "disagreements": ExportTable(_disagreements, DisagreementRow),
     "final": ExportTable(_final, FinalRow),
     "runs": ExportTable(_runs, RunRow),

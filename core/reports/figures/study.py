@@ -28,6 +28,7 @@ from blindpane.core.reports.figures.producers import (
     producer_figures,
     recovery_figures,
 )
+from blindpane.core.reports.figures.questions import QuestionFigures, question_figures
 from blindpane.core.reports.figures.references import ScoreSheet, people, references
 from blindpane.core.reports.figures.reviewers import (
     PaceFigures,
@@ -108,6 +109,7 @@ class StudyFigures(provenance.BlindingFigures):
     scope: ScopeFigures
     success_claims: SuccessClaimFigures
     statements: StatementFigures
+    questions: dict[str, QuestionFigures]
     judges: dict[str, JudgeFigures]
     recovery: RecoveryFigures | None
     conditions: dict[str, ConditionFigures]
@@ -152,6 +154,7 @@ def study_figures(
         "scope": scope_figures(reviewed, keyed),
         "success_claims": claims,
         "statements": statements,
+        "questions": question_figures(context),
         "judges": judges,
         "recovery": recovery_figures(context, replayed),
         "conditions": conditions,
