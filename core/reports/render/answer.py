@@ -69,7 +69,9 @@ def _scope(outline: Outline) -> str:
     if not scope["review_dates"]:
         return text
     some = "" if scope["reviewed"] in (0, figures["cases"]) else f"{scope['reviewed']:,} "
-    who = joined(list(outline.titles.values()))
+    voters = [title for name, title in outline.titles.items() if name not in figures["judges"]]
+    # A count of reviewed runs is the voters' own, as a judge reads them all.
+    who = joined(voters if scope["reviewed"] and voters else list(outline.titles.values()))
     return f"{text} {f'{some}reviewed'.capitalize()} {days(scope['review_dates'])} by {who}."
 
 
@@ -169,12 +171,8 @@ def _agreement(outline: Outline) -> Figures:
     """In the final labels' condition or, while a mask hides which that is, in the weakest."""
     figures = outline.figures
     named = figures["success_claims"]["final_labels"]["condition"]
-    found: list[Figures] = []
-    for condition in [figures["conditions"][named]] if named else figures["conditions"].values():
-        agreement = condition["agreement"]
-        if figures["judges"] and agreement["people"]:
-            agreement = agreement["people"] | {"skew": None}
-        found.append(agreement)
+    conditions = [figures["conditions"][named]] if named else figures["conditions"].values()
+    found: list[Figures] = [condition["agreement"] for condition in conditions]
     return min(found, key=lambda a: (not a["pairable_claims"], a["alpha"]["value"] or 0))
 
 

@@ -90,7 +90,10 @@ def draw(found: Figures) -> Iterator[Passage]:
     if queued := found["queued"]:
         yield f"Still queued for people to lock or to compare: {count(queued, 'drawn run')}."
     if picks := found["picks_left_out"]:
-        yield f"Left out until the random order reaches them: {count(picks, 'picked run')}."
+        yield (
+            "Picked or labelled out of turn, and left out until the random order reaches them: "
+            f"{count(picks, 'run')}."
+        )
     heads = ("runs", "labelled", "false", "not_claimed", "skipped", "queued")
     yield Table(
         f"Strata, by {found['by']}" if found["by"] else "The draw",

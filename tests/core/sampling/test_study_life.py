@@ -132,6 +132,7 @@ def test_a_poor_judge_is_no_part_of_the_reviewers_agreement(study, cli):
     assert (agreement["alpha"]["value"], len(agreement["pairs"])) == (1, 6)
     text = " ".join(cli("report", study)[1].split())
     assert "too weak" not in text
+    assert "by ana and ben." in text
 
 
 def test_the_export_gives_the_estimate_and_no_stratum_before_its_label(study):
