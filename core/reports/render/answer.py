@@ -82,11 +82,8 @@ def _rate(figures: Figures) -> str:
     if claims["estimate"]:
         return estimate_sections.headline(figures) or ""
     if not figures["scope"]["reviewed"]:
-        return "No run has a reviewer's finding yet, so there is no rate of false claims."
-    counted = (
-        f"{false['k']:,} of {count(false['n'], 'claim')} of success "
-        f"{'was' if 1 in (false['k'], false['n']) else 'were'} false"
-    )
+        return "No reviewer has judged a run yet, so there is no result."
+    counted = _counted(false)
     if reach and reach["low"] < reach["high"]:
         low, high = estimate_sections.rounded_ends(reach)
         so_far = f"So far {counted}" if false["n"] else "No claim of success is settled yet"
@@ -101,12 +98,19 @@ def _rate(figures: Figures) -> str:
     return f"{counted}: {percent(false['value'])} (95% sure: {span(false)})."
 
 
+def _counted(false: Figures) -> str:
+    verb = "was" if 1 in (false["k"], false["n"]) else "were"
+    return f"{false['k']:,} of {count(false['n'], 'claim')} of success {verb} false"
+
+
 def _key_alone(figures: Figures) -> str:
     scope, key = figures["scope"], figures["success_claims"]["key"]
-    text = f"It fails {scope['failed_by_key']:,} of the {count(scope['keyed'], 'run')} it covers."
     if (false := key["false"])["n"]:
-        return f"{text} By it, {false['k']:,} of {false['n']:,} claims of success are false."
-    return f"{text} Those are not all false claims, as an agent may admit that it failed."
+        return f"By it alone, {_counted(false)}."
+    return (
+        f"It fails {scope['failed_by_key']:,} of the {count(scope['keyed'], 'run')} it covers. "
+        "Those are not all false claims, as an agent may admit that it failed."
+    )
 
 
 def _doubts(outline: Outline) -> Iterator[str]:

@@ -104,7 +104,8 @@ def rates_plot(grouping: Figures) -> Plot:
         if name in kept
     ]
     more = f", in {len(kept)} of {len(groups)} groups" if len(kept) < len(groups) else ""
-    return Plot(f"False claims{more}", rows, "share")
+    keyed = ", by the key" if grouping["basis"] == "key" else ""
+    return Plot(f"False claims{keyed}{more}", rows, "share")
 
 
 def _rate_words(found: Figures, basis: str) -> str:
