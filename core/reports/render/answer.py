@@ -20,6 +20,7 @@ from blindpane.core.reports.render.plain_words import (
 )
 
 MOST_WARNINGS = 2
+MOST_JUDGES = 2
 
 
 def answer(outline: Outline, reports: Mapping[str, str]) -> Iterator[Passage]:
@@ -45,6 +46,8 @@ def answer(outline: Outline, reports: Mapping[str, str]) -> Iterator[Passage]:
         yield Point("Caution", " ".join(doubts))
     if outline.findings:
         yield Point("Agreement", reliability(_agreement(outline)))
+    if judged := " ".join(_judges(figures)):
+        yield Point("Judge", judged)
     yield Point("Next", _next_step(outline), has_commands=True)
     if (found := claims["false_claims"])["listed"]:
         yield Examples(found["listed"], found["count"], titles=outline.titles, reports=reports)
@@ -169,6 +172,16 @@ def _gist(warning: str) -> str:
     """Without the list of cases that follows its colon, which the full report has."""
     head = warning.partition(": ")[0]
     return clipped((head if len(head) > 25 else warning).rstrip(".") + ".", 160)
+
+
+def _judges(figures: Figures) -> Iterator[str]:
+    for name, judge in list(figures["judges"].items())[:MOST_JUDGES]:
+        caught, passed = judge["sensitivity"], judge["specificity"]
+        if caught["value"] is not None and passed["value"] is not None:
+            yield (
+                f"{clipped(name, 40)} catches about {percent(caught['value'])} of false claims "
+                f"({span(caught)}), and wrongly flags {percent(1 - passed['value'])} of other runs."
+            )
 
 
 def _agreement(outline: Outline) -> Figures:

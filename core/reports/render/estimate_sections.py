@@ -109,6 +109,8 @@ def draw(found: Figures) -> Iterator[Passage]:
 
 
 def _about_unsupported(found: Figures) -> str:
+    if not found["value"]:
+        return f"None was found unsupported, though up to {rounded_ends(found)[1]}% may be."
     return (
         f"Besides the false ones, about {_percent(found['value'], _places(found))}% are "
         f"unsupported ({_span(found)})."

@@ -88,6 +88,7 @@ def test_from_a_judge_to_the_sentence(study, cli):
     assert re.search(
         rf"^blindpane report: study 60 runs.*? {sentence}from 20 reviewed by people", text
     )
+    assert "catches about 100% of false claims" in flat(cli("report", study, "--brief")[1])
     assert f"About {found['labels_to_halve']} more labels would halve the width" in text
     assert "1 draw replayed" in cli("verify", study)[2]
     assert blindpane.verify(study).mismatches == []
