@@ -78,7 +78,8 @@ def own_options(question: Question, history: History) -> list[str]:
     """What this reviewer has answered to a question so far. Nobody else's words are among it."""
     if not question.add_options:
         return []
-    events = (*history.locks.values(), *history.later_answers.values())
+    events: list[Sequence[Lock | LaterAnswers]] = [*history.locks.values()]
+    events += history.later_answers.values()
     logged = sorted((event for group in events for event in group), key=lambda event: event.at)
     given = (a for event in logged for a in event.answers if a.question == question.id)
     parts = (part for answer in given for part in parts_of(answer.value))

@@ -138,7 +138,8 @@ class Question(Model):
         kept = (o for o in options.values() if self.counts_as(o) == o or not self._is_folded(o))
         # Validation would refuse the reviewer's own options past the limit.
         fields = {name: getattr(self, name) for name in Question.model_fields}
-        return Question.model_construct(**fields | {"options": tuple(kept), "merge": {}})
+        fields.update(options=tuple(kept), merge={})
+        return Question.model_construct(**fields)
 
     def _is_folded(self, option: str) -> bool:
         return self.lists(self.counts_as(option))
