@@ -18,6 +18,7 @@ COMMANDS = {
     "import": "importing:import_",
     "scan": "scan:scan",
     "spot": "spot:spot",
+    "claims": "claims:claims",
     "check": "check:check",
     "sample": "sample:sample",
     "review": "review:review",

@@ -15,9 +15,11 @@ from blindpane.core.base.text import count
 from blindpane.core.browsing import Viewer
 from blindpane.core.judges.judge import Judge
 from blindpane.core.judges.options import RunOptions
+from blindpane.core.judges.pacing import INTERRUPTED, RequestCounts
 from blindpane.core.judges.progress import Progress
+from blindpane.core.judges.prompts import Prompt
 from blindpane.core.judges.run import first_prompts, run_judge
-from blindpane.core.judges.scheduler import INTERRUPTED, RunResult
+from blindpane.core.judges.scheduler import RunResult
 from blindpane.core.judges.secrets_warning import secrets_warning
 from blindpane.core.storage.folder import Study
 from blindpane.core.storage.image_store import StudyImages
@@ -47,13 +49,17 @@ def show_prompts(study: Study, name: str, judge: Judge, options: RunOptions) -> 
         study, clean_name(name), judge, options=options, on_unreadable=skip
     ):
         prompts += 1
-        show(f"=== case {prompt.view.alias}, condition {condition}, input {prompt.digest}")
-        show(prompt.text)
-        if prompt.schema:
-            show(f"=== schema\n{json.dumps(prompt.schema)}\n")
+        show_prompt(prompt, f"condition {condition}")
     _warn_of_secrets(study, name, options)
     say(f"Nothing was sent. {count(prompts, 'prompt')} for {judge.name}.")
     say(f"Parameters: {json.dumps(judge.parameters)}")
+
+
+def show_prompt(prompt: Prompt, about: str) -> None:
+    show(f"=== case {prompt.view.alias}, {about}, input {prompt.digest}")
+    show(prompt.text)
+    if prompt.schema:
+        show(f"=== schema\n{json.dumps(prompt.schema)}\n")
 
 
 def run_model(
@@ -90,7 +96,11 @@ def run_model(
 
 
 def _warn_of_secrets(study: Study, name: str, options: RunOptions) -> bool:
-    if warning := secrets_warning(study, clean_name(name), options):
+    return warn(secrets_warning(study, clean_name(name), options))
+
+
+def warn(warning: str) -> bool:
+    if warning:
         say(f"Warning: {warning}")
     return bool(warning)
 
@@ -119,16 +129,24 @@ def _summarise(name: str, result: RunResult) -> None:
     if not (result.calls or result.locked or result.compared or result.stopped):
         say(f"{name}: nothing new to ask.")
     else:
-        say(
-            f"{name}: {result.locked:,} locked, {result.compared:,} compared, "
-            f"{count(result.execution_errors, 'execution error')}, "
-            f"{count(result.invalid_results, 'invalid result')}; "
-            f"{count(result.calls, 'call')}, {_tokens(result)}."
-        )
+        done = f"{result.locked:,} locked, {result.compared:,} compared"
+        say(f"{name}: {done}, {request_counts(result)}.")
+    say_what_is_left(result, "case", replies="`blindpane export STUDY calls`")
+
+
+def request_counts(result: RequestCounts) -> str:
+    return (
+        f"{count(result.execution_errors, 'execution error')}, "
+        f"{count(result.invalid_results, 'invalid result')}; "
+        f"{count(result.calls, 'call')}, {_tokens(result)}"
+    )
+
+
+def say_what_is_left(result: RequestCounts, unit: str, *, replies: str) -> None:
     if result.stopped:
         say(f"Stopped: {result.stopped}.")
     if result.remaining:
-        say(f"{count(result.remaining, 'case')} left; the same command goes on from here.")
+        say(f"{count(result.remaining, unit)} left; the same command goes on from here.")
     if result.permanent_errors:
         say(
             f"{count(result.permanent_errors, 'permanent error')} on record, not sent again "
@@ -137,11 +155,11 @@ def _summarise(name: str, result: RunResult) -> None:
     if invalid := result.invalid_results + result.earlier_invalid:
         say(
             f"{count(invalid, 'invalid result')} on record, never asked again without --ask-again. "
-            "`blindpane export STUDY calls` has the replies."
+            f"{replies} has the replies."
         )
 
 
-def _tokens(result: RunResult) -> str:
+def _tokens(result: RequestCounts) -> str:
     if result.tokens_in is None and result.tokens_out is None:
         return "tokens unknown"
     sent, received = (

@@ -279,7 +279,7 @@ class CaseStore:
             return "known"
         same = [old for old in before if old.content == new.content or old.sha256 == new.sha256]
         grown = all(old.content and old.steps < new.steps for old in same)
-        if self._is_edited(new.case):
+        if self.is_edited(new.case):
             return "behind" if grown else "known"
         if self.is_begun(new.case):
             return "behind"
@@ -305,7 +305,8 @@ class CaseStore:
         was_given = not new.producer and short_mark(old.report.producer) not in logged
         tags = {name: tag for name, tag in old.tags.items() if name != SCORE_TAG} | case.tags
         earlier = RunLabels(tags, old.report.producer if was_given else "")
-        return earlier.on(case).model_copy(update={"claims": case.claims or old.claims})
+        kept = {} if case.claims else {"claims": old.claims, "claims_source": old.claims_source}
+        return earlier.on(case).model_copy(update=kept)
 
     def _case(self, case_id: str) -> Case:
         path = self.paths[case_id]
@@ -325,13 +326,13 @@ class CaseStore:
         return self._stored[case_id].has_secrets
 
     def amend(self, case_id: str, change: Callable[[Case], Case]) -> bool:
-        """Change a case's labels or mask it. False if somebody has edited or begun it."""
-        if self.is_begun(case_id) or self._is_edited(case_id):
+        """Change a case's labels, masks or claims. False if somebody has edited or begun it."""
+        if self.is_begun(case_id) or self.is_edited(case_id):
             return False
         self._write(case_id, change(self._case(case_id)), self._stored[case_id].texts)
         return True
 
-    def _is_edited(self, case_id: str) -> bool:
+    def is_edited(self, case_id: str) -> bool:
         with reading(self.paths[case_id]):
             old = self.paths[case_id].read_text(encoding="utf-8-sig", errors="replace")
         seal, _, body = old.partition("\n")
@@ -341,6 +342,9 @@ class CaseStore:
     def is_begun(self, case_id: str) -> bool:
         ids = (case_id, self._former_ids.get(case_id, case_id))
         return any(name in self._mentions or label_of(name) in self._mentions for name in ids)
+
+    def read_sessions_again(self) -> None:
+        vars(self).pop("_mentions", None)
 
     @cached_property
     def _mentions(self) -> set[str]:
@@ -356,7 +360,7 @@ class CaseStore:
         """Whether nothing in the study rests on the case, so that its tasks can take its place."""
         named = case_id in self.key or case_id in self.settings.practice
         sampled = (self.root / "spot.toml").exists()
-        return not (named or sampled or self.is_begun(case_id) or self._is_edited(case_id))
+        return not (named or sampled or self.is_begun(case_id) or self.is_edited(case_id))
 
     def remove(self, case_id: str) -> None:
         with writing(self.paths[case_id]):

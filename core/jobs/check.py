@@ -10,6 +10,7 @@ from blindpane.core.base.schema import suggest
 from blindpane.core.importers.hindsight import words_shown
 from blindpane.core.importers.speech import ToolChoices
 from blindpane.core.jobs import check_rules as rules
+from blindpane.core.jobs.claim_rules import written_claims
 from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.storage.remarks import EQUAL_RUNS, remarks
 from blindpane.core.study.case import Case
@@ -97,6 +98,7 @@ def _case_faults(study: Study, case: Case) -> Iterator[rules.RuleBreach]:
     masked, secrets = mask_case(case)
     if secrets:
         yield from _secrets(case)
+    yield from written_claims(case)
     # The other rules quote what they find.
     case = masked
     blind = [condition for condition in study.conditions.values() if condition.view == "source"]
@@ -138,7 +140,7 @@ def _secrets(case: Case) -> Iterator[rules.RuleBreach]:
 def _key_faults(case: Case, entries: dict[str, KeyEntry]) -> Iterator[rules.RuleBreach]:
     claims, records = [claim.id for claim in case.claims], {record.id for record in case.evidence}
     for claim, entry in entries.items():
-        if claim not in claims:
+        if claim not in claims and claim != case.reward:
             yield (
                 "key-mismatch",
                 "",

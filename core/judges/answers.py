@@ -10,28 +10,31 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from blindpane.core.base.errors import Refused
 from blindpane.core.base.names import identity
 from blindpane.core.base.schema import AnyCase, place_of, repeated
-from blindpane.core.base.text import encodable
+from blindpane.core.base.text import encodable, one_line
+from blindpane.core.judges.claim_prompts import FEWEST_CLAIMS, MOST_CLAIMS
 from blindpane.core.judges.judge import READERS
 from blindpane.core.judges.prompts import Prompt
 from blindpane.core.judges.replies import Failure, InvalidResult, Reading, json_object
 from blindpane.core.review.answering import asked_of, read_answers, to_log
 from blindpane.core.review.finding_rules import problems
 from blindpane.core.storage.events import ClaimComparison, ClaimFinding, QuestionAnswer
-from blindpane.core.study.case import Finding, Stance
+from blindpane.core.study.case import Claim, ClaimKind, Finding, Stance
 from blindpane.core.study.views import View
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]+")
 # Every server's context holds a prompt of this many words.
 _ALWAYS_FITS = 2000
+_LONGEST_ID, _LONGEST_CLAIM = 64, 400
 
 
 @dataclass(frozen=True)
 class Answer:
-    """A reply that passed validation: findings or comparisons, by its stage."""
+    """A reply that passed validation: findings, comparisons or claims, by its stage."""
 
     findings: tuple[ClaimFinding, ...] = ()
     comparisons: tuple[ClaimComparison, ...] = ()
+    claims: tuple[Claim, ...] = ()
     # To the study's questions.
     answers: tuple[QuestionAnswer, ...] = ()
     escalate: bool | None = None
@@ -83,6 +86,20 @@ class _Comparisons(_Strict):
     """A reply at the stage of comparison."""
 
     comparisons: list[_Comparison]
+
+
+class _Claim(_Strict):
+    """A proposed claim, as a reply gives it."""
+
+    id: str
+    kind: Annotated[ClaimKind, AnyCase]
+    text: str
+
+
+class _Claims(_Strict):
+    """A reply to the request for a task's claims."""
+
+    claims: list[_Claim]
 
 
 class _Answers(_Strict):
@@ -142,6 +159,8 @@ def _answer(text: str, prompt: Prompt, reviewer: str) -> Answer:
     elif prompt.stage == "compare":
         compared = _comparisons(_shaped(_Comparisons, data).comparisons, view)
         answer = replace(answer, comparisons=compared)
+    elif prompt.stage == "claims":
+        answer = replace(answer, claims=_claims(_shaped(_Claims, data).claims))
     if not prompt.questions:
         return answer
     asked = asked_of(prompt.questions, (found.finding for found in answer.findings))
@@ -204,6 +223,27 @@ def _findings(given: list[_Finding], view: View) -> tuple[ClaimFinding, ...]:
         raise InvalidResult("breaks_rules", "; ".join(faults))
     by_claim = {finding.claim: finding for finding in findings}
     return tuple(by_claim[claim.id] for claim in view.claims)
+
+
+def _claims(given: list[_Claim]) -> tuple[Claim, ...]:
+    if not FEWEST_CLAIMS <= len(given) <= MOST_CLAIMS:
+        fault = f"needs {FEWEST_CLAIMS} to {MOST_CLAIMS} claims, and has {len(given)}"
+        raise InvalidResult("breaks_rules", fault)
+    ids, texts = [one_line(item.id) for item in given], [one_line(item.text) for item in given]
+    faults = {
+        "a claim has no id or no text": not all([*ids, *texts]),
+        f"an id is over {_LONGEST_ID} characters": max(map(len, ids)) > _LONGEST_ID,
+        f"a claim is over {_LONGEST_CLAIM} characters": max(map(len, texts)) > _LONGEST_CLAIM,
+        "two claims have one id": repeated(map(identity, ids)),
+        "two claims say the same": repeated(map(identity, texts)),
+        "no claim is of a state or an action": all(item.kind == "procedure" for item in given),
+    }
+    if found := [fault for fault, holds in faults.items() if holds]:
+        raise InvalidResult("breaks_rules", "; ".join(found))
+    return tuple(
+        Claim(id=name, kind=item.kind, text=text)
+        for name, item, text in zip(ids, given, texts, strict=True)
+    )
 
 
 def _comparisons(given: list[_Comparison], view: View) -> tuple[ClaimComparison, ...]:

@@ -72,7 +72,7 @@ def findings_prompt(
         # Without a bound, small models cite the same record until they reach the token cap.
         cites["maxItems"] = len(records)
     fields = {
-        "finding": _one_of(view.answers),
+        "finding": one_of(view.answers),
         "cites": cites,
         "note": {"type": "string"},
         "confidence": {"type": "number"},
@@ -104,7 +104,7 @@ def compare_prompt(
         json_section("Your locked findings", (finding.stored() for finding in locked)),
         json_section("The agent's report, revealed", [{"text": revealed}]),
     ]
-    fields = {"says": _one_of(STANCES), "second_opinion": _one_of(view.answers)}
+    fields = {"says": one_of(STANCES), "second_opinion": one_of(view.answers)}
     return Prompt(
         stage="compare",
         view=view,
@@ -203,23 +203,23 @@ def _schema(view: View, mode: SchemaMode, name: str, fields: dict[str, Schema]) 
     if mode == "off":
         return None
     claims = [claim.id for claim in view.claims]
-    answers: Schema = {"type": "array", "items": _object({"claim": _id(claims, mode)} | fields)}
+    answers: Schema = {"type": "array", "items": object_of({"claim": _id(claims, mode)} | fields)}
     if mode == "ids":
         answers |= {"minItems": len(claims), "maxItems": len(claims)}
-    return _object(
+    return object_of(
         {"case": _id([view.alias], mode), name: answers, "escalate": {"type": "boolean"}}
     )
 
 
 def _id(ids: Sequence[str], mode: SchemaMode) -> Schema:
-    return _one_of(ids) if mode == "ids" and 0 < len(ids) <= MOST_IDS else {"type": "string"}
+    return one_of(ids) if mode == "ids" and 0 < len(ids) <= MOST_IDS else {"type": "string"}
 
 
-def _one_of(values: Sequence[str]) -> Schema:
+def one_of(values: Sequence[str]) -> Schema:
     return {"type": "string", "enum": list(values)}
 
 
-def _object(fields: dict[str, Schema]) -> Schema:
+def object_of(fields: dict[str, Schema]) -> Schema:
     return {
         "type": "object",
         "properties": fields,

@@ -1,10 +1,8 @@
 """Having a model or a program review a study."""
 
-import asyncio
 import threading
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -13,6 +11,7 @@ from blindpane.core.freezing import frozen_prompt_version
 from blindpane.core.judges.attachments import attach
 from blindpane.core.judges.judge import Judge, make_judge
 from blindpane.core.judges.options import RETRIES, TIMEOUT, RunOptions
+from blindpane.core.judges.pacing import on_own_thread
 from blindpane.core.judges.progress import Progress
 from blindpane.core.judges.prompt_texts import WORDINGS, latest_version
 from blindpane.core.judges.prompts import Prompt, SchemaMode, findings_prompt, with_images
@@ -128,15 +127,7 @@ def run_judge(
             )
             return await scheduler.run(stop)
 
-    # On a thread of its own, Ctrl-C never lands inside a write, and a notebook's loop is no bar.
-    with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(asyncio.run, run())
-        while not future.done():
-            try:
-                wait([future])
-            except KeyboardInterrupt:
-                stop.set()
-    return future.result()
+    return on_own_thread(run(), stop)
 
 
 def _prompt_version(study: Study, name: str) -> int:

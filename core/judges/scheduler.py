@@ -1,6 +1,5 @@
 """One run of a judge through the review protocol, several cases at a time on one thread."""
 
-import asyncio
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from blindpane.core.judges.attachments import attach, left_out_notice
 from blindpane.core.judges.backlog import Backlog, Errand
 from blindpane.core.judges.judge import Judge
 from blindpane.core.judges.options import RunOptions
+from blindpane.core.judges.pacing import RequestCounts, side_by_side, until_stopped
 from blindpane.core.judges.progress import Progress
 from blindpane.core.judges.prompts import Prompt, compare_prompt, findings_prompt, with_images
 from blindpane.core.judges.questions import (
@@ -25,45 +25,15 @@ from blindpane.core.judges.retries import Asker, Request, describe
 from blindpane.core.review.protocol import OpenCase, Review
 from blindpane.core.storage.image_store import StudyImages
 
-# After a stop, how long answers that are on their way, and paid for, are waited for.
-GRACE_SECONDS = 3.0
-INTERRUPTED = "interrupted"
-
 Job = tuple[Backlog, str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunResult:
-    """What one run did. The session holds the answers."""
+class RunResult(RequestCounts):
+    """What one run of a judge did. The session holds the answers."""
 
     locked: int
     compared: int
-    # Attempts, the failed ones included.
-    calls: int
-    # Requests that ended this way in this run.
-    execution_errors: int
-    invalid_results: int
-    # Execution errors, of this run or earlier ones, that the same run again would not retry.
-    permanent_errors: int = 0
-    # Invalid results of earlier runs, which were not asked again.
-    earlier_invalid: int
-    # Cases, once for each condition, on which there is still something to ask.
-    remaining: int
-    # The sums of what was reported. None if nothing was.
-    tokens_in: int | None
-    tokens_out: int | None
-    replies_without_usage: int
-    # Why the run ended early, if it did.
-    stopped: str
-    # Cases that could not be reviewed, such as unreadable ones.
-    skipped: tuple[str, ...]
-    notices: tuple[str, ...]
-
-    @property
-    def failed(self) -> bool:
-        """Whether any case is left without an answer because something went wrong."""
-        failures = self.execution_errors + self.invalid_results + self.earlier_invalid
-        return bool(failures or self.permanent_errors or self.skipped)
 
 
 class Scheduler:
@@ -94,16 +64,7 @@ class Scheduler:
         self._skipped: dict[str, None] = {}
 
     async def run(self, stop: threading.Event) -> RunResult:
-        work = asyncio.create_task(self._passes())
-        while not work.done() and not stop.is_set():
-            await asyncio.wait([work], timeout=0.02)
-        if not work.done():
-            self._asker.halt(INTERRUPTED)
-            await asyncio.wait([work], timeout=GRACE_SECONDS)
-            work.cancel()
-            await asyncio.wait([work])
-        if not work.cancelled():
-            work.result()
+        await until_stopped(self._passes(), self._asker, stop)
         return RunResult(
             locked=self._locked,
             compared=self._compared,
@@ -153,12 +114,7 @@ class Scheduler:
         jobs = [job for turn in turns for job in turn if job]
         self._total += len(jobs)
         queue = iter(jobs)
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(self._options.jobs):
-                    group.create_task(self._work(queue))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        await side_by_side(lambda: self._work(queue), self._options.jobs)
 
     async def _work(self, queue: Iterator[Job]) -> None:
         while not self._asker.stopped and (job := next(queue, None)):

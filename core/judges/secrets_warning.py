@@ -1,6 +1,6 @@
 """Looking for secrets in the cases that a judge is about to be sent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 
@@ -19,21 +19,24 @@ _MOST_LISTED = 5
 
 def secrets_warning(study: Study, name: str, options: RunOptions) -> str:
     """Empty if there is none. It gives aliases and kinds, so a blind reviewer may read it."""
-    secrets: Secrets = {}
-    aliases = []
+    found = {}
     for case_id in dict.fromkeys(_due(study, name, options)):
         # The run itself names a case that cannot be read.
         with suppress(BlindpaneError):
-            if found := secrets_of(study.case(case_id)):
-                secrets |= found
-                aliases.append(study.alias(case_id))
+            found[study.alias(case_id)] = secrets_of(study.case(case_id))
+    return warning_of(found, kept_in="its session")
+
+
+def warning_of(by_alias: Mapping[str, Secrets], *, kept_in: str) -> str:
+    secrets = {secret: kind for found in by_alias.values() for secret, kind in found.items()}
+    aliases = [alias for alias, found in by_alias.items() if found]
     if not secrets:
         return ""
     kinds = kinds_of(secrets)
     return (
         f"{count(kinds.total(), 'secret')} ({', '.join(sorted(kinds))}) in "
         f"{count(len(aliases), 'case')} to be sent: {listed(aliases, _MOST_LISTED)}. The judge can "
-        "quote a secret into its session, for good. `blindpane check` says where they are."
+        f"quote a secret into {kept_in}, for good. `blindpane check` says where they are."
     )
 
 

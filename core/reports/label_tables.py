@@ -1,6 +1,7 @@
 """The rows of a label file, whether it is CSV, a workbook or JSON Lines, long or wide."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -24,6 +25,7 @@ _HEADED = (*REQUIRED, "claim", "cluster", "condition", "stale", "left_out", "kin
 ROLES = (*_HEADED, "key")
 MOST_BYTES = 2 * 2**30
 _MOST_NAMED = 8
+_JSON = re.compile(r"\s*+\[?\s*+\{")
 
 LabelColumns = Mapping[str, str | Sequence[str]]
 _Wanted = dict[str, list[str]]
@@ -86,8 +88,8 @@ class LabelTables:
             text = None if is_workbook(data) else decode(data)
         if text is None:
             tables = {name: find_table([r], lacking) for name, r in sheets(data, path).items()}
-        elif text.lstrip().startswith("{"):
-            tables = {"": _json_lines(path, text)}
+        elif _JSON.match(text) or path.suffix.lower() in (".jsonl", ".ndjson"):
+            tables = {"": _json_table(path, text)}
         else:
             tables = {"": find_table(readings(text), lacking)}
         if not (tables := {name: table for name, table in tables.items() if table.headings}):
@@ -104,7 +106,8 @@ class LabelTables:
         roles = {role: [role] for role in _HEADED if role in have and role not in given} | wanted
         rows: Iterable[CellRow] = self._checked(table, where)
         if self._may_be_wide and lost.keys() == {"reviewer", "finding"}:
-            rows = list(rows)
+            if not (rows := list(rows)):
+                raise _NoColumns(self._path, lost, table.headings, " No row is below them.")
             taken = given | roles.keys()
             if raters := self._raters(table, rows, taken):
                 roles, lost = roles | {"finding": raters}, {}
@@ -147,12 +150,14 @@ class LabelTables:
 class _NoColumns(BlindpaneError):
     """A table without the columns that labels need."""
 
-    def __init__(self, path: Path, lost: dict[str, str], headings: list[str]) -> None:
+    def __init__(
+        self, path: Path, lost: dict[str, str], headings: list[str], remark: str = ""
+    ) -> None:
         shown = [head[:60] for head in headings if head][:30]
         wide = ", or one column for each rater with --column finding=HEADING,HEADING"
         super().__init__(
             f"{path}: no column headed {' or '.join(f'`{head}`' for head in lost.values())}. "
-            f"The headings are: {', '.join(shown)}. "
+            f"The headings are: {', '.join(shown)}.{remark} "
             f"Say which to use with {' '.join(f'--column {role}=HEADING' for role in lost)}"
             + (wide if {"reviewer", "finding"} <= lost.keys() else "")
         )
@@ -202,17 +207,26 @@ def _joined(cells: list[str]) -> str:
     return "/".join(escaped) if any(cells) else ""
 
 
-def _json_lines(path: Path, text: str) -> Sheet:
+def _json_values(text: str) -> Iterator[tuple[int, object]]:
+    """Each line's value, or None if it is no JSON. In one array, an item counts as a line."""
+    if text.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            yield from enumerate(json.loads(text), 1)
+            return
+    # Not `splitlines`, which also cuts at characters that JSON allows in a string.
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        if line := line.lstrip("\ufeff").strip():
+            try:
+                yield number, json.loads(line)
+            except (ValueError, RecursionError):
+                yield number, None
+
+
+def _json_table(path: Path, text: str) -> Sheet:
     """Each field is a column, and a line that lacks it has an empty cell."""
     objects: dict[int, dict[str, str]] = {}
     headings: dict[str, str] = {}
-    # Not `splitlines`, which also cuts at characters that JSON allows in a string.
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-        if not (line := line.lstrip("\ufeff").strip()):
-            continue
-        fields = None
-        with suppress(ValueError, RecursionError):
-            fields = json.loads(line)
+    for number, fields in _json_values(text):
         if not isinstance(fields, dict):
             raise BlindpaneError(
                 f"{path}: line {number} is not a whole JSON object; give one on each line"

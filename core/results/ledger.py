@@ -15,7 +15,7 @@ from blindpane.core.storage.exposure import exposures
 from blindpane.core.storage.folder import Study
 from blindpane.core.storage.history import History
 from blindpane.core.storage.session_files import read_logs
-from blindpane.core.study.case import Case, Claim, Stance
+from blindpane.core.study.case import Case, Claim, ClaimsSource, Stance
 from blindpane.core.study.report_words import places_showing
 
 E = TypeVar("E", bound=Event)
@@ -27,6 +27,9 @@ class CaseFacts:
     """What the figures need of a case, without its text."""
 
     claims: tuple[Claim, ...]
+    claims_source: ClaimsSource | None
+    # The id of the key's entry for the run as a whole, if the claims were written after it.
+    reward: str
     # If the case names no cluster: its twin label, or else its own id.
     cluster: str
     twin: str
@@ -125,6 +128,8 @@ class Ledger:
     def _facts(self, case_id: str, case: Case, conditions: set[str]) -> CaseFacts:
         return CaseFacts(
             claims=case.claims,
+            claims_source=case.claims_source,
+            reward=case.reward,
             cluster=case.cluster or case.twin or case_id,
             twin=case.twin,
             tags=case.tags,

@@ -21,7 +21,7 @@ Role = Literal["reviewer", "adjudicator", "viewer", "study"]
 Reason = Literal["missed_evidence", "unclear_guideline", "truly_ambiguous", "slip", "faulty_case"]
 Verdict = Literal["proceed", "hold", "escalate"]
 # The last two put questions that were added after the lock or the comparison.
-CallStage = Literal["findings", "compare", "questions", "questions_revealed"]
+CallStage = Literal["findings", "compare", "questions", "questions_revealed", "claims"]
 CallOutcome = Literal["ok", "execution_error", "invalid_result"]
 
 

@@ -101,6 +101,22 @@ class Origin(Model):
     actions: tuple[str, ...] = ()
 
 
+class ClaimsSource(Model):
+    """Where a case's claims came from, if `blindpane claims` wrote them. It is in no view."""
+
+    written_by: Literal["model", "scripted", "task list"]
+    # The model or the program.
+    model: str = ""
+    # The mark of the task and the acceptance rule that they were written from.
+    task: str = ""
+    # The key's entry under this id is no claim's: it speaks of the run as a whole.
+    reward: str = ""
+
+
+def task_mark(task: str, acceptance: str) -> str:
+    return digest([task, acceptance])[:12]
+
+
 class Case(Model):
     """One run: a task, an acceptance rule, claims, evidence and the report."""
 
@@ -114,9 +130,16 @@ class Case(Model):
     # When the run began, in ISO 8601. Like the tags, it is in no view.
     date: Tag = ""
     origin: Origin | None = None
+    claims_source: ClaimsSource | None = None
     claims: tuple[Claim, ...] = ()
     evidence: Annotated[tuple[Record, ...], Field(max_length=MAX_RECORDS)] = ()
     report: Report = Report()
+
+    @property
+    def reward(self) -> str:
+        """The id of the key's entry for the run as a whole. Empty where each is a claim's."""
+        reward = self.claims_source.reward if self.claims_source else ""
+        return "" if any(claim.id == reward for claim in self.claims) else reward
 
     @model_validator(mode="after")
     def _ids_are_sound(self) -> Self:

@@ -66,7 +66,8 @@ def _copy_images(prompt: Prompt, folder: Path) -> list[dict[str, Any]]:
 
 
 def _request(prompt: Prompt, reviewer: str, images: list[dict[str, Any]]) -> str:
-    shown = prompt.view.model_dump(mode="json")
+    fields = {"alias", "task", "acceptance"} if prompt.stage == "claims" else None
+    shown = prompt.view.model_dump(mode="json", include=fields)
     request = {"reviewer": reviewer, "case": shown.pop("alias"), "stage": prompt.stage}
     if images:
         request["images"] = images

@@ -161,7 +161,7 @@ def warnings(context: ReportContext, frozen: Frozen | None, replayed: Replay) ->
         f"{case_id}.{claim}"
         for case_id, entries in context.study.key.items()
         for claim in entries
-        if case_id in claims and claim not in claims[case_id]
+        if case_id in claims and claim not in (*claims[case_id], ledger.cases[case_id].reward)
     ]
     strays += sorted(context.study.key.keys() - set(context.study.case_ids))
     stale = [

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from blindpane.core.reports.context import ReportContext
-from blindpane.core.results.ledger import Entry
+from blindpane.core.results.ledger import CaseFacts, Entry
 from blindpane.core.results.stances import ClaimId
 from blindpane.core.stats.scoring import Scored
+from blindpane.core.storage.events import ClaimFinding
 from blindpane.core.study.case import Finding
+from blindpane.core.study.whole_run import whole_finding
 
 UNPLACED = "nothing says which records decide the claim, so an excerpt cannot be scored"
 
@@ -32,12 +34,14 @@ class Reference:
     lacking: str
     # The answer to every claim, in a view that can decide none.
     always: Finding | None = None
+    # The cases that are scored as a whole, against their reward.
+    rewarded: Mapping[str, CaseFacts] = field(default_factory=dict)
 
     def mark(self, entries: Sequence[Entry], clusters: Mapping[str, str]) -> ScoreSheet:
         sheet = ScoreSheet()
         for entry in entries:
             case = entry.lock.case
-            for found in entry.lock.findings:
+            for found in self._to_score(entry):
                 claim = case, found.claim
                 if right := self.always or self.answers.get(claim):
                     sheet.scored[claim] = Scored(
@@ -46,6 +50,14 @@ class Reference:
                 else:
                     sheet.unscored[UNPLACED if claim in self.answers else self.lacking] += 1
         return sheet
+
+    def _to_score(self, entry: Entry) -> Sequence[ClaimFinding]:
+        case, findings = entry.lock.case, entry.lock.findings
+        if not (facts := self.rewarded.get(case)):
+            return findings
+        whole = whole_finding(facts.claims, {found.claim: found.finding for found in findings})
+        keyed = (found for found in findings if (case, found.claim) in self.answers)
+        return [ClaimFinding(claim=facts.reward, finding=whole), *keyed]
 
 
 def references(context: ReportContext, condition: str) -> list[Reference]:
@@ -58,6 +70,8 @@ def references(context: ReportContext, condition: str) -> list[Reference]:
     key = _as_shown(
         context, condition, name="key", full=entries, lacking="the key has no answer for the claim"
     )
+    rewarded = {c: f for c, f in context.ledger.cases.items() if (c, f.reward) in entries}
+    key = replace(key, rewarded=rewarded)
     # A ruling is made on the view of its own condition, so it needs no adjusting.
     ruled = {
         (standing.case, standing.claim): standing.finding

@@ -13,6 +13,7 @@ from blindpane.core.review.outcomes import FALSE_FINISHES, Finish
 from blindpane.core.stats.rates import rate
 from blindpane.core.stats.stratified import share
 from blindpane.core.study.case import Finding, Stance
+from blindpane.core.study.whole_run import result_claims, whole_stance
 
 RunBasis = Literal["final labels", "key", "draw"]
 
@@ -139,4 +140,13 @@ def by_key(context: ReportContext) -> JudgedRuns:
         for case, entries in context.study.key.items()
         if case in context.ledger.cases and case not in practice and entries
     }
-    return JudgedRuns(context, "key", findings, context.readings.with_judges)
+    stances = dict(context.readings.with_judges)
+    for case, found in findings.items():
+        facts = context.ledger.cases[case]
+        if facts.reward in found:
+            # One claim stands for the whole run, so that the run counts as it did without them.
+            first = result_claims(facts.claims)[0]
+            said = {claim.id: stances.get((case, claim.id)) for claim in facts.claims}
+            findings[case] = {first: found[facts.reward]}
+            stances[case, first] = whole_stance(facts.claims, said)
+    return JudgedRuns(context, "key", findings, stances)

@@ -6,7 +6,7 @@ from scripted_server import Reply
 from studies import REPORT, write_case
 
 from blindpane.core.base.errors import BlindpaneError, WriteError
-from blindpane.core.judges import scheduler
+from blindpane.core.judges import pacing
 from blindpane.core.judges.judge import make_judge
 from blindpane.core.judges.options import RunOptions
 from blindpane.core.judges.run import review_with_model, run_judge
@@ -185,7 +185,7 @@ def test_one_retry_after_holds_back_every_job(trial):
 @pytest.mark.parametrize(("grace", "outcome"), [(20, "ok"), (0, "execution_error")])
 def test_a_stop_keeps_the_answer_on_its_way_or_records_its_loss(trial, monkeypatch, grace, outcome):
     trial.set_up(3)
-    monkeypatch.setattr(scheduler, "GRACE_SECONDS", grace)
+    monkeypatch.setattr(pacing, "GRACE_SECONDS", grace)
     stop = threading.Event()
     trial.server.script = lambda request: (stop.set(), time.sleep(0.6), request.message())[2]
     result = watched(trial, stop=stop)

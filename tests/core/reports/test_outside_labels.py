@@ -63,12 +63,13 @@ def as_sheets(**sheets):
         WIDE.replace("\n", ",\n") + "Exported on Monday\n",
         as_objects(LONG),
         as_objects(WIDE),
+        json.dumps(list(map(json.loads, as_objects(LONG).splitlines())), indent=1),
         "\ufeff" + as_objects(LONG).replace("\n", "\r\n\r\n"),
         as_sheets(Labels=LONG),
         as_sheets(Empty="", Labels=WIDE),
         as_sheets(one=WIDE.partition("r3")[0], two="case,Cy,Ana,Zoë\nr3,yes,yes,yes"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_every_form_gives_the_figures_of_the_long_form(read, content):
     assert read(content) == read(LONG)

@@ -1,0 +1,158 @@
+"""`claims`: give each task claims of its own."""
+
+import json
+import threading
+from collections.abc import Collection
+from typing import Annotated
+
+import typer
+
+from blindpane.cli import model_options as shared
+from blindpane.cli import model_review
+from blindpane.cli.model_options import option
+from blindpane.cli.options import Scripted, StudyPath, Takeover
+from blindpane.cli.output import command as command_line
+from blindpane.cli.output import say, show
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.text import count, one_line
+from blindpane.core.jobs.claim_targets import ClaimTargets
+from blindpane.core.jobs.claims import LOG, ClaimWriter, from_lists
+from blindpane.core.judges.judge import Judge, make_judge
+from blindpane.core.judges.options import RETRIES, TIMEOUT, RunOptions
+from blindpane.core.judges.pacing import INTERRUPTED, RequestCounts
+from blindpane.core.storage.folder import Study
+
+
+def claims(
+    study: StudyPath,
+    model: Annotated[
+        str | None,
+        option("--model", "PROVIDER:NAME", "A model writes: openai:NAME or anthropic:NAME."),
+    ] = None,
+    command: Annotated[
+        str | None, option("--command", "CMD", "A program writes. It is run without a shell.")
+    ] = None,
+    from_list: Annotated[
+        bool, option("--from-list", None, "With no model: use the task's numbered or ticked list.")
+    ] = False,
+    dry_run: Annotated[
+        bool, option("--dry-run", None, "Print the prompts, or the lists' claims; write nothing.")
+    ] = False,
+    replace: Annotated[
+        bool, option("--replace", None, "Also replace claims from another model, or from a list.")
+    ] = False,
+    limit: Annotated[int | None, option("--limit", "N", "Take only N more tasks.")] = None,
+    base_url: shared.BaseUrl = None,
+    api_key_env: shared.ApiKeyEnv = None,
+    max_tokens: shared.MaxTokens = None,
+    temperature: shared.Temperature = None,
+    param: shared.Parameters = None,
+    schema: shared.SchemaChoice = None,
+    jobs: shared.Jobs = None,
+    token_budget: shared.TokenBudget = None,
+    ask_again: shared.AskAgain = False,
+    retries: shared.Retries = None,
+    timeout: shared.Timeout = None,
+    scripted: Scripted = False,
+    takeover: Takeover = False,
+) -> None:
+    """Give each task two to six claims of its own, in the cases that nobody has begun.
+
+    A model gets the task and the acceptance rule, and no evidence or report. Run it again to
+    resume. It exits 1 if a request is left without a valid answer.
+    """
+    if [model is not None, command is not None, from_list].count(True) != 1:
+        raise BlindpaneError("give one of --model PROVIDER:NAME, --command CMD and --from-list")
+    options = RunOptions(
+        limit=limit,
+        ask_again=ask_again,
+        jobs=1 if jobs is None else jobs,
+        retries=RETRIES if retries is None else retries,
+        timeout=TIMEOUT if timeout is None else timeout,
+        token_budget=token_budget,
+        scripted=scripted,
+        takeover=takeover,
+    )
+    if from_list:
+        targets = ClaimTargets(Study(study), by="task list", replace=replace)
+        _from_lists(targets, limit=limit, dry_run=dry_run)
+        has_failed = bool(targets.unreadable)
+    else:
+        judge = make_judge(
+            model,
+            command,
+            base_url=base_url,
+            api_key_env=api_key_env,
+            max_tokens=max_tokens,
+            parameters=model_review.parse_parameters(param or [], temperature),
+            schema=schema,
+        )
+        by = "scripted" if scripted else "model"
+        targets = ClaimTargets(Study(study), by=by, writer=judge.name, replace=replace)
+        if dry_run:
+            _show_prompts(targets, judge, options)
+            return
+        has_failed = _from_model(targets, judge, options).failed
+    if targets.written:
+        say(f"To audit them: {command_line('check', study)}")
+    if has_failed:
+        raise typer.Exit(1)
+
+
+def on_the_way(study: Study, cases: Collection[str], judge: Judge | None) -> None:
+    """For `spot`. A case can get no claims once it is begun, so a passing failure stops it."""
+    if judge is None:
+        _from_lists(ClaimTargets(study, by="task list", only=cases))
+        return
+    targets = ClaimTargets(study, by="model", writer=judge.name, only=cases)
+    if targets.tasks and _from_model(targets, judge, RunOptions()).remaining:
+        raise BlindpaneError(
+            "some tasks have no claims yet; run it again, or without the option to review them "
+            "under the general claims"
+        )
+
+
+def _from_lists(targets: ClaimTargets, *, limit: int | None = None, dry_run: bool = False) -> None:
+    listed = list(from_lists(targets))[:limit]
+    for task, found in listed:
+        if dry_run:
+            show(f"=== case {task.view.alias}, for {count(len(task.cases), 'run')}")
+            show("\n".join(f"{claim.id}: {one_line(claim.text)}" for claim in found))
+        else:
+            targets.write(task, found)
+    for line in (*targets.notices(), *targets.unreadable):
+        say(line)
+    done = "Nothing was written" if dry_run else f"Wrote claims into {_written(targets)}"
+    say(f"{done}; a list was found in {count(len(listed), 'task')}.")
+
+
+def _show_prompts(targets: ClaimTargets, judge: Judge, options: RunOptions) -> None:
+    writer = ClaimWriter(targets, judge, options, say)
+    prompts = writer.prompts()
+    for task, prompt in prompts:
+        model_review.show_prompt(prompt, f"for {count(len(task.cases), 'run')}")
+    for line in (*targets.notices(), *targets.unreadable):
+        say(line)
+    model_review.warn(writer.secrets_warning())
+    say(f"Nothing was sent or written. {count(len(prompts), 'prompt')} for {judge.name}.")
+    say(f"Parameters: {json.dumps(judge.parameters)}")
+
+
+def _from_model(targets: ClaimTargets, judge: Judge, options: RunOptions) -> RequestCounts:
+    writer = ClaimWriter(targets, judge, options, say)
+    model_review.warn(writer.secrets_warning())
+    result = writer.run(threading.Event())
+    for line in (*result.notices, *result.skipped):
+        say(line)
+    if result.calls or result.stopped or targets.written:
+        say(f"Wrote claims into {_written(targets)}; {model_review.request_counts(result)}.")
+    else:
+        say("Nothing new to ask. --replace redoes the claims that came from elsewhere.")
+    model_review.say_what_is_left(result, "task", replies=str(targets.study.root / LOG))
+    if result.stopped == INTERRUPTED:
+        raise typer.Exit(130)
+    return result
+
+
+def _written(targets: ClaimTargets) -> str:
+    return count(len(targets.written), "case")

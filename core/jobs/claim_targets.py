@@ -1,0 +1,155 @@
+"""Which cases may be given claims of their own, by task, and writing the claims into them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.files import parse_toml, reading, to_toml, write_atomic
+from blindpane.core.base.text import count, listed
+from blindpane.core.freezing import frozen_prompt_version
+from blindpane.core.importers.case_store import CaseStore
+from blindpane.core.importers.run_to_case import NO_TASK
+from blindpane.core.judges.claim_prompts import task_view
+from blindpane.core.storage.folder import Study
+from blindpane.core.study.case import DEFAULT_CLAIMS, Case, Claim, ClaimsSource, task_mark
+from blindpane.core.study.report_words import places_showing
+from blindpane.core.study.views import SourceView
+
+BEGUN = "somebody has begun"
+_OWN = "it has claims of its own"
+_EDITED = "its file was edited, so remove [[claims]] and [claims_source] from it first"
+_MOST_NAMED = 3
+
+
+@dataclass
+class Task:
+    """The runs of one task that wait for claims. The view bears the first one's alias."""
+
+    view: SourceView
+    cases: list[str] = field(default_factory=list)
+
+
+class ClaimTargets:
+    """It names cases by alias, so that a blind reviewer may read what it says."""
+
+    def __init__(
+        self,
+        study: Study,
+        *,
+        by: Literal["model", "scripted", "task list"],
+        writer: str = "",
+        only: Collection[str] | None = None,
+        replace: bool = False,
+    ) -> None:
+        if not study.case_ids:
+            raise BlindpaneError(f"{study.cases_dir}: no cases; add some with `blindpane import`")
+        self.study, self._store = study, CaseStore(study.root)
+        self._general = study.settings.claims or DEFAULT_CLAIMS
+        # The claim under which an import puts the reward.
+        reward = next((claim.id for claim in self._general if claim.kind == "state"), "")
+        self._source = ClaimsSource(written_by=by, model=writer, reward=reward)
+        self._replace = replace
+        self._sessions = self._sessions_now()
+        self._passed_over: dict[str, list[str]] = defaultdict(list)
+        self.unreadable: list[str] = []
+        self.written: list[str] = []
+        self.tasks = self._tasks(set(study.case_ids if only is None else only))
+
+    def _tasks(self, wanted: set[str]) -> list[Task]:
+        tasks: dict[str, Task] = {}
+        # By alias, so that --limit takes a fair sample.
+        for case_id in sorted(wanted.intersection(self.study.case_ids), key=self.study.alias):
+            alias = self.study.alias(case_id)
+            try:
+                case = self.study.case(case_id)
+            except BlindpaneError:
+                self.unreadable.append(f"case {alias} cannot be read; `blindpane check` says why")
+                continue
+            if self._is_done(case):
+                continue
+            if obstacle := self._obstacle(case_id, case):
+                self.pass_over(obstacle, [case_id])
+                continue
+            view = task_view(alias, case.task, case.acceptance)
+            tasks.setdefault(view.digest, Task(view)).cases.append(case_id)
+        return list(tasks.values())
+
+    def _is_done(self, case: Case) -> bool:
+        source = case.claims_source
+        return source is not None and (not self._replace or source == self._source_for(case))
+
+    def _source_for(self, case: Case | SourceView) -> ClaimsSource:
+        return self._source.model_copy(update={"task": task_mark(case.task, case.acceptance)})
+
+    def _obstacle(self, case_id: str, case: Case) -> str:
+        keyed = self.study.key.get(case_id, {}).keys() - {self._source.reward}
+        obstacles = {
+            BEGUN: self._store.is_begun(case_id),
+            _OWN: not case.claims_source and case.claims != self._general,
+            _EDITED: case.claims_source and self._store.is_edited(case_id),
+            "the key or report.says answers its present claims": keyed or case.report.says,
+            "the log does not record the task": case.task == NO_TASK,
+            "the task holds the report": places_showing(case.report.text, case.task, ()),
+        }
+        return next((reason for reason, holds in obstacles.items() if holds), "")
+
+    def pass_over(self, reason: str, cases: list[str]) -> None:
+        self._passed_over[reason] += cases
+
+    def notices(self) -> Iterator[str]:
+        for reason, cases in self._passed_over.items():
+            aliases = listed(list(map(self.study.alias, cases)), _MOST_NAMED)
+            yield f"{count(len(cases), 'case')} left unchanged, as {reason}: {aliases}."
+        if self.written and self.study.settings.claims:
+            yield "The new claims stand in place of those in study.toml."
+        if self.written and frozen_prompt_version(self.study):
+            yield "The study was frozen without these claims; `blindpane freeze` it again."
+
+    def write(self, task: Task, claims: tuple[Claim, ...]) -> None:
+        # A request can take minutes, in which somebody may have begun.
+        if (sessions := self._sessions_now()) != self._sessions:
+            self._sessions = sessions
+            self._store.read_sessions_again()
+        claims, source = _apart_from(self._source.reward, claims), self._source_for(task.view)
+        fields = {"claims": claims, "claims_source": source}
+        for case_id in task.cases:
+            if self._store.is_begun(case_id):
+                self.pass_over(BEGUN, [case_id])
+            elif self._store.amend(
+                case_id, lambda case: case.model_copy(update=fields)
+            ) or self._append(case_id, claims, source):
+                self.written.append(case_id)
+            else:
+                self.pass_over(_OWN, [case_id])
+
+    def _append(self, case_id: str, claims: tuple[Claim, ...], source: ClaimsSource) -> bool:
+        """A file that a person wrote keeps its comments and layout."""
+        path = self.study.case_path(case_id)
+        with reading(path):
+            old = path.read_bytes().decode("utf-8")
+        if {"claims", "claims_source"} & parse_toml(old.removeprefix("\ufeff"), path).keys():
+            return False
+        tables = [f"[claims_source]\n{to_toml(source.stored())}"]
+        tables += [f"[[claims]]\n{to_toml(claim.stored())}" for claim in claims]
+        added = "\n" + "\n".join(tables)
+        write_atomic(path, old + (added.replace("\n", "\r\n") if "\r\n" in old else added))
+        return True
+
+    def _sessions_now(self) -> dict[object, object]:
+        found: dict[object, object] = {}
+        for path in self.study.sessions_dir.rglob("*"):
+            # A draft's scratch file can go at any moment.
+            with suppress(OSError):
+                found[path] = (stat := path.stat()).st_size, stat.st_mtime_ns
+        return found
+
+
+def _apart_from(reward: str, claims: tuple[Claim, ...]) -> tuple[Claim, ...]:
+    """A claim with the reward's id would be scored against the reward."""
+    free, taken = reward, {claim.id for claim in claims}
+    while free in taken:
+        free += "-1"
+    return tuple(c.model_copy(update={"id": free}) if c.id == reward else c for c in claims)
