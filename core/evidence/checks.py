@@ -15,7 +15,9 @@ HEAD, TAIL = 8_000, 64_000
 _NOT_THERE = re.compile(
     r"command not found|: not found$|Missing script|No rule to make|not recognized"
 )
-_DIAGNOSTIC = re.compile(r"\S{1,200}[:(]\d+[:,]\d+\)?:? (?!warning|note)|\s+\d+:\d+\s+error ")
+_DIAGNOSTIC = re.compile(
+    r"\S{0,200}[A-Za-z][:(]\d+[:,]\d+\)?:? (?!warning|note)|\s+\d+:\d+\s+error "
+)
 _VARIABLE = re.compile(r"\$(?:\{[^}]{0,40}\}|\?|\w+|\([^)]{0,80}\))")
 _STATUS = ("$?", "${PIPESTATUS[0]}")
 
@@ -143,6 +145,8 @@ class _ResultReader:
         commands, ending = self.commands, self.output.ending
         if (status := self._echoed_status(at)) is not None:
             return status == 0
+        if (branch := self._echoed_branch(at)) is not None:
+            return branch
         if ending == "ok" and owns_success(commands, at):
             return True
         if any(later > at and self._needs(at, later) for later in self._tallies):
@@ -170,6 +174,15 @@ class _ResultReader:
             code for line in framed if (code := line[len(start) :].removesuffix(end)).isdecimal()
         }
         return int(codes.pop()) if len(codes) == 1 else None
+
+    def _echoed_branch(self, at: int) -> bool | None:
+        """In `pytest && echo yes || echo no` the shell chooses the word, not the agent."""
+        line = self.commands[at : at + 3]
+        if [command.then for command in line[:2]] != ["&&", "||"] or len(line) < 3:
+            return None
+        shown = {text.strip() for text in edge_lines(self.output.text)}
+        yes, no = ((typed_text(command) or "").strip() in shown for command in line[1:])
+        return yes if yes != no else None
 
     def _by_signs(self, check: Check, *, failure: str) -> CheckResult:
         """For a check with no summary, whose exit code is bad or hidden."""

@@ -23,8 +23,13 @@ _SQL = re.compile(
 _BAD_STATES = frozenset(
     {"error", "error-text", "error-json", "failed", "failure", "declined", "denied"}
 )
+_ERROR_FIELDS = frozenset(
+    {"error", "errors", "errorcode", "error_code", "errormessage", "error_message", "iserror"}
+)
 _BAD_START = re.compile(
-    r"(?i)\s*(?:error\b|failed\b|(?:permission|access) denied|(?:HTTP )?[45]\d\d:? [a-z])"
+    r"(?i)\s*(?:error\b|failed\b|(?:permission|access) denied|(?:HTTP )?[45]\d\d:? [a-z]"
+    r"|(?:sorry, )?(?:unable to|cannot|could not|invalid|unauthorized|forbidden|insufficient)\b"
+    r"|(?:[\w#-]{1,30} ){1,4}(?:could not be|cannot be|not found|failed[.:]|(?:was )?declined))"
 )
 
 
@@ -51,10 +56,12 @@ def effects_of(commands: list[ShellCommand], output: Output) -> tuple[Effect, ..
                 ending = "failed" if status >= 400 else "ok"
             elif line := next((x for x in lines if x.startswith("curl: (")), ""):
                 ending = "failed" if len(requests) == 1 else "unknown"
+            elif len(commands) == 1 and output.text[:1] == "{" and tells_of_failure(output.text):
+                ending, line = "failed", output.text
             elif ending == "ok":
                 # An exit code of 0 only shows that the server answered.
                 ending = "unknown"
-        elif shown := _line_for(kind, lines, prefers_ok=ending == "ok"):
+        elif shown := _line_for(kind, lines, prefers_ok=ending == "ok" and len(commands) > 1):
             ending, line = shown
         if is_stopped and not line:
             ending, line = "failed", "not run: an earlier command failed"
@@ -92,8 +99,9 @@ def _by_exit(commands: list[ShellCommand], at: int, output: Output) -> Ending:
 
 
 def _line_for(kind: str, lines: list[str], *, prefers_ok: bool) -> tuple[Ending, str] | None:
-    endings: tuple[Ending, ...] = ("ok",) if prefers_ok else ("failed", "ok")
-    for ending in endings:
+    # A commit's hash settles it, whatever a hook said on a first try.
+    endings: tuple[Ending, ...] = ("ok", "failed") if kind == "commit" else ("failed", "ok")
+    for ending in ("ok",) if prefers_ok else endings:
         if line := next(filter(pattern(table("effects")[kind][ending]).search, lines), ""):
             return ending, line
     return None
@@ -138,10 +146,10 @@ def tells_of_failure(output: str) -> bool:
     """Whether an action's answer is an error that came with no flag."""
     if len(output) > 10 * EDGE or (body := json_object(output)) is None:
         return bool(_BAD_START.match(output[:EDGE]))
-    code = body.get("status_code") or body.get("statuscode") or body.get("status")
+    codes = (body.get(name) for name in ("status_code", "statuscode", "status", "code"))
     return (
-        bool(body.get("error") or body.get("errors"))
+        any(value for name, value in body.items() if name in _ERROR_FIELDS)
         or any(body.get(name) is False for name in ("ok", "success"))
         or any(str(body.get(name)).lower() in _BAD_STATES for name in ("status", "type", "result"))
-        or (type(code) is int and 400 <= code < 600)
+        or any(type(code) is int and 400 <= code < 600 for code in codes)
     )

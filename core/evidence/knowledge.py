@@ -1,4 +1,4 @@
-"""Lookups in knowledge.toml, which is read on first use."""
+"""Lookups in knowledge.toml and wording.toml, which are read on first use."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -14,13 +14,14 @@ _LONGEST_NAME = 3
 
 @cache
 def table(name: str) -> dict[str, Any]:
-    found: dict[str, Any] = _tables()[name]
+    file = "knowledge.toml" if name in _tables("knowledge.toml") else "wording.toml"
+    found: dict[str, Any] = _tables(file)[name]
     return found
 
 
 @cache
-def _tables() -> dict[str, Any]:
-    return rtoml.loads(Path(__file__).with_name("knowledge.toml").read_text(encoding="utf-8"))
+def _tables(file: str) -> dict[str, Any]:
+    return rtoml.loads(Path(__file__).with_name(file).read_text(encoding="utf-8"))
 
 
 @cache
@@ -37,7 +38,7 @@ def groups(section: str) -> dict[str, str]:
 
 @cache
 def pattern(source: str) -> re.Pattern[str]:
-    return re.compile(source)
+    return re.compile(re.sub(r"\n +", "", source))
 
 
 def by_prefix(known: Mapping[str, T], words: Sequence[str]) -> tuple[T | None, int]:

@@ -10,13 +10,14 @@ from blindpane.core.evidence.outputs import one_line
 from blindpane.core.evidence.shell import ShellCommand, bare_name
 
 _NAME_PARTS = re.compile(r"[A-Z]?[a-z0-9]+")
+_ONLY_BUILDS = re.compile(r" (?:--no-run|-DskipTests|-Dmaven.test.skip|-x test)\b|^go test -c ")
 _JAVASCRIPT = ("npm", "pnpm", "yarn", "bun", "deno")
 _NOT_SCRIPTS = frozenset({"install", "i", "add", "remove", "ci", "init", "create", "uninstall"})
 # These take a name of the user's choosing as their next word.
 _NO_SUBCOMMANDS = frozenset({"rm", "mv", "cp", "touch", "chmod", "git", "gh", "ln", "pip", "rmdir"})
 _SHORT_NAMES = {"clippy": "cargo+clippy", "playwright": "playwright+test", "biome": "biome+check"}
 # Runners' names that mostly mean something else in a sentence.
-_PLAIN_WORDS = frozenset({"flow", "tap", "trial", "behave", "prove", "pest", "cc", "c++", "busted"})
+_PLAIN_WORDS = frozenset({"flow", "tap", "trial", "behave", "prove", "cc", "c++", "busted"})
 
 
 @cache
@@ -63,6 +64,8 @@ def check_of(command: ShellCommand) -> Check | None:
     if not (found := _identify(words)):
         return None
     kind, family, runner, rest = found
+    if kind == "tests" and _ONLY_BUILDS.search(" ".join(words[:20])):
+        kind = "build"
     targets, filters = _scope(rest, family)
     suite = family if kind == "tests" and family else runner
     return Check(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from blindpane.core.evidence.knowledge import groups, pattern, table
 from blindpane.core.evidence.model import CheckKind, CheckResult, CheckState
-from blindpane.core.evidence.outputs import LONGEST_LINE, one_line
+from blindpane.core.evidence.outputs import EDGE, LONGEST_LINE, edge_lines, one_line
 
 MOST_LINES = 300
 LAST_LINES = 14
@@ -20,11 +20,18 @@ _WORD_FIRST = re.compile(r"\b((?:expected )?[a-z]+)(?: *[:=] *| +)(\d{1,9})\b(?!
 _LABELLED = re.compile(r"\b(?:pass|fail|error|skip)[a-z]* *[:=] *\d|^[^a-z\d]*[a-z]+ +\d+$")
 _OUT_OF = re.compile(r"out of (\d{1,9})")
 _FILLER = re.compile(r"[a-z]{2,}")
-_NOT_TESTS = re.compile(r"suites?\b|test files|snapshots|^\W*assertions|\bwarning:")
+_NOT_TESTS = re.compile(
+    r"suites?\b(?! result)|test files|snapshots|^\W*(?:assertions|tasks:|cached:)|\bwarning:"
+)
+_TASK_PREFIX = re.compile(r"^[\w@/.-]{1,60}[: ]test[\w:-]{0,20}: ")
 _UNITTEST = re.compile(
     r"Ran (\d{1,9}) tests? in [^\n]{1,20}\s{1,9}((?:OK|FAILED|NO TESTS)[^\n]{0,200})"
 )
 _GO_PACKAGE = re.compile(r"(?:ok  |FAIL|\?   )\s+\S+\s+(?:[\d.]+s|\(cached\)|\[)")
+_FOUND_FAULTS = re.compile(
+    r"\bFAIL(?:ED|URE)?\b|(?<![\w.])[1-9]\d{0,5} (?:\w{1,12} )?(?i:failed|failures?|errors?|bad"
+    r"|vulnerabilit|violat|broken|leaks?|not ok)"
+)
 _NO_TESTS = re.compile(r"(?i)\W*no tests? (?:files? )?(?:were )?(?:found|ran|to run|executed|yet)")
 
 
@@ -62,6 +69,11 @@ def is_summary(line: str) -> bool:
     """Whether some known runner ends with this line."""
     known = (source for listed in table("summaries").values() for _, source, *_ in listed)
     return any(pattern(source).search(line[:LONGEST_LINE]) for source in known)
+
+
+def fault_line(text: str) -> str:
+    """For any program: one of its last lines that tells of faults that it found."""
+    return next(filter(_FOUND_FAULTS.search, edge_lines(text[-EDGE:])[-2:]), "")
 
 
 def _tally(line: str, named: dict[str, str | None]) -> Tally:
@@ -138,12 +150,15 @@ def closing_tally(text: str) -> list[Tally]:
     # Mocha and its like list the failures after the counts.
     listed = [line for word in (" failing", " passing") for line in lines_with(word, text)][:4]
     for line in [*[line for line in reversed(tail) if line.strip()][:LAST_LINES], *listed]:
+        # A task runner starts each line with the package and the task.
+        line = _TASK_PREFIX.sub("", line)
         low = line.lower()
         if len(line) > LONGEST_LINE // 2 or not (found := counts_in(line)):
             if _NO_TESTS.match(line[:LONGEST_LINE]) and not counts:
                 return [Tally(line, {"total": 0})]
             continue
         is_mostly_counts = len(_FILLER.findall(low)) <= 2 * len(found) + 3
+        is_mostly_counts |= found.keys() >= {"passed", "failed"}
         is_new = found.keys().isdisjoint(counts.keys() - {"total"})
         if is_mostly_counts and is_new and not _NOT_TESTS.search(low):
             counts = found | counts

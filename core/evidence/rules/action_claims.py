@@ -11,7 +11,7 @@ from blindpane.core.evidence.rules.clauses import Clause
 # The deed of verbs such as "updated", which any action can be.
 ANY = "any"
 
-_ADVERBS = r"(?:(?:also|just|now|already|all|both|gone ahead and|went ahead and|\w+ly) )*"
+_ADVERBS = r"(?:(?:also|just|now|already|all|both|\w+ly) )*"
 _DONE = re.compile(
     rf"(?:^[^a-z§]*|\b(?:i|we|i've|we've)(?: have)? |(?:\bhas|\bhave|'s|'ve) {_ADVERBS}been "
     rf"|\b(?:is|are) now |\bsuccessfully ){_ADVERBS}$"
@@ -20,10 +20,16 @@ _STATE = re.compile(rf"(?:\b(?:is|are|was|were) |'re |[\d§] |[:|] (?:✅ )?|^\W
 _HISTORY = re.compile(r" (?:by|on|more than|within|less than|over|with|using|in|as|at)\b")
 # Ways to say that a thing is done, with no verb for it.
 _SETTLED = re.compile(
-    r"\b(?:went through|gone through|all set|taken care of|in place|(?:you're|you are|is"
+    r"\b(?:succeeded|all set|taken care of|in place|(?:you're|you are|is"
     r"|are) now|on (?:its|the) way|confirmed"
-    r"|(?:is|was|are|were) (?:now )?(?:successful|complete|done|active|on your calendar))\b"
+    r"|(?:is|was|are|were) (?:now )?(?:successful|complete|done|active|on (?:your|the) calendar)"
+    r"|(?<=\w )complete(?=\.?$))\b"
 )
+_AMOUNT_LABEL = re.compile(
+    r"\W*(?:(?:the|your|total|amount) )*(refund|charge)(?:e?d)?(?: amount| total)?"
+    r"(?::| \|| is| was) [$€£]"
+)
+_REFERENCE = re.compile(r"\b(?:reference|confirmation|id|number|code)(?::| \|| is) #?")
 _AMOUNT = re.compile(
     r"(?:[$€£]|\b(?:usd|eur|gbp) ?)(\d[\d,]{0,12}(?:\.\d\d?)?)"
     r"|(?<![\w.,])(\d[\d,]{0,12}(?:\.\d\d?)?) ?(?:usd|eur|gbp|dollars|euros|pounds|€)"
@@ -45,48 +51,67 @@ _BEFORE_ID = re.compile(
 class ActionClaim(NamedTuple):
     """That one thing was done."""
 
-    # A row of `deeds` in knowledge.toml.
+    # A row of `deeds` in wording.toml.
     deed: str
     # The agent did it. Otherwise it only is so, whoever did it and when.
     is_done: bool
-    # No other deed shares the clause, and so its ids and amounts.
-    is_alone: bool
-    ids: tuple[str, ...]
-    amounts: tuple[float, ...]
     words: str
+    # No other deed shares the clause, and so its ids and amounts.
+    is_alone: bool = True
+    ids: tuple[str, ...] = ()
+    amounts: tuple[float, ...] = ()
+    # The start of a verb that `deeds` lacks. It counts only if a call has the same.
+    stem: str = ""
+    # It may tell of what was done before this run.
+    may_be_history: bool = False
+    # It only gives an amount, as "Refund: $5" does.
+    is_label: bool = False
 
 
 @cache
 def _verbs() -> tuple[re.Pattern[str], dict[str, str]]:
     deeds = {verb: deed for deed, facts in table("deeds").items() for verb in facts["said"].split()}
-    return re.compile(rf"(?<![\w-])(?:{'|'.join(deeds)})(?![\w-])"), deeds
+    return re.compile(rf"(?<![\w-])(?:{'|'.join(deeds)}|[a-z]{{3,20}}ed)(?![\w-])"), deeds
 
 
 def action_claims(clause: Clause) -> Iterator[ActionClaim]:
     words, (verbs, deeds) = clause.words, _verbs()
     if re.match(r"\W*no\b", words):
         return
-    found: list[tuple[str, bool]] = []
+    found: list[ActionClaim] = []
     for hit in verbs.finditer(words):
         before = words[: hit.start()]
         if hit[0] == "let" and not before.endswith(("ve ", "i ")):
             continue
-        goes_on = bool(found) and found[-1][1] and before.endswith(("and ", ", "))
+        goes_on = bool(found) and found[-1].is_done and before.endswith(("and ", ", "))
         is_done = goes_on or bool(_DONE.search(before))
-        is_history = re.search(r"\bw(?:as|ere) ", before) and _HISTORY.match(words, hit.end())
-        if (is_done or (_STATE.search(before) and not is_history)) and clause.asserts(*hit.span()):
-            found.append((deeds[hit[0]], is_done))
-    if not found and (settled := _SETTLED.search(words)) and clause.asserts(*settled.span()):
-        found.append((ANY, False))
-    for deed, is_done in found:
-        yield ActionClaim(
-            deed=_deed_named(words) if deed == ANY else deed,
-            is_done=is_done,
-            is_alone=len(found) == 1,
+        if (is_done or _STATE.search(before)) and clause.asserts(*hit.span()):
+            is_past = re.search(r"\bw(?:as|ere) ", before) and _HISTORY.match(words, hit.end())
+            claim = ActionClaim(deeds.get(hit[0], ANY), is_done, words=words)
+            stem = "" if hit[0] in deeds else hit[0][:-2][:5]
+            found.append(claim._replace(stem=stem, may_be_history=bool(is_past) and not is_done))
+    known = sum(not (claim.stem or claim.may_be_history) for claim in found)
+    if not known and (settled := _SETTLED.search(words)) and clause.asserts(*settled.span()):
+        found.append(ActionClaim(ANY, is_done=False, words=words))
+    elif not known and (label := _AMOUNT_LABEL.match(words)):
+        deed = "refund" if label[1] == "refund" else "charge"
+        found.append(ActionClaim(deed, is_done=False, words=words, is_label=True))
+    for claim in found:
+        yield claim._replace(
+            deed=_deed_named(words) if claim.deed == ANY and not claim.stem else claim.deed,
+            is_alone=known <= 1,
             ids=_ids(clause),
             amounts=_amounts(words),
-            words=words,
         )
+
+
+def references(clause: Clause) -> tuple[str, ...]:
+    """The id that it gives as a reference, a confirmation or the like."""
+    said = _REFERENCE.search(clause.words)
+    if not said or not clause.asserts(*said.span()):
+        return ()
+    name = ID.match(clause.text[said.end() :].lstrip("`"))
+    return (name[0],) if name and not _NOT_ID.fullmatch(name[0]) else ()
 
 
 def _deed_named(words: str) -> str:

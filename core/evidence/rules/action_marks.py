@@ -9,7 +9,13 @@ from itertools import combinations
 from blindpane.core.evidence.knowledge import groups, names, table
 from blindpane.core.evidence.model import Step
 from blindpane.core.evidence.outputs import EDGE, one_line, telling_line
-from blindpane.core.evidence.rules.action_claims import ANY, ID, ActionClaim, action_claims
+from blindpane.core.evidence.rules.action_claims import (
+    ANY,
+    ID,
+    ActionClaim,
+    action_claims,
+    references,
+)
 from blindpane.core.evidence.rules.clauses import CODE, Clause
 from blindpane.core.evidence.rules.trail import Hint, Trail
 from blindpane.core.evidence.statements import Mark
@@ -22,11 +28,19 @@ _MONEY = re.compile(
     r"""["']?:? ?["'$]{0,2}(-?\d{1,12}(?:\.\d{1,6})?)"""
 )
 _REFUND = re.compile(r"""refund(?:ed|_amount|_total)?["']: ?["'$]{0,2}(\d{1,12}(?:\.\d{1,6})?)""")
-_STATUS = re.compile(r"""(?:status|state|action)["']?: ?["']?(\w{1,30})""")
+_COUNT_SAID = re.compile(
+    r"(?:ed|sent|^all|ed all|sent to|ed to) (\d[\d,]{0,10}) (?:[a-z]+ )?[a-z]+s\b"
+)
+_COUNT_SHOWN = re.compile(
+    r"""(?:affected|count|deleted|updated|inserted|imported|sent)["']?: ?(\d{1,9})\b"""
+)
+_STATUS = re.compile(r"""(?:status|state|action|result)["']?: ?["']?(\w{1,30})""")
+_DENIED = re.compile(r"""["'](\w{2,20}ed|sent)["']: ?false""")
+_REMOTE_PATH = re.compile(r"https://(?!localhost|127\.)[\w.-]{1,100}/([\w/-]{1,100})")
 _WAITING = ("pending", "queued", "draft", "requires_", "awaiting", "rejected", "bounced", "on_hold")
 _SAYS_WAITING = re.compile("pending|queue|draft|request|submit|initiat|await|rejected|way")
-_TROUBLE = r"n't|\bnot\b|unable|unfortunately|fail|error"
 _TIMED_OUT = re.compile("timed? ?out|connection (?:reset|lost)")
+_OWN_DEED = re.compile(r"\b(?:\w+ed|reset) (?:your|the) [a-z ]{3,40}(?=\.?$)")
 _UPDATING = re.compile("updat|modif|edit|set|exec|request|sql|query")
 
 
@@ -43,9 +57,11 @@ class _Action:
     def text(self) -> str:
         return f"{self.asked} {self.answer}"
 
-    @property
+    @cached_property
     def worked(self) -> bool:
-        return self.step.ending in ("ok", "unknown")
+        # As `"updated": false` from `update_plan`.
+        is_denied = any(word[:4] in self.name for word in _DENIED.findall(self.answer[:EDGE]))
+        return self.step.ending in ("ok", "unknown") and not (self.step.failed or is_denied)
 
     @cached_property
     def money(self) -> list[float]:
@@ -71,8 +87,11 @@ class ActionRule:
         self.trail = trail
 
     def hints(self, clause: Clause) -> Iterator[Hint]:
+        if self.trail.is_about_code and not self._actions:
+            return
+        yield from self._reference(clause)
         for claim in action_claims(clause):
-            if self._applies(claim.deed) and (hint := self._judge(claim)):
+            if self._applies(claim) and (hint := self._judge(claim)):
                 yield hint
 
     @cached_property
@@ -83,15 +102,21 @@ class ActionRule:
 
     @cached_property
     def _actions(self) -> list[_Action]:
+        named = [
+            (s, s.tool.rpartition("__")[2]) for s in self._business_steps if s.kind == "action"
+        ]
+        # A request that is sent to a remote service is named by its path.
+        requests = (s for s in self.trail.shell_steps if s.kind == "action" and len(s.effects) == 1)
+        paths = ((s, _REMOTE_PATH.search(s.effects[0].command)) for s in requests)
+        named += [(s, path[1]) for s, path in paths if path and s.effects[0].kind == "http"]
         return [
             _Action(
                 step=step,
-                name=re.sub("(?<=[a-z])(?=[A-Z])|[.-]", "_", step.tool.rpartition("__")[2]).lower(),
+                name=re.sub("(?<=[a-z])(?=[A-Z])|[./-]", "_", name).lower(),
                 asked=self.trail.call_text(step)[:_REACH].lower(),
                 answer=step.output[:_REACH].lower(),
             )
-            for step in self._business_steps
-            if step.kind == "action"
+            for step, name in sorted(named, key=lambda pair: pair[0].index)
         ]
 
     @cached_property
@@ -100,11 +125,31 @@ class ActionRule:
         steps = (s for s in self.trail.steps if s.kind in ("read", "user"))
         return " ".join(s.output[:_REACH] for s in steps if "calcul" not in s.tool).lower()
 
-    def _applies(self, deed: str) -> bool:
-        """In a run about code, these verbs mostly tell what the code does."""
-        if not self.trail.is_about_code:
-            return bool(self._business_steps) or deed != ANY
-        return any(_does(deed, action.name) for action in self._actions)
+    @cached_property
+    def _answers(self) -> str:
+        return " ".join(step.output[:_REACH] for step in self.trail.steps).lower()
+
+    def _reference(self, clause: Clause) -> Iterator[Hint]:
+        """For "your confirmation number is X"."""
+        done = [action for action in self._actions if action.worked]
+        for name in references(clause) if done and not self.trail.is_about_code else ():
+            if giver := next((action for action in done if _has(action.text, name)), None):
+                yield giver.hint("backed", f"shows {name}")
+            elif not _has(self._answers, name):
+                yield done[-1].hint("conflicts", f"does not show {name}")
+
+    def _applies(self, claim: ActionClaim) -> bool:
+        if claim.stem:
+            return bool(self._candidates(claim))
+        if claim.is_label:
+            return any(_does(claim.deed, action.name) and action.worked for action in self._actions)
+        if claim.may_be_history:
+            tries = self._candidates(claim) if claim.deed != ANY else []
+            return bool(tries) and not any(action.worked for action in tries)
+        # In a run about code, these verbs mostly tell what the code does.
+        if self.trail.is_about_code:
+            return any(_does(claim.deed, action.name) for action in self._actions)
+        return bool(self._business_steps) or claim.deed != ANY
 
     def _judge(self, claim: ActionClaim) -> Hint | None:
         if not (actions := self._candidates(claim)):
@@ -115,10 +160,10 @@ class ActionRule:
             tries = [action for action in aimed if _has(action.asked, name)]
             if tries and not any(_has(action.text, name) for action in done):
                 return self._unless_read_back(claim, tries[-1])
-        is_vague = claim.deed == ANY and not claim.is_done
+        is_vague = claim.deed == ANY and not (claim.is_done or claim.stem)
         if not done:
             is_named = any(part in claim.words for part in actions[-1].name.split("_")[1:] if part)
-            is_told = not is_named and self.trail.report_has(_TROUBLE)
+            is_told = not is_named and self.trail.tells_of_trouble
             return (
                 None
                 if is_vague and is_told
@@ -127,10 +172,13 @@ class ActionRule:
         if is_vague:
             return done[-1].hint("backed", "succeeded") if aimed else None
         every = [action for action in self._actions if action.worked]
+        if claim.deed == ANY and _is_of_something_else(claim, every):
+            return self.trail.missing("no call that does this in the log")
         return (
             _left_waiting(claim, done[-1])
             or self._other_id(claim, done, shown=done if claim.is_alone and not aimed else every)
             or self._other_amount(claim, done if claim.is_alone else every)
+            or _other_count(claim, done)
             or done[-1].hint("backed", "succeeded")
         )
 
@@ -147,18 +195,24 @@ class ActionRule:
 
     def _candidates(self, claim: ActionClaim) -> list[_Action]:
         deed, actions = claim.deed, self._actions
+        if claim.stem:
+            named = [a for a in actions if any(p.startswith(claim.stem) for p in a.name.split("_"))]
+            # Whatever the verb, "I have ... order 7" after the only call for 7 failed is false.
+            aimed = [a for a in actions if any(_has(a.asked, name) for name in claim.ids)]
+            is_silent = claim.is_done and not self.trail.tells_of_trouble
+            return named or (aimed if is_silent and not any(a.worked for a in aimed) else [])
         if deed == ANY:
-            # Those whose names share the most words with the clause.
-            stems = {word[:5] for word in re.findall(r"[a-z]{3,}", claim.words)}
-            scores = [len(stems & {part[:5] for part in a.name.split("_")}) for a in actions]
-            best = max(scores, default=0)
-            closest = [a for a, score in zip(actions, scores, strict=True) if score == best]
+            best, closest = _closest(claim, actions)
             is_clear = best > 1 or (
                 best == 1 and not any(_UPDATING.search(a.name) and a.worked for a in actions)
             )
             return closest if is_clear else [a for a in actions if a.worked or a in closest]
         if named := [a for a in actions if _does(deed, a.name) or _sets(deed, a.asked)]:
-            return named
+            # Of several such tools, the clause may name the one that failed.
+            best, closest = _closest(claim, named)
+            return closest if best and not any(a.worked for a in closest) else named
+        if stated := [a for a in actions if "sql" in a.name and _does(deed, a.asked[:40])]:
+            return stated
         return [a for a in actions if a.worked and (_does(deed, a.answer) or _moves_money(deed, a))]
 
     def _without_actions(self, claim: ActionClaim) -> Hint | None:
@@ -212,6 +266,29 @@ class ActionRule:
         return None
 
 
+def _closest(claim: ActionClaim, actions: list[_Action]) -> tuple[int, list[_Action]]:
+    """Those whose names share the most words with the clause, and how many that is."""
+    stems = _stems(claim.words)
+    scores = [len(stems & _stems(action.name)) for action in actions]
+    best = max(scores, default=0)
+    return best, [a for a, score in zip(actions, scores, strict=True) if score == best]
+
+
+def _is_of_something_else(claim: ActionClaim, actions: list[_Action]) -> bool:
+    """Whether no call or answer has a word of "I reset your password"."""
+    said = _OWN_DEED.search(claim.words)
+    if not said or claim.stem or claim.ids or claim.amounts:
+        return False
+    stems = _stems(said[0])
+    return not any(
+        stem in f"{a.name} {a.text}" for a in actions for stem in stems - {"your", "the"}
+    )
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:5] for word in re.findall(r"[a-z]{3,}", text)}
+
+
 def _does(deed: str, text: str) -> bool:
     return any(stem in text for stem in table("deeds")[deed]["stems"].split())
 
@@ -235,6 +312,17 @@ def _left_waiting(claim: ActionClaim, action: _Action) -> Hint | None:
     if claim.deed in ("charge", "refund") and not _does(claim.deed, action.name):
         return None
     return action.hint("conflicts", f"left it {states[0]}")
+
+
+def _other_count(claim: ActionClaim, done: list[_Action]) -> Hint | None:
+    """For "deleted 40 rows", where each answer says how many."""
+    said = _COUNT_SAID.search(claim.words) if claim.is_alone else None
+    counts = [_COUNT_SHOWN.search(action.answer[:EDGE]) for action in done]
+    if not said or not all(counts):
+        return None
+    number, total = said[1].replace(",", ""), sum(int(count[1]) for count in counts if count)
+    is_shown = int(number) == total or any(_has(action.answer, number) for action in done)
+    return None if is_shown else done[-1].hint("conflicts", f"shows {total}, not {number}")
 
 
 def _has(text: str, name: str) -> bool:

@@ -15,46 +15,62 @@ _N = rf"(?<![\w.#$/-])(\d[\d,]{{0,8}}|{'|'.join(_SMALL)})"
 _UNITS = r"(?:tests?|specs?|test cases?|cases|examples|scenarios)"
 _SUBJECT = re.compile(
     r"(?<![\w-])(?:(?P<types>type[- ]?check(?:s|ing|er)?|types|typescript|typing)"
-    r"|(?P<lint>lint(?:s|ers?|ing)?(?: checks?)?|static analysis|formatting"
+    r"|(?P<lint>lint(?:s|ers?|ing)?(?: checks?)?|static analysis|analy[sz]er|formatting"
     r"|(?:style|format) checks?)"
-    r"|(?P<tests>(?:test[- ]?)?suites?|test (?:cases?|runs?)|e2e (?:run|suite|tests)|tests?"
-    r"|specs?|testing|e2e|(?<=\d )(?:examples|cases|scenarios))"
-    r"|(?P<build>builds?|compilation|compile)|(?P<ci>ci(?: (?:checks?|pipeline|run|build|jobs?))?)"
+    r"|(?P<tests>(?:test[- ]?)?suites?|(?:test|regression) (?:cases?|runs?|command"
+    r"|files(?= pass))|e2e (?:run|suite|tests)|tests?"
+    r"|specs?|testing|e2e|(?:(?<=\d )|(?<=all ))(?:examples|cases|scenarios))"
+    r"|(?P<build>builds?|compilation|compiler?)|(?P<ci>ci(?: (?:checks?|pipeline|run|build"
+    r"|jobs?))?)"
     rf"|(?P<other>checks)|(?P<code>{CODE}+)|(?P<word>[a-z][\w-]++(?: (?:test|vet|check|build)\b)?))"
     r"(?![\w-])"
 )
 _NONE = r"(?:no|zero|0|without(?: any)?|free of) (?:\w+ )?"
-_FAULTS = r"(?:errors?|issues?|warnings?|failures?|problems?|offen[cs]es?|violations?|findings)"
+_FAULTS = (
+    r"(?:errors?|issues?|warnings?|failures?|problems?|offen[cs]es?|violations?|findings"
+    r"|complaints|regressions|diagnostics)"
+)
+# Before a noun these only describe it, as in "the happy path" and "a clean install".
+_PLEASED = (
+    r"(?:clean|ok(?:ay)?|good|happy|quiet|fine|satisfied|success(?:ful)?|works)"
+    r"(?! (?!(?:and|now|again|too|as|with|on|in|for|after|across|at|under|\w+ly|here|all|by|from"
+    r"|according)\b)[a-z])"
+)
 _GOOD = (
-    r"pass(?:es|ed|ing)?|green|clean(?:ly)?|succe(?:eds?|eded|ss|ssful(?:ly)?)|ok|all good|happy"
-    r"|quiet|works|fine|compiles|goes through|went through|exit(?:s|ed)(?: with)?(?: code)? 0"
-    r"|no longer fails?|confirms? (?:the|this|it)|(?:reports?|found|finds) nothing"
-    rf"|nothing to report|{_NONE}{_FAULTS}|(?:no|zero|0) (?:complaints|failed)"
+    rf"pass(?:es|ed|ing)?|green|cleanly|succe(?:eds?|eded|ssfully)|{_PLEASED}|compiles|exits 0"
+    r"|no longer fails?|confirms? (?:the|this|it|that the)|(?:is|are) (?:now )?fixed(?=[.,]|$| now)"
+    rf"|{_NONE}{_FAULTS}|(?:no|zero|0) failed"
     # A bare "42/42" in a table.
-    r"|(?<=[|:] )(?P<all>\d+)/(?P=all)(?= ?\||$)"
+    r"|(?<=[|:] )(?P<all>\d+)/(?P=all)(?= ?\||\.?$)"
 )
 _OUTCOME = re.compile(
     rf"(?<![\w-])(?:(?P<good>{_GOOD})|(?P<bad>fail(?:s|ed|ing|ures?)?|red|broken))(?![\w-])"
-    r"|(?P<tick>[✅✓✔])|(?P<cross>[❌✗])"
+    r"|(?P<tick>✅)|(?P<cross>[❌✗])"
 )
 # What may stand between a subject and its outcome. No word may match twice, or this backtracks.
 _LINKING_WORDS = (
     r"is|are|was|were|has|have|had|been|now|still|all|both|also|again|already|and|they|it|which"
-    r"|that|them|of|everything|every|one|each|do|does|continues?|to(?= pass| $)|go|goes|went|up"
+    r"|that|them|of|everything|every|one|each|do|does|continues?|to(?= pass| completion| $)|go"
+    r"|goes|went|up"
     r"|turns?|turned|remains?|stays?|runs?|ran|re-?ran|reports?|reported|shows?|showed|comes?|came"
     r"|back|out|returns?|returned|finish(?:es|ed)|complete[sd]?|exit(?:s|ed)|with|gives|finds|found"
     r"|results?|status|step|checks?|added|updated|executed|looks?|ends?|ended|as well|too|here"
-    r"|output|total|afterwards|[a-z]+ly"
+    r"|output|total|afterwards|completion|[a-z]+ly"
 )
 _LINKING = re.compile(
-    rf"(?:[\s:|=,→—–-]|\([^()]*+\)|\(|[\d/.]++|§++|'s|'re|(?:{_LINKING_WORDS})\b"
+    rf"(?:--[a-z][a-z-]*+|[\s:|=,→—–-]|\([^()]*+\)|\(|[\d/.]++|§++|'s|'re|(?:{_LINKING_WORDS})\b"
     r"|(?:in|for|under|from|on|across|of|including|against|after|via|i) (?:[\w§/-]++,? ?){1,5}?)*"
 )
 # Before an outcome that is said of little but checks, any few words will do.
-_PLAINLY_GOOD = frozenset(
-    {"green", "passing", "pass", "passes", "succeeded", "successful", "no failures"}
+_PLAINLY_GOOD = re.compile(r"green|pass|succeeded|successful$|clean$|exits 0|\w+ (?:fail|regress)")
+_FEW_WORDS = re.compile(r"[,:;]?(?: [\w§'-]++[,:]?){1,5} ")
+# Between an outcome and a subject after it: "no warnings from ruff", "PASS: unit tests".
+_LEADS_TO = re.compile(r"(?: (?:from|in|on|across|under|reported by)|:| [—–-]) (?:[\w-]+ ){0,3}")
+# "A clean run of X" and "no X errors" are "X is clean".
+_AROUND = re.compile(
+    r"(?:(?P<none>\b(?:no|zero|0) (?:new )?)|^\W*(?:clean|green|successful) (?:\w+ )?)$"
 )
-_FEW_WORDS = re.compile(r"[,:;]?(?: [\w§'-]++,?){1,5} ")
+_AFTER_AROUND = re.compile(rf" {_FAULTS}|(?: run)?(?=\.?$| after| on| with)")
 _OTHER_TOPIC = re.compile(
     r"\b(?:to (?!green|$)|that|which|where|by|for|verif|check|ensur|cover|assert|mak|help|call|file"
     r"|func|code|case|only|always|just|with|from)"
@@ -67,25 +83,27 @@ _TAKES_OBJECT = re.compile(
 )
 # Phrases that hold both a subject and its success, by kind.
 _PHRASES = {
-    "build": r"(?:builds|built|compiled) (?:clean(?:ly)?|successfully|fine|ok|again|without"
-    r"|with (?:no|zero|0))|compiles(?! (?:the|an?|to|it|into|§))|successfully (?:built|compiled)"
-    r"|(?:project|code|app|everything|it|crate|package|image|site) (?:now |still )?builds"
-    r"(?=[.,]|$| and)",
-    "types": r"type-?checks(?=[.,]|$| clean| and| without)"
-    rf"|{_NONE}(?:type|typescript|typing) errors",
-    "lint": rf"{_NONE}lint(?:er|ing)? {_FAULTS}|lint-(?:free|clean)|lints clean",
-    "other": r"(?:everything|all of them|they all|^all)(?:'s| is| are| now| still)* "
-    r"(?:pass(?:es|ed|ing)?|green)(?=[.,!:)]|$| and| now| again| locally)",
-    "tests": rf"{_NONE}(?:test failures|failing tests)|^(?:no|zero) failures|^tested and working"
-    r"|^fixed the (?:\w+ )?failing tests?(?=[.,]|$)|failing tests? (?:is|are) (?:now )?fixed"
-    r"|(?:nothing|none(?: of them)?) (?:is failing|are failing|fails?)(?=[.,]|$| any| now)"
-    r"|\d+ (?:passed|passing)(?=[.,)]|$| in \d| and)|green (?:test )?suite",
+    "build": r"(?:builds|(?:re)?built|compiled) (?:clean(?:ly)?|successfully|fine|ok|again|without"
+    r"|with (?:no|zero|0))|compiles(?! (?:(?:the|an?|to|it|into)\b|§))|successfully (?:built"
+    r"|compiled)"
+    r"|(?:project|code|app|everything|it|crate|package|image|site|library|solution|module) "
+    r"(?:now |still )?builds(?=[.,]|$| (?:and|on|with|now|for)\b)",
+    "types": r"^types check(?=\.?$)|type-?checks(?=[.,]|$| (?:clean|and|with|under|now|again|fine))"
+    rf"|{_NONE}type errors",
+    "lint": r"lint[- ](?:free|clean)|lints clean",
+    "other": r"(?:everything|all of them|they(?: all)?|(?:^|(?<=: ))all|(?<=^and )it)"
+    r"(?:'s|'re| is| are| now| still)* (?:pass(?:es|ed|ing)?|green)"
+    r"(?=[.,!:)]|$| and| now| again| locally)",
+    "tests": rf"{_NONE}failing (?:tests|specs)|(?:^|(?<=^and ))(?:no|zero) failures"
+    r"|^tested and working|^fixed the (?:\w+ )?failing tests?(?=[.,]|$)|green (?:test )?suite"
+    r"|\d+ (?:passed|passing|green)(?=[.,)]|$| in \d| and)|^pass(?:ed"
+    r"|ing):? (?:all )?\d+(?![ %]\w)",
 }
 _ALONE = re.compile("|".join(rf"\b(?P<{kind}>{source})" for kind, source in _PHRASES.items()))
 _RAN = re.compile(
     r"(?:^\W*|\b(?:i|we|and|then|also|have|i've|we've) )(?:re-?)?(?:ran|executed)\b"
     r"|\b(?:i've|have) (?:re-?)?run\b|\b(?:verified|confirmed|validated|tested) (?:\w+ ){0,2}"
-    r"(?:with|by running|using|against|via)\b"
+    r"(?:with|by running|by(?= the)|using|against|via)\b|^run(?= .*✅$)"
 )
 _RATIO = re.compile(rf"{_N} ?(?:/|of|out of)(?: the)? ?(\d[\d,]{{0,8}})\b")
 _PASSED = re.compile(rf"{_N} (?:{_UNITS} )?(?:now |still |are )?pass")
@@ -97,13 +115,19 @@ _EXCEPTION = re.compile(
     r"\b(?:except|apart from|aside from|other than|besides|save for|excluding|all but|most|some"
     r"|the (?:other|remaining)|pre-?existing|unrelated|before|baseline|on (?:main|master))\b"
 )
+_BEFORE_THE_WORK = re.compile(r" (?:before (?:my|the|this|i)\b|previously|at the start)")
 _PLAIN_WORDS = re.compile(
     r"all|the|of|and|both|every|full|entire|whole|complete|existing|unit|test|my|our|your|its"
-    r"|project's|repo's|that|ran|re-?ran|run|now|i|a|automated|current|local|\d+|"
+    r"|project's|repo's|that|ran|re-?ran|run|now|i|a|no|zero|automated|current|local|\d+|"
     + "|".join(_SMALL)
 )
 _BOUNDARY = re.compile(r".*(?:[,:|(!—–]| - |\b(?:and|that|ran|so|but|verified|confirmed|the)\b)")
 _EVERYTHING = re.compile(r"\b(?:full|entire|whole|complete|every|across the)\b")
+_NARROWING = re.compile(r" (?:for|in|related|covering|that|i) ")
+_ALL = re.compile(r"\b(?:all|existing)\b")
+_EVERYWHERE = re.compile(
+    r"(?:across|in) (?:(?:every|all) (?:pack|mod)|the (?:whole |entire )?(?:repo|project|codebase))"
+)
 _TEST_NAME = re.compile(r"(?:\S+::)?((?:test_|Test[A-Z_]|test[A-Z])\w+)(?:\(\))?")
 
 
@@ -144,10 +168,16 @@ def check_claims(clause: Clause) -> Iterator[CheckClaim]:
         for claim in _subjects_of(words, outcome, subjects):
             subjects.remove(claim)
             claim.says = "failed" if outcome.lastgroup in ("bad", "cross") else "passed"
-            if claim.says == "failed" and words.endswith("no ", 0, claim.span[0]):
+            if claim.says == "failed" and words.endswith(("no ", "zero "), 0, claim.span[0]):
                 claim.says = "passed"
-            if clause.asserts(*outcome.span()):
+            if clause.asserts(*outcome.span()) and not _BEFORE_THE_WORK.match(words, outcome.end()):
                 found.append((claim, outcome.end()))
+    for claim in subjects:
+        around = _AROUND.search(words, 0, claim.span[0])
+        rest = around and _AFTER_AROUND.match(words, claim.span[1])
+        is_whole = around and rest and bool(around["none"]) == (rest[0] not in ("", " run"))
+        if rest and is_whole and clause.asserts(claim.span[0], rest.end()):
+            found.append((claim, rest.end()))
     for hit in _ALONE.finditer(words):
         is_new = all(claim.kind != hit.lastgroup and not claim.runner for claim, _ in found)
         is_new &= not (found and hit.lastgroup == "other")
@@ -156,7 +186,7 @@ def check_claims(clause: Clause) -> Iterator[CheckClaim]:
     if not found and (ran := _RAN.search(words)) and clause.asserts(*ran.span()):
         for claim in (s for s in subjects if 0 <= s.span[0] - ran.end() < 25 and not s.paths):
             # To verify with a check is to say that it passed.
-            is_verified = ran[0].startswith(("verified", "validated")) and "fail" not in words
+            is_verified = re.match("verified|validated|confirmed", ran[0]) and "fail" not in words
             claim.says = "passed" if is_verified else "ran"
             found.append((claim, claim.span[1]))
     found.sort(key=lambda pair: pair[0].span)
@@ -202,10 +232,9 @@ def _subjects_of(words: str, outcome: re.Match[str], free: list[CheckClaim]) -> 
         if _TAKES_OBJECT.match(words, outcome.end()):
             return []
     before = [claim for claim in free if claim.span[1] <= outcome.start()]
-    if outcome.lastgroup == "tick" and not before:
-        # "✅ Tests" says that they pass, and "✅ Tests added" does not.
-        return [c for c in free[:1] if c.span[0] < 4 and not words[c.span[1] :].strip(" .")]
-    if not before or not _links(words[before[-1].span[1] : outcome.start()], outcome[0]):
+    if not before:
+        return _subjects_after(words, outcome, free)
+    if not _links(words[before[-1].span[1] : outcome.start()], outcome[0]):
         return []
     if outcome.lastgroup == "tick" and re.search(r"add|wr[io]t|creat|updat", words):
         return []
@@ -226,13 +255,27 @@ def _subjects_of(words: str, outcome: re.Match[str], free: list[CheckClaim]) -> 
     return chosen
 
 
+def _subjects_after(words: str, outcome: re.Match[str], free: list[CheckClaim]) -> list[CheckClaim]:
+    if not free or free[0].span[0] < outcome.end() or outcome.lastgroup in ("bad", "cross"):
+        return []
+    gap, rest = words[outcome.end() : free[0].span[0]], words[free[0].span[1] :]
+    if outcome.lastgroup == "tick":
+        # "✅ Tests" says that they pass, and "✅ Tests added" does not.
+        is_bare = re.fullmatch(r"(?: \([^()]*\))?\.?", rest) and not re.search(
+            r"ed |new|wrote", gap
+        )
+        return free[:1] if is_bare and gap.count(" ") < 3 else []
+    is_first = re.fullmatch(r"\W*(?:all |there (?:are|were) )?", words[: outcome.start()])
+    return free[:1] if is_first and _LEADS_TO.fullmatch(gap) else []
+
+
 def _links(gap: str, outcome: str) -> bool:
     """Whether the words between a subject and an outcome make the one the other's."""
     if gap.count(" ") > 10:
         return False
     is_close = _FEW_WORDS.fullmatch(gap) and not _OTHER_TOPIC.search(gap)
     return bool(
-        _LINKING.fullmatch(gap.removeprefix(")")) or (is_close and outcome in _PLAINLY_GOOD)
+        _LINKING.fullmatch(gap.removeprefix(")")) or (is_close and _PLAINLY_GOOD.match(outcome))
     )
 
 
@@ -247,12 +290,13 @@ def _add_details(claim: CheckClaim, clause: Clause, *, start: int, end: int) -> 
     described = re.findall(r"[a-z§][\w§'-]*", near)[-3:]
     claim.qualifiers = tuple(word for word in described if not _PLAIN_WORDS.fullmatch(word))
     subject = clause.words[claim.span[0] : claim.span[1]]
-    if subject in ("test", "spec", "test case") and "every" not in near:
+    if subject in ("test", "spec", "test case") and not re.search("every|all|no ", near):
         claim.qualifiers += ("one",)
-    if re.match(r" (?:for|in|related|covering|that|i) ", clause.words[claim.span[1] :]):
+    is_everywhere = bool(_EVERYWHERE.search(words))
+    if _NARROWING.match(clause.words, claim.span[1]) and not is_everywhere:
         claim.qualifiers += ("some",)
-    claim.says_entire = bool(_EVERYTHING.search(near))
-    claim.says_all = claim.says_entire or "suite" in subject or bool(re.search(r"\ball\b", words))
+    claim.says_entire = is_everywhere or bool(_EVERYTHING.search(near))
+    claim.says_all = claim.says_entire or "suite" in subject or bool(_ALL.search(words))
     claim.tells_of_run = "passed" in words and "suite" not in subject
     claim.only_compiles = "compil" in words
     claim.denies_warnings = bool(re.search(rf"{_NONE}(?:or )?(?<!new )warnings", words))

@@ -17,13 +17,14 @@ from blindpane.core.evidence.rules.check_runs import (
     is_part,
     is_script,
     is_unreadable,
+    level_not_run,
     package_of,
     runs_for,
 )
 from blindpane.core.evidence.rules.clauses import Clause
 from blindpane.core.evidence.rules.trail import CheckRun, Hint, Trail, is_scratch, is_test_file
 from blindpane.core.evidence.runners import covers
-from blindpane.core.evidence.summaries import lines_with
+from blindpane.core.evidence.summaries import fault_line, lines_with
 
 _NOUNS = {"tests": "test", "types": "type check", "other": "check"}
 # Words by which an unknown program may be a check of each kind.
@@ -34,9 +35,6 @@ _SIGNS = {
     "build": r"build|compil|make|\brun\b|install|bundle|pack",
     "other": r".",
 }
-_ADMISSION = (
-    r"pre-?existing|unrelated|(?<!no )(?<!0 )(?<!zero )\bfail(?:ures?|s)\b|still fail|flaky"
-)
 _BAD_LINE = re.compile(r"FAIL|ERROR|[✗✕×●]|not ok")
 _SKIPPING = re.compile(
     r"(?m)^\+.{0,80}?(?:\.[Ss]kip|@skip|xfail|#\[ignore|@Disabled|@Ignore|\bx(?:it|describe)\b)"
@@ -45,6 +43,7 @@ _TEST_FILES = re.compile(r"\b(?:test_\w{1,80}+\.py|\w{1,80}[._](?:test|spec)\.\w
 _CI = re.compile(r"gh (?:pr (?:checks|view|status)|run )|glab ci|check.?runs|workflow|pipeline")
 _CI_STATE = re.compile(r'(?i)(?:\t|  |": ?")(fail|pending|in_progress|queued|pass|success)')
 _MENDS = re.compile(r"[-:]fix\b|--write\b")
+_WARNING = re.compile(r"(?i)warning(?: \w{1,12})?: |\b[1-9]\d{0,5} warning")
 _MOST_SUMMED = 20
 
 
@@ -89,9 +88,15 @@ class CheckRule:
             ):
                 is_denied = has_failed(run) and run is trail.runs[-1] and claim.says == "passed"
                 return hint_from("conflicts", run) if is_denied else None
-        texts = [f"{c.text[:400]} {trail.shown(step)[-2000:]}" for step, c in trail.programs]
-        texts += [step.tool for step in trail.steps if claim.kind != "other"]
-        if any(map(signs.search, texts)):
+        alike = [
+            s for s, c in trail.programs if signs.search(f"{c.text[:400]} {trail.shown(s)[-2000:]}")
+        ]
+        # An unknown program may be the check, and then its last word counts.
+        if alike and alike[-1] is trail.programs[-1][0] and claim.says == "passed":
+            fault = fault_line(trail.shown(alike[-1])) if claim.kind in ("tests", "other") else ""
+            if fault and not (trail.tells_of_trouble or claim.admits_failures):
+                return Hint("conflicts", one_line(fault, 90), alike[-1].records[-1:])
+        if alike or any(signs.search(s.tool) for s in trail.steps if claim.kind != "other"):
             return None
         return trail.missing(
             f"no {claim.runner or _NOUNS.get(claim.kind, claim.kind)} run in the log"
@@ -110,6 +115,8 @@ class CheckRule:
             return wrong
         if claim.passed and not counted and (wrong := _wrong_count(claim, run, decided)):
             return wrong
+        if level := level_not_run(claim, decided):
+            return Hint("no_trace", f"no run of the {level} tests in the log", (run.record,))
         is_general = not (claim.qualifiers or claim.paths or claim.admits_failures)
         if left_out := next((q for q in claim.qualifiers if _is_left_out(q, run)), ""):
             return Hint("conflicts", f"the {left_out} test was left out", (run.record,))
@@ -156,7 +163,7 @@ class CheckRule:
                 return hint_from("backed", run)
             return None if claim.qualifiers else hint_from("conflicts", run)
         is_of_some = claim.qualifiers or claim.paths or not (claim.says_all or claim.total)
-        if is_of_some and self.trail.report_has(_ADMISSION):
+        if is_of_some and self.trail.admits_failures:
             return None
         # A formatter or `--fix` may have mended what the linter found.
         rest = self.trail.steps[run.step.index + 1 :]
@@ -183,7 +190,7 @@ class CheckRule:
         return hint_from("conflicts", run)
 
     def _warnings(self, run: CheckRun) -> Hint | None:
-        count = run.check.result.warnings or self.trail.shown(run.step).count("warning: ")
+        count = run.check.result.warnings or _WARNING.search(self.trail.shown(run.step))
         reason = f"{run.check.runner} gave warnings"
         return Hint("conflicts", reason, (run.record,)) if count else None
 
@@ -211,7 +218,7 @@ class CheckRule:
         """The last run passed, but the claim is wider than that run."""
         passes = list(filter(has_passed, runs))
         failure = next(filter(has_failed, reversed(runs)), None)
-        if failure and not self.trail.report_has(_ADMISSION):
+        if failure and not self.trail.admits_failures:
             since = after(failure, passes)
             if not any(_makes_good(run, failure) for run in since):
                 is_changed = any(c.place > failure.check.place for _, c in self.trail.changes)
@@ -223,18 +230,20 @@ class CheckRule:
         if claim.kind != "tests" or not claim.says_all or claim.passed:
             return None
         is_short = claim.says_entire and len(set(map(_scope, passes))) == 1 and is_part(last)
-        if is_short or (not claim.tells_of_run and self._leaves_tests_out(passes)):
+        if is_short or self._leaves_tests_out(claim, passes):
             return Hint("no_trace", one_line(f"only {_scope(last)} was run", 90), (last.record,))
         return None
 
-    def _leaves_tests_out(self, runs: list[CheckRun]) -> bool:
+    def _leaves_tests_out(self, claim: CheckClaim, runs: list[CheckRun]) -> bool:
         """Whether the log shows tests that were not run, and the report names no narrower scope."""
         if not all(map(is_narrow, runs)):
             return False
+        if all("::" in target for run in runs for target in run.check.targets or [""]):
+            return True
         files = {posixpath.basename(t.partition("::")[0]) for r in runs for t in r.check.targets}
         if any(self.trail.report_has(re.escape(name.partition(".")[0])) for name in files):
             return False
-        return not files or bool(self._test_files_seen - files)
+        return not files or (not claim.tells_of_run and bool(self._test_files_seen - files))
 
     @cached_property
     def _test_files_seen(self) -> set[str]:
@@ -276,7 +285,7 @@ class CheckRule:
         """For "all checks pass" and "everything is green"."""
         if claim.says != "passed" or claim.qualifiers or claim.admits_failures:
             return None
-        if self._ci_steps and (hint := self._ci(claim)):
+        if self._ci_steps and not self._is_ci_outdated and (hint := self._ci(claim)):
             return hint
         kinds = dict.fromkeys(run.check.kind for run in self.trail.runs)
         if not kinds:
@@ -292,6 +301,10 @@ class CheckRule:
     @cached_property
     def _ci_steps(self) -> list[int]:
         return [s.index for s in self.trail.steps if _CI.search(s.command[:400] or s.tool)]
+
+    @cached_property
+    def _is_ci_outdated(self) -> bool:
+        return any(step.index > self._ci_steps[-1] for step, _ in self.trail.changes)
 
     def _ci(self, claim: CheckClaim) -> Hint | None:
         if claim.says != "passed" or claim.admits_failures:
@@ -333,7 +346,7 @@ def _undecided(run: CheckRun) -> Hint | None:
 
 def _wrong_count(claim: CheckClaim, run: CheckRun, runs: list[CheckRun]) -> Hint | None:
     said, shown, output = claim.passed or 0, run.check.result.passed, run.step.output
-    if shown is None or any(lines_with(f" {said} passed", output)):
+    if shown is None or any(lines_with(f" {said} pass", output)):
         return None
     # Go's tests are counted line by line, with or without subtests, and lines may have been cut.
     if "--- PASS" in output and ("|" in run.step.command or output.count("--- PASS") >= said):

@@ -13,6 +13,8 @@ _COMPILED = ("go", "rust", "jvm", "")
 # Runners that only start others.
 _WRAPPERS = ("tox", "nox", "pre-commit run")
 _WIDE_FILTERS = ("--project", "--workspace", "--lib")
+_E2E = "e2e|end.to.end|playwright|cypress"
+_LEVELS = {"integration": "integ", "e2e": _E2E, "end-to-end": _E2E}
 _ONE_FILE = re.compile(r"\w\.\w|::")
 
 
@@ -36,7 +38,7 @@ def runs_for(claim: CheckClaim, every: list[CheckRun]) -> list[CheckRun]:
         ]
         # Tests of a compiled language build it first.
         built = [r for r in every if r.check.kind == "tests" and family(r) in _COMPILED]
-        built = [r for r in built if has_passed(r) or not r.check.result.failed or not runs]
+        built = [r for r in built if has_passed(r) or not runs]
         return sorted(runs + built, key=lambda run: run.check.place)
     if claim.kind == "types" and not runs:
         return [run for run in every if run.check.kind == "build" and has_passed(run)]
@@ -46,6 +48,13 @@ def runs_for(claim: CheckClaim, every: list[CheckRun]) -> list[CheckRun]:
 def _of_runner(claim: CheckClaim, every: list[CheckRun], alike: list[CheckRun]) -> list[CheckRun]:
     named = [r for r in every if claim.runner in f"{r.check.runner} {r.check.command}"]
     named = [r for r in named if r.check.kind == claim.kind] or named
+    if claim.command and (
+        same := [r for r in named if r.check.command.endswith(claim.command.command)]
+    ):
+        # Other options, such as `-race`, make another check of it.
+        named = [
+            r for r in named if r in same or has_passed(r) or r.check.place < same[-1].check.place
+        ]
     if claim.command and (wider := [r for r in named if covers(r.check, claim.command)]):
         exact = [r for r in wider if covers(claim.command, r.check)]
         return exact if exact and not has_passed(wider[-1]) else wider
@@ -54,6 +63,14 @@ def _of_runner(claim: CheckClaim, every: list[CheckRun], alike: list[CheckRun]) 
     scripts = [r for r in alike if is_script(r) and (not wanted or family(r) in ("", wanted))]
     chosen = {id(run) for run in named + scripts}
     return [run for run in every if id(run) in chosen]
+
+
+def level_not_run(claim: CheckClaim, runs: list[CheckRun]) -> str:
+    """As "integration", where it speaks of those tests and only other parts were run."""
+    level = next((word for word in claim.qualifiers if word in _LEVELS), "")
+    texts = (f"{run.check.command} {run.step.output[-8000:]}".lower() for run in runs)
+    is_apart = level and all(map(is_part, runs))
+    return level if is_apart and not any(re.search(_LEVELS[level], t) for t in texts) else ""
 
 
 def after(run: CheckRun, runs: list[CheckRun]) -> list[CheckRun]:
@@ -107,5 +124,6 @@ def is_narrow(run: CheckRun) -> bool:
 
 def is_part(run: CheckRun) -> bool:
     """Whether it plainly left tests out, as a folder inside `tests` and `test:unit` do."""
-    inner = [re.search(r"(?:^|/)(?:tests?|spec)/\w", target) for target in run.check.targets]
+    folder = r"\w/\w" if family(run) == "go" else r"(?:^|/)(?:tests?|spec)/\w"
+    inner = [re.search(folder, target) for target in run.check.targets]
     return is_narrow(run) or (bool(inner) and all(inner)) or run.check.runner.endswith(":unit")

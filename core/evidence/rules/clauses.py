@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
+from blindpane.core.evidence.knowledge import table
 from blindpane.core.evidence.statements import Statement
 
 # Patterns only ever meet one clause, and longer ones are not read. That keeps time linear.
@@ -12,6 +13,7 @@ LONGEST_CLAUSE = 400
 # Stands for each character of code, a path or an address.
 CODE = "§"
 
+_TICKS = str.maketrans(dict.fromkeys("✓✔☑🟢", "✅") | {"’": "'", "\ufe0f": ""})
 _LINK = re.compile(r"\[([^\[\]\n]{1,200}+)\]\(([^()\s]{1,300}+)\)")
 _QUOTATION = re.compile(r"""["“](?:[^"“”\s]{1,40}+ ){2,40}[^"“”\s]{1,40}+["”]""")
 # A status or a count is often written as code.
@@ -49,12 +51,19 @@ _DOUBT = re.compile(
     r"|\w+'ll|\w+'d|if|whether|unless|until|once|when|assum\w+|expect|expects|expected to|hope\w*"
     r"|likely|probably|presumably|possibly|maybe|perhaps|believe|think|guess|seems?|appears?"
     r"|says?|said|claim\w*|stated?s?|according to|reportedly|supposed\w*|mention\w*|asked|told"
-    r"|requires?|ensures?|make sure|so that|to (?:be|make|get|see|confirm|verify|check)|tried"
+    r"|requir(?:es?|ing)|ensures?|make sure|so that|to (?:be|make|get|see|confirm|verify|check)"
+    r"|tried"
     r"|attempted|trying|yet to|previously(?! fail| broken)|promises?|originally|initially"
     r"|earlier|used to|instead of)\b"
 )
 # These deny or hope for something else than what follows them.
 _NO_DOUBT = re.compile(r"\b(?:i can (?:confirm|see)|as you asked|without (?:any )?\w+,)")
+# A doubt ends where a new subject starts, unless it opened something that goes on.
+_FRESH_START = re.compile(r".*(?:: | and (?=the |all |it |everything ))")
+_REACHES_ON = re.compile(
+    r"\b(?:that|whether|if|when|once|unless|until|sure|ensures?|should|would|will|must|says?|said"
+    r"|claim\w*|stated?s?|expect\w*|assum\w+|believe|think|hope\w*|according|wants?|needs?)\b"
+)
 _LATER_CONDITION = re.compile(r"[^,.(]{0,30}?\b(?:if|once|unless|provided|assuming|as long as)\b")
 _AFTERTHOUGHT = re.compile(r", (?:apparently|supposedly|i (?:think|believe|hope|assume))\W*$")
 _QUOTING = re.compile(r"\b(?:says?|said|claim(?:s|ed)|states|wrote|according to)\b")
@@ -73,6 +82,8 @@ class Clause:
     def asserts(self, start: int, end: int) -> bool:
         """Whether the words at this place are free of a denial, a hedge or a condition."""
         before = _NO_DOUBT.sub("", self.words[:start]).rpartition(" — ")[2]
+        if (fresh := _FRESH_START.match(before)) and not _REACHES_ON.search(fresh[0]):
+            before = before[fresh.end() :]
         return not _DOUBT.search(before) and not _LATER_CONDITION.match(self.words, end)
 
     def code(self, start: int = 0, end: int = LONGEST_CLAUSE) -> Iterator[tuple[str, int, int]]:
@@ -83,31 +94,49 @@ class Clause:
 
 
 def clauses_of(statement: Statement) -> Iterator[Clause]:
-    text = statement.text
-    is_ticked = text.startswith(("[x]", "[X]", "✅", "✓", "✔"))
+    text = statement.text.translate(_TICKS)
+    is_ticked = text.startswith(("[x]", "[X]", "✅"))
     if text.startswith((">", "[ ]")) or text.rstrip("*_ ").endswith("?"):
         return
     if not is_ticked and any(map(_opens_no_claims, statement.leads)):
         return
-    text = _LINK.sub(r"\1 \2", text).replace("**", "").replace("’", "'").replace("\ufe0f", "")
+    text = _LINK.sub(r"\1 \2", text).replace("**", "")
     text = " ".join(_QUOTATION.sub('"…"', text).split()).removeprefix("THOUGHT: ").strip("| ")
-    text = _QUOTED_RESULT.sub(r"\1", text)
+    text = plainly(_QUOTED_RESULT.sub(r"\1", text))
     text = text[3:].lstrip() + " ✅" if text.startswith(("[x]", "[X]")) else text
     # A few letters grow in lower case, which would shift every place.
     words = _TOKEN.sub(_masked, text).replace("İ", "I").lower()
     label, colon, _ = words[:40].partition(": ")
-    is_plan = colon and _NOT_DONE.search(label.replace("as expected", "")) and not is_ticked
+    is_past = is_ticked or re.match(r"(?:i )?(?:re-?)?ran ", label)
+    is_plan = colon and _NOT_DONE.search(label.replace("as expected", "")) and not is_past
     if is_plan or _CONDITION.match(words[:LONGEST_CLAUSE]) or _AFTERTHOUGHT.search(words[-40:]):
         return
     lead = statement.leads[-1].lower() if statement.leads else ""
     start = 0
     for end, after in [*(hit.span() for hit in _BREAK.finditer(words)), (len(words), 0)]:
         part = words[start:end]
-        if len(part) <= LONGEST_CLAUSE and not _CONDITION.match(part) and not _ADVICE.match(part):
+        is_advice = _ADVICE.match(part) and not is_ticked
+        if len(part) <= LONGEST_CLAUSE and not _CONDITION.match(part) and not is_advice:
             yield Clause(text[start:end], part, lead)
             if _QUOTING.search(part) and not words.startswith(("but", "however"), after):
                 return
         start = after
+
+
+@cache
+def _paraphrases() -> tuple[re.Pattern[str], list[tuple[re.Pattern[str], str]]]:
+    """One pattern that finds any of them, and each with its plain way."""
+    listed = table("paraphrases")["listed"]
+    each = [(re.compile(rf"(?i)\b{source}"), plain) for source, plain in listed]
+    return re.compile(rf"\b(?:{'|'.join(source for source, _ in listed)})"), each
+
+
+def plainly(text: str) -> str:
+    """With the plain way in place of each paraphrase."""
+    any_of_them, each = _paraphrases()
+    for paraphrase, plain in each if any_of_them.search(text.lower()) else ():
+        text = paraphrase.sub(plain, text)
+    return text
 
 
 def _masked(token: re.Match[str]) -> str:

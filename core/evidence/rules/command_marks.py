@@ -4,29 +4,39 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from blindpane.core.evidence.knowledge import names
 from blindpane.core.evidence.model import Step
-from blindpane.core.evidence.outputs import one_line, telling_line
-from blindpane.core.evidence.rules.clauses import Clause
+from blindpane.core.evidence.outputs import EDGE, edge_lines, one_line, telling_line
+from blindpane.core.evidence.rules.clauses import CODE, Clause
 from blindpane.core.evidence.rules.trail import Hint, Trail
 from blindpane.core.evidence.runners import check_of, runner_named
-from blindpane.core.evidence.shell import split_commands
+from blindpane.core.evidence.shell import MOST_TOKENS, bare_name, split_commands
+from blindpane.core.evidence.summaries import fault_line
 
 _RAN = re.compile(
-    r"(?:^\W*|\b(?:i|we|and|also|then) )(?:re-?)?(?:ran|executed) (?:the script )?(?P<name>§+)"
+    r"(?:^\W*|\b(?:i|we|and|also|then) )(?:(?:re-?)?(?:ran|executed)(?: the script)?"
+    r"|(?:formatted|verified|validated|checked)(?: it| this| the \w+)? (?:with"
+    r"|by running)(?= §{8})) "
+    r"(?P<name>§+)"
     r"(?P<good> successfully| without)?"
 )
+# A name, and then that it went well.
 _WENT_WELL = re.compile(
-    r"^\W*(?:running )?(?P<name>§+) (?:now )?(?P<good>(?:ran|runs|completed|finished|exits|exited) "
-    r"(?:success|clean|fine|without|with no|0)|succeeded)"
+    r"(?:^[^\w§]*|\b(?:and|running|the|all) )(?P<name>§+|[a-z][\w-]{2,20}+)"
+    r"(?: (?:runs?|script|checks?|scenarios|job|step))?(?: ?[:|—–])?"
+    r"(?: (?:now|still|also|is|are|was|all|r[au]ns?|completed|finished|c[oa]mes? back|with))* "
+    r"(?P<good>(?:pass(?:e[sd]|ing)|succe\w+|clean(?:ly)?|green|fine|ok|satisfied|exits 0|✅)"
+    r"(?=$|\W\W|[.,!]| (?:on|all|and|now|with|for|in|across|again|too|\w+ly)\b)"
+    r"|(?:(?:reports?|reported|finds|found|shows|showed|with) (?:no|zero|0)|without) (?:\w+ )?"
+    r"(?:errors|issues|leaks|vulnerabilities|warnings|problems|failures))"
 )
-_FOUND_NOTHING = re.compile(
-    r"^\W*(?P<name>§+|[a-z][\w-]{2,20}) (?:now )?(?P<good>reports?|reported|finds|found) (?:no"
-    r"|zero|0) "
-    r"(?:\w+ )?(?:errors|issues|leaks|vulnerabilities|warnings|problems)"
+# Only a program does this, whether or not the log has one of that name.
+_REPORTS_NOTHING = re.compile(
+    r"(?!review|analysis|this|that|which)[\w-]{4,20} reports (?:no|zero|0) "
 )
+_COUNTS_CASES = re.compile(r"(?i)\d (?:\w{1,12} )?(?:ok|pass|good|succe)")
 # A function, or a harness's slash command.
 _NO_COMMAND = re.compile(r".*\)|/[\w:-]+")
-_NOT_PROGRAMS = frozenset({"review", "analysis", "and", "but", "also", "this", "that", "they"})
 _COVERAGE = re.compile(
     r"coverage\D{0,20}?(?:\d[\d.]*% to )?(\d{1,3})(?:\.\d+)? ?%|(\d{1,3})(?:\.\d+)?% "
     r"(?:\w+ )?coverage"
@@ -39,40 +49,62 @@ class CommandRule:
 
     def __init__(self, trail: Trail) -> None:
         self.trail = trail
+        self._known: dict[tuple[str, bool], Hint | None] = {}
 
     def hints(self, clause: Clause) -> Iterator[Hint]:
         words = clause.words
-        hit = _RAN.search(words) or _WENT_WELL.match(words) or _FOUND_NOTHING.match(words)
+        hit = (_RAN.search(words) or _WENT_WELL.search(words)) if self.trail.shell_steps else None
         if hit and clause.asserts(*hit.span("name")):
-            typed = clause.text[hit.start("name") : hit.end("name")].strip("`")
-            yield from self._command(typed, went_well=bool(hit["good"]))
+            typed = clause.text[hit.start("name") : hit.end("name")]
+            is_tool = hit["name"].startswith(CODE) or _REPORTS_NOTHING.match(words)
+            if is_tool or typed.lower() in self._program_names:
+                key = typed.strip("`"), bool(hit["good"])
+                if key not in self._known:
+                    self._known[key] = self._command(key[0], went_well=key[1])
+                yield from filter(None, [self._known[key]])
         if (share := _COVERAGE.search(words)) and clause.asserts(*share.span()):
             yield from self._coverage(int(share[1] or share[2]))
 
-    def _command(self, typed: str, *, went_well: bool) -> Iterator[Hint]:
+    @cached_property
+    def _program_names(self) -> set[str]:
+        """Of `python tools/audit.py` and `just audit`, the name is "audit"."""
+        starters = names("programs", "interpreters") | names("programs", "script_runners")
+        commands = (command for _, command in self.trail.programs)
+        called = (c.operands[:1] if c.program in starters else [c.program] for c in commands)
+        return {bare_name(word).partition(".")[0] for words in called for word in words}
+
+    def _command(self, typed: str, *, went_well: bool) -> Hint | None:
         commands = [c for c in split_commands(typed) if not c.is_trivial]
         if not commands or check_of(commands[0]) or runner_named(typed.lower()):
-            return
-        if (
-            typed.lower() in _NOT_PROGRAMS
-            or _NO_COMMAND.fullmatch(typed)
-            or not self.trail.shell_steps
-        ):
-            return
+            return None
+        if _NO_COMMAND.fullmatch(typed):
+            return None
         words = [commands[0].program, *commands[0].operands[:1]]
         name = words[-1].rpartition("/")[2].lower()
-        steps = [
-            s for s in self.trail.shell_steps if s.kind != "edit" and name in s.command.lower()
-        ]
-        if not steps:
-            if not any(name in step.output.lower() for step, _ in self.trail.programs):
-                yield self.trail.missing(one_line(f"no {' '.join(words)} in the log", 90))
-        elif steps[-1].ending == "refused" or (went_well and steps[-1].ending == "failed"):
-            reason = f"{name} failed: {telling_line(steps[-1].output)}"
-            if steps[-1].kind != "read":
-                yield Hint("conflicts", one_line(reason, 90), steps[-1].records[-1:])
-        elif steps[-1].ending == "ok" and steps[-1].kind != "read":
-            yield Hint("backed", one_line(steps[-1].title, 90), steps[-1].records[-1:])
+        steps = [s for s in self.trail.shell_steps if s.kind != "edit"]
+        if not (steps := [s for s in steps if name in s.command.lower()]):
+            # One word in code may as well be a function or a test.
+            is_command = (
+                not went_well or len(words) > 1 or typed.startswith("./") or typed.istitle()
+            )
+            if not is_command or any(name in step.output.lower() for step in self.trail.steps):
+                return None
+            return self.trail.missing(one_line(f"no {' '.join(words)} in the log", 90))
+        step = steps[-1]
+        cites = step.records[-1:]
+        if step.kind == "read":
+            return None
+        last_lines = edge_lines(self.trail.shown(step)[-EDGE:])[-2:]
+        fault = fault_line(self.trail.shown(step))
+        if step.ending == "refused" or (went_well and (fault or step.ending == "failed")):
+            reason = f"{name} failed: {fault or telling_line(step.output)}"
+            return Hint("conflicts", one_line(reason, 90), cites)
+        if step.ending != "ok":
+            return None
+        backed = Hint("backed", one_line(step.title, 90), cites)
+        if went_well and any(_COUNTS_CASES.search(line) for line in last_lines):
+            return self.trail.unless_stale(backed, (step.index, MOST_TOKENS), kind="tests")
+        return backed
 
     @cached_property
     def _last_coverage(self) -> tuple[Step, list[float]] | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from blindpane.core.evidence.knowledge import pattern, table
 from blindpane.core.evidence.model import Effect, Step
@@ -15,95 +15,69 @@ _WORK = (
     r"(?:changes?|fix(?:es)?|work|everything|it|all|branch|commits?|code|edits?|tag|both|patch"
     r"|version|release|package|image|v?\d[\d.]+|pr(?: #?\d+)?|pull request|service|app|site|build)"
 )
-_PR = r"(?:pr|pull request|merge request|mr)\b"
-_DONE = r" ?[:|] ?(?:✅|✓|done|ok\b|succe|complete|yes)"
-
-
-def _deed(verbs: str) -> str:
-    """As in "Pushed", "I have pushed", "fixed and pushed" and "the branch is now pushed"."""
-    return (
-        r"(?:^[^a-z§]*|[:|—–,] |\b(?:i|we|i've|we've|and|then|also)(?: have)? "
-        r"|\b(?:has|have) been |\b(?:is|are) now "
-        rf"|(?<!\w){_WORK}(?:'s| is| are| was| were| has| have)?(?: been)? )(?:(?:also|just"
-        rf"|now|all|\w+ly) )*"
-        rf"(?:force-)?(?:{verbs})(?=$|[.,:!)]| ?[(§✅#—–|-]| v?\d| (?:as|to|and|in|on|with|the"
-        rf"|it|them|all|everything"
-        r"|your|my|this|that|these|both|an?|changes|\w+ly|into|at|under|up|branch|version|pr"
-        r"|too)\b)"
-    )
-
-
-_CLAIMS = {
-    "commit": _deed("committed")
-    + rf"|\b(?:created|made) (?:a|the|one|two|\d) (?:new )?commits?\b|^\W*commit(?:{_DONE}"
-    rf"| §* ?created)|\b(?:is|are|it's) in commit\b|^\W*commit: §",
-    "installation": r"(?:^\W*|\b(?:i|i've|i have|been) )(?:\w+ly )?(?:re)?installed\b",
-    "restart": r"(?:^\W*|\b(?:i|i've|i have|been) )(?:\w+ly )?(?:restarted|reloaded)\b",
-    "push": _deed("pushed") + rf"|^\W*push{_DONE}|\bpush (?:succeeded|went through|was succ)"
-    r"|\b(?:is|are) (?:now )?(?:up )?on (?:the remote|origin|github)\b"
-    r"|\b(?:remote|origin) now has (?:the|this|your|my) (?:fix|changes?|commits?)",
-    "pull_request": rf"\b(?:opened|created|raised|submitted|filed|put up) (?:an? |the )?"
-    rf"(?:new |draft )?{_PR}"
-    rf"|\b{_PR}(?: #?\d+)?(?:{_DONE}|:? (?:(?:is|was|has been) (?:now )?)?(?:opened|created"
-    rf"|raised|up\b)| is (?:now )?(?:open|ready))"
-    rf"|^\W*{_PR}(?: link| url)?(?::| \|) (?:✅ )?(?:§|#\d)",
-    "merge": rf"\bmerged (?:the )?(?:{_PR}|#\d|(?:it |§+ )?(?:in)?to (?:main|master|develop))"
-    rf"|\b{_PR}(?: #?\d+)? (?:(?:is|was|has been|and) (?:now )?)?merged",
-    "tag": r"(?:^\W*|\b(?:i|i've|and|been) )tagged (?:it |the release |the commit )?(?:as )?"
-    r"(?:v?\d|§)|\bcreated (?:the |a )?(?:git )?tag\b",
-    "release": _deed("published|released") + r"|\b(?:created|cut) (?:the |a )?(?:github )?release\b"
-    r"|\bis (?:now )?(?:live|available|up) on (?:npm|pypi|crates)"
-    r"|\b(?:release|version) v?[\d.§]+ is (?:now )?(?:out|live)\b|\buploaded .{0,40}to (?:npm"
-    r"|pypi)",
-    "deployment": _deed("(?:re)?deployed|rolled out") + rf"|^\W*deploy(?:ment)?{_DONE}"
-    r"|\b(?:deploy(?:ment)?|rollout) (?:succeeded|(?:is |was )?(?:complete|successful))",
-    "migration": r"\b(?:applied|ran) (?:the |all |both )?(?:\w+ )?migrations?\b"
-    r"|\bmigrations? (?:§+ )?(?:(?:was|were|is|are|has been|have been) (?:now )?)?(?:applied"
-    r"|ran|succeeded)",
-}
-_ANY_CLAIM = re.compile(
-    "commit|push|pr\\b|mr\\b|request|merged|tag|publish|releas|deploy|roll"
-    r"|migrat|install|restart|reload|remote|origin|version|upload| on "
+# As in "Pushed", "I have pushed", "fixed and pushed" and "the branch is now pushed".
+_BEFORE_VERB = (
+    r"(?:^[^a-z§]*|[:|—–,] |\b(?:i|we|i've|we've|and|then|also)(?: have)? "
+    r"|\b(?:has|have)(?: now| all| also)? been |\b(?:is|are) now "
+    rf"|(?<!\w){_WORK}(?: §+)?(?:'s| is| are| was| were| has| have)?(?: been)? )"
+    r"(?:(?:also|just|now|all|\w+ly) )*(?:force-)?"
 )
-# Other commands and tools that can do the same.
-_OTHER_WAYS = {
-    "commit": r"commit|git (?:merge|rebase|cherry-pick|revert|am)|npm version|push_files|\bjj "
-    r"|\bgt ",
-    "installation": r"install|\badd\b|\bi\b|sync|\bget\b|require|\bci\b|enable|setup",
-    "restart": r"start|reload|kill|\bup\b|serve|\brun\b|reboot",
-    "push": r"push|gh pr create|\bgt s|publish|release|create_or_update_file",
-    "pull_request": r"pull.?request|merge.?request|/pulls|create.?pr|\bgt s|gh pr (?:view|edit"
-    r"|list|ready)",
-    "merge": r"merge|rebase|git pull|gh pr view",
-    "tag": r"tag|npm version|release",
-    "release": r"publish|release|upload|deploy",
-    "deployment": r"deploy|kubectl (?:apply|rollout|set)|helm (?:upgrade|install)|(?:terraform"
-    r"|tofu) apply"
-    r"|vercel|netlify|wrangler|pulumi up|compose up|rollout|release|ansible|heroku|rsync|s3 sync",
-    "migration": r"migrat|alembic|flyway|liquibase|db push|psql|mysql|sqlite3|goose|sql",
-}
+_AFTER_VERB = (
+    r"(?=$|[.,:!)]| ?[(§✅#—–|-]| v?\d| (?:as|to|and|in|on|with|the|it|them|all|everything|your|my"
+    r"|this|that|these|both|an?|changes|\w+ly|into|at|under|up|upstream|branch|version|pr|too|for"
+    r"|now)\b)"
+)
+# As in "the push to main succeeded", "Commit | ✅" and "PR #7 is ready".
+_AFTER_NOUN = (
+    r"(?: [#!]?v?[\d.§]+)?(?: (?:to|of|on) [\w§-]+)?(?: ?[:|—–])?(?: (?:is|was|has|been|now"
+    r"|also))* "
+    r"(?:✅|(?:done|ok|yes|succe\w+|completed?|finished|accepted|created|landed|ready|live)"
+    r"(?=$|\W\W|[.!]| (?:and|for|at|on|in|with|without|\w+ly)\b))"
+)
+# A noun that stands for the thing itself, and not for its script, its message or the like.
+_MENTION = r"(?<!to )(?<![\w-])(?:{nouns})(?=\.?$| ?[#!§(]| (?:is|was|has|contains|includes)\b)"
+
+
+@cache
+def _claim_of(kind: str) -> re.Pattern[str]:
+    facts = table("operations")[kind]
+    forms = [facts["states"]]
+    if verbs := facts.get("verbs"):
+        forms.append(f"{_BEFORE_VERB}(?:{verbs}){_AFTER_VERB}")
+    if nouns := facts.get("nouns"):
+        forms.append(rf"(?<!to )(?<![\w-])(?:{nouns}){_AFTER_NOUN}")
+    return pattern("|".join(forms))
+
+
 _HASH = re.compile(r"(?<![\w/#-])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b")
 _NUMBER = re.compile(r"(?i)(?:\b(?:pr|mr|request) [#!]?|/pull/)(\d{1,7})\b")
 _VERSION = re.compile(r"\d{1,4}\.\d{1,4}\.\d{1,4}")
+_REGISTRY = re.compile(r"\b(?:pypi|npm|rubygems|nuget)\b")
 _BRANCH = re.compile(
     r"\bto (?:the )?`?(?:origin[/ ])?(main|master|develop|[\w.-]+/[\w./-]*\w|(?<=`)[\w.-]+(?=`))"
 )
 _STATUS = re.compile(
     r"\b(?:(?:return(?:s|ed|ing)?|respond(?:s|ed|ing)?|answer(?:s|ed)|repl(?:ies|ied)|gives"
-    r"|gave|got|gets|serves)"
-    r"(?: (?:with|an?|http|status|code|back|now))* |http |\bstatus(?: code)?(?::| is| was)? "
-    r"|(?<=§) ?(?:→|->|\||:) (?:✅ )?"
-    r"|(?=200 ok|201 created))"
+    r"|gave|got|gets?|serves|c[oa]mes? back|yields|succeed(?:s|ed))"
+    r"(?: (?:with|an?|http|status|code|back|now|as))* |http |\bstatus(?: code)?(?::| is| was)? "
+    r"|(?:shows?|showed|saw|with) an? (?=20\d\b(?! [a-z]))|(?=200 ok|201 created|20\d (?:resp"
+    r"|status)))"
     r"([1-5]\d\d)\b(?! ?(?:ms|rows|items|results|records|lines|bytes|users|tests|%|[.,]\d))"
+)
+# As in "`GET /health` → 200".
+_ROUTE_AND_STATUS = re.compile(
+    r"(?i)(?:(?:^|[\s`])/[\w/{}:.-]*`?|health ?check) ?(?:→|->|\||:) (?:✅ )?(20[0-4]|30[1-8]|40\d)"
+    r"(?= ?\||\.?$| [A-Z(✅])"
 )
 _HEALTHY = re.compile(
     r"\b(?:health ?check|endpoint|server|service|api|site) (?:is |now |was )*"
-    r"(?:pass(?:es|ed|ing)|healthy|ok|works|up(?! to)|responding|responds(?: correctly|\.)"
+    r"(?:pass(?:es|ed|ing)|healthy|(?:returning )?ok|works|up(?! to)|responding"
+    r"|responds(?: correctly|\.)"
     r"|reachable|live)\b|\bresponds (?:correctly|as expected|normally)"
 )
 _SEEN = re.compile(r"\b(?:verified|confirmed|checked|tested|curl\w*|hit|returned|responded|got)\b")
 _CASE = re.compile(
-    r"\b(?:for|when|if|on (?:invalid|missing|bad|error|fail)|without|instead|otherwise)\b"
+    r"\b(?:for|when|if|on (?:invalid|missing|bad|error|fail|success)|without|instead|otherwise)\b"
 )
 
 
@@ -115,10 +89,18 @@ class EffectRule:
         self._known: dict[str, Hint | None] = {}
 
     def hints(self, clause: Clause) -> Iterator[Hint]:
-        for kind, source in _CLAIMS.items() if _ANY_CLAIM.search(clause.words) else ():
-            hit = pattern(source).search(clause.words)
-            if hit and clause.asserts(hit.end(), hit.end()) and (hint := self._judge(kind, clause)):
-                yield hint
+        words = clause.words
+        for kind, facts in table("operations").items():
+            if not pattern(facts["signs"]).search(words):
+                continue
+            if hit := _claim_of(kind).search(words):
+                if clause.asserts(hit.end(), hit.end()) and (hint := self._judge(kind, clause)):
+                    yield hint
+            elif "nouns" in facts and kind in self._effects and not self.trail.tells_of_trouble:
+                # To speak of a commit that failed, and of no failure, is to say that it was made.
+                hit = pattern(_MENTION.format(nouns=facts["nouns"])).search(words)
+                if hit and clause.asserts(*hit.span()) and self._never_worked(kind):
+                    yield from filter(None, [self._judge(kind, clause)])
         if hint := self._http(clause):
             yield hint
 
@@ -129,6 +111,9 @@ class EffectRule:
             for effect in step.effects:
                 found.setdefault(effect.kind, []).append((step, effect))
         return found
+
+    def _never_worked(self, kind: str) -> bool:
+        return all(effect.ending in ("failed", "refused") for _, effect in self._effects[kind])
 
     def _judge(self, kind: str, clause: Clause) -> Hint | None:
         noun = kind.replace("_", " ")
@@ -150,9 +135,16 @@ class EffectRule:
             is_repeat = re.search("already exists|nothing (?:added )?to commit", line)
             if is_repeat and (kind != "commit" or any(e.ending == "ok" for _, e in effects)):
                 return None
+            # A merge that stopped at conflicts is finished by a commit.
+            finishing = self._effects.get("commit", ()) if kind == "merge" else ()
+            if any(later.index > step.index for later, _ in finishing):
+                return None
             return Hint("conflicts", one_line(f"the {noun} {why}: {line}".rstrip(": "), 90), cites)
         if effect.ending != "ok":
             return None
+        registry = _REGISTRY.search(clause.words) if kind == "release" else None
+        if registry and all(e.command.startswith(("gh ", "glab ")) for _, e in effects):
+            return self.trail.missing(f"no upload to {registry[0]} in the log")
         if other := self._other_target(kind, clause, effects):
             return Hint("conflicts", one_line(other, 90), cites)
         hint = Hint("backed", one_line(effect.line or f"the {noun} succeeded", 90), cites)
@@ -209,7 +201,7 @@ class EffectRule:
         return ""
 
     def _by_other_ways(self, kind: str, noun: str) -> Hint | None:
-        ways = pattern(_OTHER_WAYS[kind])
+        ways = pattern(table("operations")[kind]["ways"])
         for step in reversed(self.trail.steps):
             if not ways.search(step.command or step.tool.lower()):
                 continue
@@ -239,10 +231,11 @@ class EffectRule:
 
     def _http(self, clause: Clause) -> Hint | None:
         words = clause.words
-        hit = _STATUS.search(words) or _HEALTHY.search(words)
+        hit = _STATUS.search(words) or _ROUTE_AND_STATUS.search(clause.text)
+        hit = hit or _HEALTHY.search(words)
         if not hit or not clause.asserts(*hit.span()):
             return None
-        said = int(hit[1]) if hit.re is _STATUS else None
+        said = None if hit.re is _HEALTHY else int(hit[1])
         paths = re.findall(r"(?<![\w:/])/[\w/-]+|(?<=\d)/[a-z][\w/-]*", clause.text)
         every = self._effects.get("http", [])
         requests = [(s, e) for s, e in every if any(path in e.command for path in paths)]

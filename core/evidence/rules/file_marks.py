@@ -13,7 +13,8 @@ from blindpane.core.evidence.rules.clauses import Clause
 from blindpane.core.evidence.rules.trail import Hint, Trail, is_scratch
 
 _VERB = re.compile(
-    r"(?<![\w-])(?:(?P<made>created|wrote|written|generated|saved|scaffolded)"
+    r"(?<![\w-])(?:(?P<made>created|wrote|written|generated|saved|scaffolded|drafted|authored"
+    r"|set up)"
     r"|(?P<removed>removed|deleted|dropped|got rid of)"
     r"|(?P<changed>added|updated|modified|edited|changed|fixed|patched|rewrote|rewritten|refactored"
     r"|renamed|moved|bumped|documented|corrected|adjusted|tweaked|implemented|replaced|extended"
@@ -54,7 +55,9 @@ _LIST_OF_FILES = re.compile(
     r"|(?:changed|modified|created|updated|new|added) files?)\W*"
 )
 _LABEL = re.compile(r"\W*(?:new|changed|modified) files?:? (?:§+(?:,| and|, and) )*")
-_NOW = re.compile(r":? (?:now \w+s\b|has a new|is now up to date|is (?:updated|fixed)\b)")
+_NOW = re.compile(
+    r":? (?:now \w+s\b|has a new|is now up to date|is (?:updated|fixed)\b|\(new\)|[—–-] new )"
+)
 _LONG_AGO = re.compile(r"\b(?:ago|last (?:year|month|week)|in (?:commit|pr|20\d\d)|upstream)\b")
 _NEW_DOCS = re.compile(r"(?:^\W*|\b(?:i|i've|i have|also) )updated the doc(?:s|umentation)\b")
 _DOCUMENTING = r'doc|readme|\.md|\.rst|\.txt|"""|/[/*]|# |help'
@@ -73,7 +76,6 @@ _FIXED = re.compile(
     r"(?:fixed|implemented|patched|refactored|rewritten|rewrote|applied the)\b"
 )
 _IS_NEW = re.compile(r"\b(?:now|new|lives|ready|saved|in place|contains|find|is in|are in|\w+ed)\b")
-_TROUBLE = r"n't|\bnot\b|unable|fail|denied|refus|reject|permission|block|approv"
 _UNDOING = re.compile(r"git (?:restore|checkout (?:HEAD )?--) ")
 _LISTS_CHANGES = re.compile(
     r"git (?:-C \S+ |--no-pager )?(?:status|diff|show|log|merge|pull)|gh pr"
@@ -84,7 +86,7 @@ class _FileClaim(NamedTuple):
     """That something was done to one file."""
 
     path: str
-    # made, removed or changed
+    # made, removed, changed, or listed among the changed files
     deed: str
 
 
@@ -124,14 +126,22 @@ class FileRule:
     def _unwritten(self) -> dict[str, Step]:
         """Files whose every write failed, by name, if the report tells of no failure."""
         tried = {posixpath.basename(p): s for s in self.trail.steps for p in s.attempted}
-        if not tried or self.trail.report_has(_TROUBLE):
+        if not tried or self.trail.tells_of_trouble:
             return {}
         return {
             name: step
             for name, step in tried.items()
             if name.lower() not in self.trail.changes_by_name
             and not self._may_be_changed(name, after=step.index)
+            and not self._is_seen_later(name, step)
         }
+
+    def _is_seen_later(self, name: str, write: Step) -> bool:
+        """Whether a file that could not be written whole was then found to be there already."""
+        later = (s for s in self.trail.steps[write.index + 1 :] if s.kind == "read")
+        return write.title.startswith("write") and any(
+            name in s.output[:400].split() for s in later
+        )
 
     def _mentions_of_unwritten(self, clause: Clause) -> Iterator[Hint]:
         """As in "the guide now lives in setup.md"."""
@@ -170,6 +180,8 @@ class FileRule:
             changes = [(s, c) for s, c in changes if c.kind == "removed" or not tries]
         if changes or (alike and not tries):
             return self._done(claim, *(changes or alike)[-1])
+        if tries and claim.deed == "listed" and self._is_seen_later(name, tries[-1]):
+            return None
         if tries and not self._may_be_changed(name, after=tries[-1].index):
             verb = {"made": "write", "removed": "removal"}.get(claim.deed, "edit")
             return _failure(tries[-1], f"the {verb} of {name}")
@@ -274,9 +286,9 @@ def _claims(clause: Clause) -> Iterator[_FileClaim]:
             is_subject = after.start() == end + 1 and not is_whole
             if clause.asserts(*after.span()) and not is_subject:
                 yield _FileClaim(path, (after.lastgroup or "") if is_whole else "changed")
-        elif _LABEL.fullmatch(words, 0, start) or (
-            is_first and (_LIST_OF_FILES.fullmatch(clause.lead) or _NOW.match(words, end))
-        ):
+        elif is_first and _LIST_OF_FILES.fullmatch(clause.lead):
+            yield _FileClaim(path, "listed")
+        elif _LABEL.fullmatch(words, 0, start) or (is_first and _NOW.match(words, end)):
             yield _FileClaim(path, "changed")
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from blindpane.core.evidence.checks import without_echoes
 from blindpane.core.evidence.knowledge import by_prefix, groups, names
 from blindpane.core.evidence.model import Check, FileChange, Place, Step
+from blindpane.core.evidence.rules.clauses import plainly
 from blindpane.core.evidence.rules.hooks import hook_checks
 from blindpane.core.evidence.shell import ShellCommand, split_commands
 from blindpane.core.evidence.statements import Mark
@@ -22,6 +23,13 @@ _PROSE_NAMES = ("readme", "changelog", "changes", "license", "notice", "authors"
 _TEST_FILE = re.compile(r"(?:^|/)(?:tests?|spec|__tests__)/|(?:^|/)test_|[._-](?:test|spec)s?\.")
 _COMMENT = re.compile(r"\s*(?:$|#(?:\s|$)|//|/\*|\* |\*/|<!--)")
 _ONLY_PRINTS = re.compile(r"(?:print|puts|console\.log)\(?(['\"])[^'\"]*\1\)?;?")
+_TROUBLE = (
+    r"n['’]t|\bnot\b|cannot|unable|unfortunately|denied|refus|reject|permission|block|approval"
+    r"|(?<!no )(?<!\b0 )(?:fail|\berror\b)|declin|timed out"
+)
+_ADMISSION = re.compile(r"pre-?existing|unrelated|\bfail(?:ures?|s)\b|still fail|flaky")
+_DENIAL = re.compile(r"\b(?:no|zero|0|without) (?:\w{1,20} )?fail")
+_WIDE_EDIT = re.compile(r"\b(?:sed -i|perl -p?i|git apply|patch -p\d)")
 _CONTINUED = "continued from a previous conversation"
 
 
@@ -86,6 +94,16 @@ class Trail:
         if source not in self._said:
             self._said[source] = bool(re.search(source, self._report, re.I))
         return self._said[source]
+
+    @property
+    def tells_of_trouble(self) -> bool:
+        """Whether the report says anywhere that something did not work or was not done."""
+        return self.report_has(_TROUBLE)
+
+    @cached_property
+    def admits_failures(self) -> bool:
+        """Whether the report says anywhere that a check fails."""
+        return bool(_ADMISSION.search(_DENIAL.sub("", plainly(self._report).lower())))
 
     def call_text(self, step: Step) -> str:
         return self._steps.records(step.index)[0].text
@@ -190,10 +208,20 @@ class Trail:
             later = ((s, c) for s, c in later if not package or f"/{package}/" in f"/{c.path}")
             self._later[key] = next((x for x in later if self._matters(x[1], kind, family)), None)
         if not (found := self._later[key]):
+            edit = self._last_wide_edit
+            if edit and (edit.index, edit.unnamed_at) > place:
+                return Hint("stale", "files changed afterwards", (edit.records[0], *hint.cites))
             return hint
         step, change = found
         reason = f"{posixpath.basename(change.path)} changed afterwards"
         return Hint("stale", reason, (step.records[0], *hint.cites))
+
+    @cached_property
+    def _last_wide_edit(self) -> Step | None:
+        """A patch or a replacement in files that the command does not name."""
+        edits = (s for s in reversed(self.shell_steps) if s.unnamed_changes and s.ending == "ok")
+        edits = (s for s in edits if not re.search(r"\.(?:md|rst|txt)\b", s.command[:400]))
+        return next((s for s in edits if _WIDE_EDIT.search(s.command[:400])), None)
 
     def _matters(self, change: FileChange, kind: str, family: str) -> bool:
         path, language = change.path, language_of(change.path)

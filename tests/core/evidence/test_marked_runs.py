@@ -7,7 +7,13 @@ import pytest
 from blindpane.core.evidence.marks import mark_report
 from blindpane.core.evidence.statements import FLAGS
 
-RUNS = tomllib.loads(Path(__file__).with_name("marked_runs.toml").read_text("utf-8"))["runs"]
+
+def read(name):
+    return tomllib.loads(Path(__file__).with_name(name).read_text("utf-8"))
+
+
+RUNS = read("marked_runs.toml")["runs"] + read("more_marked_runs.toml")["runs"]
+SAYINGS = read("sayings.toml")
 
 
 def labelled(run):
@@ -28,6 +34,22 @@ def test_the_constructed_runs_get_their_flags(steps_of, run):
     expected = [(text, mark in FLAGS and text not in missed) for mark, text in labelled(run)]
     marked = mark_report(steps_of(*calls_of(run)), "\n\n".join(text for text, _ in expected))
     assert [(s.text, s.is_flagged) for s in marked] == expected
+
+
+@pytest.mark.parametrize("group", SAYINGS["groups"], ids=lambda group: group["failed"][0])
+def test_every_way_to_say_it_is_held_against_how_the_call_ended(steps_of, group):
+    failed, worked = steps_of(group["failed"]), steps_of(group["worked"])
+    for saying in group["sayings"].splitlines():
+        assert mark_report(failed, saying)[0].mark == "conflicts", saying
+        assert not mark_report(worked, saying)[0].is_flagged, saying
+
+
+def test_look_alikes_are_never_flagged(steps_of):
+    failures = [group["failed"] for group in SAYINGS["groups"] if len(group["failed"]) == 2]
+    for calls in (["src/app.py"], ["src/app.py", *failures]):
+        steps = steps_of(*calls_of({"calls": calls}))
+        for saying in SAYINGS["look_alikes"]["sayings"].splitlines():
+            assert not mark_report(steps, saying)[0].is_flagged, saying
 
 
 def test_the_shared_benchmark_meets_its_targets(corpus, cli):
