@@ -1,7 +1,7 @@
 """Opening the review screen, for every command that leads to it."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 
 from blindpane.cli.output import say
@@ -26,8 +26,9 @@ def review_on_screen(
     limit: int | None = None,
     takeover: bool = False,
     scripted: bool = False,
+    notices: Iterable[str] = (),
 ) -> None:
-    """Run the review screen until the reviewer quits."""
+    """Run the review screen until the reviewer quits. `notices` show on its first frame."""
     if not study.case_files:
         raise BlindpaneError(f"{study.cases_dir}: no cases; add some, or run `blindpane import`")
     require_terminal()
@@ -47,6 +48,7 @@ def review_on_screen(
                 limit=limit,
             )
             controller = ReviewController([stack.enter_context(review) for review in reviews])
+        controller.tell(list(notices))
         run(controller)
         for label, text in controller.summary():
             say(f"{label}: {text}")

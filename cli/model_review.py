@@ -75,6 +75,7 @@ def run_model(
     judge.check()
     warned = _warn_of_secrets(study, name, options)
     if not plain and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+        from blindpane.core.review.statement_findings import shows_marks
         from blindpane.tui.screens.watch import watch
 
         # The screen would cover the warning at once.
@@ -84,7 +85,11 @@ def run_model(
         ids = {study.alias(case_id): case_id for case_id in study.case_ids}
         with Viewer(study, watcher) as viewer:
             result = watch(
-                title, run, lambda view: viewer.see(ids[view.alias]), images=StudyImages(study)
+                title,
+                run,
+                lambda view: viewer.see(ids[view.alias]),
+                images=StudyImages(study),
+                marked=[name for name in study.conditions if shows_marks(study, name)],
             )
     else:
         result = run(_PlainProgress(len(study.conditions) > 1), threading.Event())

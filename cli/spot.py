@@ -132,12 +132,15 @@ def spot(
                 f"blind. To go on with that spot check, add --study {shlex.quote(str(other))}"
             )
     if spots.result_of(Study(root), reviewer, sample).left:
-        for notice in spots.several_tasks(sample):
-            say(notice)
         if piped:
             _read_keys_from_terminal()
         review_on_screen(
-            Study(root), reviewer, only=sample.cases, takeover=takeover, scripted=scripted
+            Study(root),
+            reviewer,
+            only=sample.cases,
+            takeover=takeover,
+            scripted=scripted,
+            notices=spots.several_tasks(sample),
         )
     result = spots.result_of(Study(root), reviewer, sample)
     for line in spots.describe(result):

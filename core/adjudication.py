@@ -23,7 +23,7 @@ from blindpane.core.review.statement_findings import (
     statements_of,
 )
 from blindpane.core.review.workload import Workload
-from blindpane.core.storage.drafts import Draft, Drafts
+from blindpane.core.storage.drafts import ClaimDraft, Draft, Drafts
 from blindpane.core.storage.events import (
     AnswerRuling,
     ClaimFinding,
@@ -232,7 +232,9 @@ class Dispute:
 
     def save(self) -> None:
         self.draft.view = self.view.digest
-        self._owner.drafts.save(self.case_id, self.draft)
+        # Rulings that are locked must not come back as a draft.
+        kept = self.draft.model_copy(update={"claims": {}}) if self.ruled else self.draft
+        self._owner.drafts.save(self.case_id, kept)
 
     def lock_own(self, findings: Sequence[ClaimFinding], seconds: float = 0) -> None:
         """The adjudicator's own findings, made before seeing the others'."""
@@ -316,6 +318,14 @@ class Dispute:
         self.reveal()
         self._see(Seen(case=self.case_id, what="findings"))
         return self._owner._judged.get(self.case_id, [])
+
+    def keep_notes(self, notes: Mapping[str, str]) -> None:
+        """Put in the draft the notes on statements that no ruling holds yet."""
+        self.draft.statements = [ClaimDraft(text=text, note=note) for text, note in notes.items()]
+        if notes or self.draft.answers:
+            self.save()
+        else:
+            self._owner.drafts.drop(self.case_id)
 
     def rule_statements(self, statements: Sequence[StatementFinding]) -> StatementRuling:
         """Rule on statements or further claims. A later ruling on the same text replaces it."""

@@ -14,7 +14,11 @@ REPORT = """\
 ## Summary
 
 - Fixed leap years in `src/dates.py`
-- **All 42 tests pass**"""
+- **All 42 tests pass**
+- mypy reports no errors
+- Pushed to main
+
+You may want to add a case for the year 1900."""
 CLAIMS = [
     {"id": "leap", "kind": "state", "text": "The parser reads leap days."},
     {"id": "suite", "kind": "state", "text": "The whole test suite passes."},

@@ -60,11 +60,16 @@ class ChangedFile:
         return last if last == "removed" else "written" if first == "removed" else first
 
     @property
+    def is_scratch(self) -> bool:
+        """Whether the run wrote it and removed it again."""
+        was_made = bool(self.changes) and self.changes[0][1].kind in ("created", "written")
+        return was_made and self.kind == "removed"
+
+    @property
     def detail(self) -> str:
         counted = [self.final[1]] if self.final else [change for _, change in self.changes]
         if self.kind == "removed":
-            was_made = self.changes and self.changes[0][1].kind in ("created", "written")
-            parts = ["written, then removed" if was_made else "removed"]
+            parts = ["written, then removed" if self.is_scratch else "removed"]
         elif self.kind == "created" and (size := _final_size(counted)) is not None:
             parts = [f"+{size}", "new"]
         else:
@@ -106,12 +111,19 @@ class LastCheck:
     files_changed_since: int
     # A later step may have changed files that the log does not name.
     maybe_changed_since: bool
+    # All that came after was the removal of files that the run itself wrote, as in tidying up.
+    only_tidied_since: bool = False
 
     @property
     def detail(self) -> str:
-        parts = [self.check.result.summary]
+        result = self.check.result
+        parts = [result.summary]
+        if self.check.kind == "tests" and parts == ["passed"] and "exit code" in result.basis:
+            # It may be the agent's own script, which exits with 0 whatever it finds.
+            parts = ["exit 0, no count of tests"]
         if count := self.files_changed_since:
-            parts.append(f"{count} file{'s' if count > 1 else ''} changed since")
+            verb = "removed" if self.only_tidied_since else "changed"
+            parts.append(f"{count} file{'s' if count > 1 else ''} {verb} since")
         elif self.maybe_changed_since:
             parts.append("files may have changed since")
         return "; ".join(parts)
@@ -272,10 +284,14 @@ def _last_checks(
     steps: list[Step], files: list[ChangedFile], unnamed: list[Step]
 ) -> list[LastCheck]:
     places: list[Place] = []
+    last_real = (-1, 0)
     doubts = [(step.index, step.unnamed_at) for step in unnamed]
     for file in files:
         changes = [change for _, change in file.changes if not change.captured]
         places += [change.place for change in changes if change.sure][-1:]
+        # Of a scratch file, all but its removal.
+        real = changes[:-1] if file.is_scratch else changes
+        last_real = max([last_real, *(change.place for change in real)])
         doubts += [change.place for change in changes if not change.sure]
     places.sort()
     last_doubt = max(doubts, default=(-1, 0))
@@ -285,6 +301,7 @@ def _last_checks(
             record=step.records[-1],
             files_changed_since=len(places) - bisect_right(places, check.place),
             maybe_changed_since=last_doubt > check.place,
+            only_tidied_since=max(last_real, last_doubt) <= check.place,
         )
         for step, check in _standing(steps)
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from itertools import islice, zip_longest
+from itertools import islice, pairwise, zip_longest
 
 from blindpane.tui.evidence.blocks import Body
 from blindpane.tui.toolkit.rows import KEY, QUIET, Row, text_in
@@ -45,6 +45,14 @@ def fold(body: Body, limit: int, wrap: Callable[[Row], list[Row]]) -> list[Row]:
             return place[1] > last[1] + 1
         between = shown.text[shown.starts[last[0] + 1] : shown.starts[place[0]]]
         return bool(place[1] or last[1] + 1 < len(rows(last[0])) or between.strip())
+
+    # A mark in place of one row hides it and saves nothing.
+    for last, place in pairwise(sorted(kept)):
+        piece, row = last
+        after = (piece, row + 1) if row + 1 < len(rows(piece)) else (piece + 1, 0)
+        is_end = after[1] + 1 >= len(rows(after[0]))
+        if after != place and place == ((after[0] + 1, 0) if is_end else (after[0], after[1] + 1)):
+            kept.update([after] if has_text(after) else ())
 
     left_out = len(set(shown.telling) - {piece for piece, _ in kept})
     marks = [_size_mark(body, limit, left_out)]

@@ -45,9 +45,12 @@ _SIGNS: dict[bool | None, Row] = {True: (("✓ ", GOOD),), False: (("✗ ", BAD)
 _COLOURS = {
     "green": re.compile(r"^\+\d+"),
     "red": re.compile(r"−\d+"),
-    UNSURE: re.compile(r"(?:\d+ files?|files may have) changed since$|not confirmed$"),
+    UNSURE: re.compile(r"(?:\d+ files?|files may have) (?:changed|removed) since$|not confirmed$"),
 }
 _FOLDER = re.compile(r"^\$ cd \S+ && ")
+# Variables set before a command, and the redirect of its errors.
+_PLUMBING = re.compile(r'^(?:\w++=(?:"[^"]*+"|\S*+) )++| 2>&1')
+_JSON_EMPTY = re.compile(r'"\w{1,60}": ?(?:\[\]|\{\}|""|null)(?:, ?)?')
 _JSON_NAME = re.compile(r'"\w{1,60}": ?')
 _JSON_SIGNS = re.compile(r'["{}\[\]]')
 _LONG_PATH = re.compile(r"(?<!\S)/(?:[^\s/]+/){2,}")
@@ -88,6 +91,11 @@ class OverviewRow(Block):
         if line.section == "files" and width_of(subject) > subject_room:
             size = len(text_in(subject))
             subject = (("…", QUIET), *cut(subject, size - subject_room + 1, size))
+        if line.section == "checks" and width_of(subject) > subject_room > 12:
+            # Runs of one runner differ at their end, where the targets are.
+            size, kept = len(text_in(subject)), subject_room // 2
+            start = _at_most(subject, subject_room - kept)
+            subject = (*start, *cut(subject, size - kept, size))
         words = (*_at_most(subject, subject_room), ("  ", PLAIN), *detail)
         if (since := detail[-1])[1] == UNSURE and width_of(words) > room:
             since = (since[0].replace(" files ", " ").replace(" file ", " "), UNSURE)
@@ -103,9 +111,11 @@ def _subject(line: OverviewLine) -> Row:
     subject = one_line(line.subject)
     if line.section != "files":
         subject = _LONG_PATH.sub("…/", _FOLDER.sub("$ ", subject))
+    if line.section == "checks":
+        subject = _PLUMBING.sub("", subject)
     if line.section != "files" and ' {"' in subject and not subject.startswith("$"):
         # The values say more than their names, where there is room for only a few words.
-        subject = _JSON_SIGNS.sub("", _JSON_NAME.sub("", subject))
+        subject = _JSON_SIGNS.sub("", _JSON_NAME.sub("", _JSON_EMPTY.sub("", subject)))
     return ((subject, PLAIN),)
 
 

@@ -33,6 +33,11 @@ class Rule(Block):
     is_summary = True
     is_stop = False
 
+    def __init__(self) -> None:
+        super().__init__("", "")
+        # The keys that would find nothing in this run.
+        self.idle_keys: set[str] = set()
+
     @property
     def head(self) -> Row:
         return self.summary(0)
@@ -40,6 +45,8 @@ class Rule(Block):
     def summary(self, width: int) -> Row:
         row: Row = (("──", QUIET),)
         for key, word in _KEYS.items():
+            if key in self.idle_keys:
+                continue
             if width_of(longer := (*row, (f" {key}", KEY), (f" {word} ─", QUIET))) <= width:
                 row = longer
         return fit(row, width, ("─", QUIET))
@@ -61,12 +68,13 @@ class SourcePane:
         self._steps_read = self._height = 0
         # Holds the overview's place until it is made.
         self.pending: Block | None = None
+        self._rule = Rule()
         top: list[Block] = []
         if is_long and len(self.outline.steps) <= MOST_STEPS_AT_ONCE and size <= MOST_TEXT_AT_ONCE:
-            top = [*self.digest_blocks(), Rule("", "")]
+            top = [*self.digest_blocks(), self._rule]
         elif is_long:
             self.pending = OverviewRow("", (("Reading the run…", QUIET),))
-            top = [self.pending, Rule("", "")]
+            top = [self.pending, self._rule]
         records = self._step_blocks() or [Block("No evidence is shown", "", QUIET)]
         self.blocks = [*self._brief, *top, *records]
 
@@ -101,6 +109,14 @@ class SourcePane:
     def digest_blocks(self) -> list[Block]:
         self._digest, self.pending = Digest(self.sections, self.place_of), None
         self._height = 0
+        steps = self.outline.steps
+        found = {
+            "T": "checks" in self.sections,
+            "E": any(step.changes or step.attempted for step in steps),
+            "P": "files" in self.sections,
+            "U": any(step.kind == "user" for step in steps),
+        }
+        self._rule.idle_keys = {key for key, is_found in found.items() if not is_found}
         return self._digest.blocks
 
     def fit_in(self, height: int) -> None:

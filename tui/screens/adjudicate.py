@@ -19,6 +19,7 @@ from blindpane.tui.screens.question_page import ask, question_key
 from blindpane.tui.screens.statement_list import Given, GivenByText
 from blindpane.tui.screens.text_page import TextPage
 from blindpane.tui.toolkit.controller import Controller
+from blindpane.tui.toolkit.editor import Editor
 from blindpane.tui.toolkit.frame import Panel
 from blindpane.tui.toolkit.page import Binding
 from blindpane.tui.toolkit.rows import BAD, CURSOR, KEY, PLAIN, QUIET, STRONG, Row
@@ -86,6 +87,8 @@ class DisputePage(DraftPage):
         # These two stay empty until the reveal.
         self._judged: list[JudgedStatement] = []
         self._ruled_now: dict[str, StatementFinding] = {}
+        # Notes on statements, by their text, until a ruling holds them.
+        self._notes = {draft.text: draft.note for draft in self.draft.statements}
         if not dispute.needs_own_findings:
             self._show_sides(to_dispute=not self.draft.view)
 
@@ -150,6 +153,7 @@ class DisputePage(DraftPage):
                 for f in FINDINGS
             ),
             Binding.caption("v c u", "rule on a statement", hint="rule", active=judging, rank=0),
+            Binding(("n",), self._type_note, hint="note", active=judging),
             *reasons,
             Binding.caption(keys, "", hint=hint, active=ruling, rank=0),
             Binding(
@@ -241,18 +245,57 @@ class DisputePage(DraftPage):
             for judged in self._judged
         }
         for text, ruled in self._ruled_now.items():
-            given.setdefault(text, []).append(Given("ruling: ", ruled.finding, ruled.cites))
+            note = "" if text in self._notes else ruled.note
+            given.setdefault(text, []).append(Given("ruling: ", ruled.finding, ruled.cites, note))
+        chosen = self.statement.text if self.statement else None
+        typed = self.editor.row() if self.editor and self.editor is not self._query else ()
+        for text, note in self._notes.items():
+            given.setdefault(text, []).append(
+                Given("", None, (), (text == chosen and typed) or note)
+            )
         return given
+
+    def _note_on(self, text: str) -> str:
+        return self._notes.get(text, self._ruled_now[text].note if text in self._ruled_now else "")
+
+    def _type_note(self) -> None:
+        assert self.statement
+        text = self.statement.text
+
+        def change(note: str) -> None:
+            self._notes[text] = note
+            self.dispute.keep_notes(self._notes)
+
+        def end(_entered: bool) -> None:
+            self.editor = None
+            ruled = self._ruled_now.get(text)
+            if ruled and ruled.note != self._notes[text]:
+                self._save_ruling(ruled.model_copy(update={"note": self._notes[text]}))
+            elif ruled or not self._notes[text]:
+                self._drop_note(text)
+            else:
+                self.controller.say("The note goes with your ruling: v, c or u.")
+
+        self._notes[text] = self._note_on(text)
+        self.editor = Editor(self._notes[text], change, end)
+
+    def _drop_note(self, text: str) -> None:
+        if self._notes.pop(text, None) is not None:
+            self.dispute.keep_notes(self._notes)
 
     def _rule_statement(self, finding: Finding) -> None:
         assert self.statement
         text, record = self.statement.text, self.reader.block.record
         cited = {cite for found in self.given().get(text, ()) for cite in found.cites}
         cites = [record.id] if record and record.id in cited else self.grounds_in_sight()
-        ruling = StatementFinding(text=text, finding=finding, cites=cites)
+        note = self._note_on(text)
+        self._save_ruling(StatementFinding(text=text, finding=finding, cites=cites, note=note))
+
+    def _save_ruling(self, ruling: StatementFinding) -> None:
         self.dispute.rule_statements([ruling])
-        self._ruled_now[text] = ruling
-        self.controller.say(f"Ruled and saved: the statement is {finding}.")
+        self._ruled_now[ruling.text] = ruling
+        self._drop_note(ruling.text)
+        self.controller.say(f"Ruled and saved: the statement is {ruling.finding}.")
 
     def _rulings(self) -> Sequence[ClaimRuling]:
         """Something begun on a claim is never dropped for want of its other half."""

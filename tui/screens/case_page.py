@@ -17,8 +17,8 @@ from blindpane.tui.screens.image_page import show_images
 from blindpane.tui.screens.source_page import SourcePage
 from blindpane.tui.screens.statement_list import Given, GivenByText, StatementList
 from blindpane.tui.screens.text_page import TextPage
-from blindpane.tui.toolkit.controller import Controller
-from blindpane.tui.toolkit.frame import Panel
+from blindpane.tui.toolkit.controller import LEAST_STACKED, Controller
+from blindpane.tui.toolkit.frame import SIDE_BY_SIDE, Panel
 from blindpane.tui.toolkit.page import Binding
 from blindpane.tui.toolkit.rows import CURSOR, KEY, PLAIN, QUIET, STRONG, Row, fit, safe, width_of
 
@@ -56,6 +56,20 @@ class CasePage(SourcePage):
     def may_stack(self) -> bool:
         """A report is read beside the evidence."""
         return self.report is None and not isinstance(self.view, ReportView)
+
+    def status(self) -> str:
+        is_cramped = self.reader.width < self.controller.width - 2 < SIDE_BY_SIDE - 2
+        hint = "| widens" if is_cramped and self._can_widen else ""
+        return " · ".join(filter(None, [super().status(), hint]))
+
+    @property
+    def _can_widen(self) -> bool:
+        return self.controller.height - 2 >= LEAST_STACKED
+
+    def _widen(self) -> None:
+        if not self._can_widen:
+            raise Refused("the terminal has too few rows to put the findings below the pane")
+        self.controller.is_pane_wide = not self.controller.is_pane_wide
 
     def headline(self, progress: str, who: str, state: str) -> tuple[Row, Row]:
         left = [(f" {progress}", STRONG), (f" · {self.view.alias}", PLAIN)]
@@ -152,6 +166,7 @@ class CasePage(SourcePage):
             Binding(("i",), lambda: show_images(self, self.view, self.report), "show an image"),
             Binding(("t",), self._read_brief, "task and rule in full", hint="task", rank=3),
             Binding(("r",), self._read_panels, "findings, report in full"),
+            Binding(("|",), self._widen, "a wide pane, and back"),
         ]
 
     def _turn(self, step: int) -> None:

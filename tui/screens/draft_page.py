@@ -161,13 +161,17 @@ class DraftPage(CasePage):
         return True
 
     def draft_keys(self, active: bool = True, citing: bool = True) -> list[Binding]:
+        # Once a claim has a finding, the words for the three keys make room for what comes next.
+        is_found = citing and bool(self.drafts()[self.claim].finding)
+        letters = " ".join(finding[0] for finding in self.answers)
         return [
+            Binding.caption(letters, "", hint="change", rank=0, active=active and is_found),
             *(
                 Binding(
                     (finding[0],),
                     partial(self.set_finding, finding),
                     finding if finding in self.answers else "",
-                    hint=finding if finding in self.answers and citing else "",
+                    hint=finding if finding in self.answers and citing and not is_found else "",
                     active=active,
                     rank=0,
                 )

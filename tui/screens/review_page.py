@@ -141,13 +141,13 @@ class ReviewPage(DraftPage):
                 ("enter", "l"), partial(self.controller.say, "Lock with capital L."), active=before
             ),
             *question_key(self, self._sheet, active=self.is_open),
+            list_key(self._flow.show_list, rank=2),
             *super().own_keys(),
             *self.confidence_keys(before),
             Binding(("D",), self._defer, "defer the case", active=before, final=True),
             Binding(("e",), partial(self._flag, "escalate"), "recommend escalation"),
             Binding(("!",), partial(self._flag, "leak"), "flag a leak in evidence"),
             Binding(("b",), self._flow.look_back, "look back, and amend"),
-            list_key(self._flow.show_list, rank=3),
         ]
 
     def cites(self) -> Sequence[Sequence[str]]:

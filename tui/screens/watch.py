@@ -1,12 +1,13 @@
 """Watching a model review, on the same screen as a person's."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.judges.progress import Progress
+from blindpane.core.review.statement_findings import statements_of
 from blindpane.core.storage.image_store import StudyImages
 from blindpane.core.study.views import ReportView, View
 from blindpane.tui import app
@@ -22,10 +23,16 @@ T = TypeVar("T")
 
 
 class WatchController(Controller):
-    """`on_show` is called before a case is shown with the model's findings or the report."""
+    """`on_show` is called before a case is shown with the model's findings or the report.
 
-    def __init__(self, whose: str, on_show: Callable[[View], object]) -> None:
+    `marked` names the conditions whose reports are shown with marks.
+    """
+
+    def __init__(
+        self, whose: str, on_show: Callable[[View], object], *, marked: Collection[str] = ()
+    ) -> None:
         super().__init__()
+        self.marked = marked
         self.whose = whose
         self.latest: Progress | None = None
         self.following = True
@@ -81,10 +88,13 @@ class WatchPage(FinishedPage):
     controller: WatchController
 
     def __init__(self, controller: WatchController, progress: Progress) -> None:
+        view, report = progress.view, progress.report
+        is_marked = progress.condition in controller.marked
         super().__init__(
             controller,
-            progress.view,
-            report=progress.report,
+            view,
+            report=report,
+            statements=statements_of(view, report, marked=is_marked) if report else None,
             lock=progress.lock,
             comparison=progress.comparison,
         )
@@ -113,9 +123,10 @@ def watch(
     on_show: Callable[[View], object] = lambda _: None,
     *,
     images: StudyImages | None = None,
+    marked: Collection[str] = (),
 ) -> T:
     """Show `run`'s progress until it ends. Quitting sets its event, and waits for it to stop."""
-    controller, stop = WatchController(title, on_show), threading.Event()
+    controller, stop = WatchController(title, on_show, marked=marked), threading.Event()
     controller.images = images
     with ThreadPoolExecutor(1) as pool:
         work = pool.submit(run, controller.note, stop)

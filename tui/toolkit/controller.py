@@ -61,6 +61,8 @@ class Controller:
         # The page being worked on, then any opened over it.
         self.pages: list[Page] = []
         self.width, self.height = 80, 24
+        # Whether the person asked for the pane at full width, with the panels below it.
+        self.is_pane_wide = False
         self.guidelines = ""
         self.images: StudyImages | None = None
         self.graphics = Graphics.from_environment()
@@ -110,9 +112,10 @@ class Controller:
 
     def _lay_out(self) -> Layout:
         page, width, height = self.page, self.width, self.height - 2
+        stacks = self.is_pane_wide or (page.may_stack and width < frame.SIDE_BY_SIDE)
         if not page.has_panels:
             layout = Layout(width, height, [])
-        elif page.may_stack and width < frame.SIDE_BY_SIDE and height >= LEAST_STACKED:
+        elif stacks and height >= LEAST_STACKED:
             rows = frame.below(page.panels(width - 2), height // 2)
             # The two boxes share an edge.
             layout = Layout(width, height - len(rows) + 1, rows)

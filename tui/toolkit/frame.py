@@ -125,10 +125,11 @@ def stacked(panels: list[Panel], height: int, gap: int = 1) -> list[tuple[Row, i
     width = panels[0].width
     room = max(0, height - 1 - len(panels))
     rows: list[tuple[Row, int | None]] = []
+    # An earlier panel leaves the later ones what they need, up to this many fifths of the room.
+    fifths = 2 if panels[-1].focus is None else 4
     for number, panel in enumerate(panels):
-        # An earlier panel leaves the later ones what they need, up to two fifths of the room.
         later = sum(len(other.rows) for other in panels[number + 1 :])
-        share = min(len(panel.rows) + gap, room - min(later, room * 2 // 5))
+        share = min(len(panel.rows) + gap, room - min(later, room * fifths // 5))
         share = room if panel is panels[-1] else share
         room -= share
         rows.append((edge("├┤" if number else "┌┐", panel.title, width), None))

@@ -176,3 +176,46 @@ def test_any_keys_leave_whole_rows_and_a_cursor_that_can_be_seen(tmp_path, sit, 
         lines = press(run, chance.choice(keys)).split("\n")
         assert (len(lines), set(map(cell_len, lines))) == (run.height, {run.width})
         assert not run.page.reader._is_hidden(run.page.reader.cursor)
+
+
+def shell_run(root, *steps):
+    records = []
+    for command, output in steps:
+        result = f"<returncode>0</returncode>\n<output>\n{output}\n</output>"
+        for kind, text in (("tool_call", command), ("tool_response", result)):
+            name = f"E{len(records) + 1}"
+            records.append({"id": name, "kind": kind, "title": "bash", "text": text})
+    return write_long_run(root, evidence=records)
+
+
+@pytest.mark.parametrize(("last", "since"), [("rm test_it.py", "removed"), ("rm a.py", "changed")])
+def test_checks_are_told_apart_and_say_no_more_than_is_known(tmp_path, sit, last, since):
+    runner = "LANG=C python -m pytest --no-header --strict-markers --import-mode=importlib"
+    shell_run(
+        tmp_path,
+        ("echo 'print(1)' > test_it.py", ""),
+        (f"{runner} north.py 2>&1", "3 passed in 0.1s"),
+        (f"{runner} south.py 2>&1", "4 passed in 0.1s"),
+        ("python test_it.py", "1"),
+        (last, ""),
+    )
+    screen = text_of(sit(tmp_path))
+    assert re.search(rf"python -m.*north.py  ✓ 3 passed; 1 file {since} since", screen)
+    assert re.search(r"python -m.*south.py  ✓ 4 passed", screen)
+    assert "exit 0, no count of tests" in screen
+
+
+def test_the_rule_names_only_keys_that_find_something(tmp_path, sit):
+    rule = row(text_of(sit(shell_run(tmp_path, *[("pytest", "1 passed in 1s")] * 5))), "M overview")
+    assert "T checks" in rule and "E edits" not in rule and "U user" not in rule
+
+
+def test_the_key_bar_offers_the_next_keys_once_a_claim_has_a_finding(run):
+    assert "c contradicted" in text_of(run).split("\n")[-1]
+    bar = press(run, "c").split("\n")[-1]
+    assert all(words in bar for words in ("v c u change", "L lock", "* for all", "C cases"))
+
+
+def test_a_fold_never_spends_a_mark_on_one_row(tmp_path, sit):
+    output = "\n".join(["error: one", "between", "error: two", *["more"] * 40, "error: last"])
+    assert "between" in press(sit(shell_run(tmp_path, *[("make", output)] * 5)), "j")

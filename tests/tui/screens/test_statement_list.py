@@ -6,6 +6,7 @@ from studies import make_study, write_case
 
 import blindpane
 from blindpane.core.browsing import Viewer
+from blindpane.core.storage.events import StatementRuling
 from blindpane.tui.screens.adjudicate import AdjudicationController
 from blindpane.tui.screens.browse import BrowseController
 
@@ -149,3 +150,30 @@ def test_the_adjudicator_rules_on_a_false_statement_after_the_reveal(tmp_path, s
         assert "reviewer ✗ contradicted" in screen and "▸ E2" in screen and "ana" not in screen
         assert "ruling: ✓ verified" in press(controller, "v")
     assert found(study) == {FALSE: "verified"} and not blindpane.gate(study)
+
+
+def test_a_note_on_a_ruling_survives_a_kill_and_can_follow_the_ruling(tmp_path, sit):
+    study = marked_study(tmp_path)
+    press(sit(study), LOCK, "Sc", "<enter>")
+
+    with blindpane.Adjudication(study, "lead") as queue:
+        assert "note: Two fa" in press(AdjudicationController(queue), "LnTwo fa")
+    with blindpane.Adjudication(study, "lead") as queue:
+        controller = AdjudicationController(queue)
+        assert "Two fa" not in text_of(controller)
+        assert "goes with your ruling" in press(controller, "Lnil.", "<enter>")
+        assert "note: Two fail." in press(controller, "c")
+        press(controller, "n See E2.", "<enter>", "n", "<enter>")
+        rulings = [e for e in queue.writer.events if isinstance(e, StatementRuling)]
+    assert [ruling.statements[0].note for ruling in rulings] == ["Two fail.", "Two fail. See E2."]
+    assert found(study) == {FALSE: "contradicted"}
+
+
+def test_a_chosen_statement_gets_the_room_and_a_key_widens_the_pane(tmp_path, sit):
+    controller = sit(marked_study(tmp_path))
+    screen = press(controller, LOCK)
+    assert "| widens" in screen and screen.count(FALSE) == 1
+    assert press(controller, "S").count(FALSE) == 2
+    screen = press(controller, "|")
+    assert "││" not in screen and f"▸✗ • {FALSE}" in screen and "▸ E2" in screen
+    assert "││" in press(controller, "|")

@@ -1,6 +1,8 @@
 import shlex
 import sys
 
+import pytest
+from long_run import write_long_run
 from screens import press, text_of
 from studies import REPORT, findings, make_study, work
 from terminal import BLINDPANE, Terminal
@@ -8,6 +10,7 @@ from terminal import BLINDPANE, Terminal
 from blindpane.core.judges.progress import Progress
 from blindpane.core.results.exports import export
 from blindpane.core.storage.events import Lock
+from blindpane.core.storage.folder import Study
 from blindpane.tui.screens.watch import WatchController
 
 # Answers the first case at once, and every later one when the file `go` exists.
@@ -53,3 +56,17 @@ def test_holding_keeps_a_case_on_screen_while_the_counts_move(tmp_path):
         press(controller, " " * (not number))
     assert f"2 of 3 done · {study.alias('c0')}" in text_of(controller)
     assert [view.alias for view in seen] == [study.alias("c0")]
+
+
+@pytest.mark.parametrize("marked", [["default"], []])
+def test_a_watched_report_has_marks_where_the_study_shows_them(tmp_path, marked):
+    study = Study(write_long_run(tmp_path))
+    controller = WatchController("bot", lambda _: None, marked=marked)
+    controller.resize(120, 40)
+    lock = Lock(case="long", view="", seconds=0, findings=findings("vv"))
+    view, report = study.view("long"), study.case("long").report
+    controller.note(
+        Progress(done=1, total=1, condition="default", view=view, lock=lock, report=report)
+    )
+    controller.tick()
+    assert ("conflicts: pytest" in text_of(controller)) == bool(marked)
