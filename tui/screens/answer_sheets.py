@@ -32,6 +32,9 @@ class AnswerSheet(ABC):
     def settle(self, question: Question) -> None:
         """The person is done with a question."""
 
+    def is_listed(self, question: Question) -> bool:
+        return True
+
     def remark(self, question: Question) -> str:
         """A few words to follow the answer."""
         return ""
@@ -43,7 +46,7 @@ class AnswerSheet(ABC):
     def add_to(self, panel: Panel) -> None:
         """A line for each question, under the findings."""
         panel.owner = None
-        for question in self.questions():
+        for question in filter(self.is_listed, self.questions()):
             panel.add(("Q ", KEY), (safe(question.text), PLAIN), indent=2, hang=2)
             for row in self.others(question):
                 panel.add(*row, indent=4, hang=2)
@@ -83,6 +86,11 @@ class ReviewSheet(AnswerSheet):
 
     def settle(self, question: Question) -> None:
         question.read(self.value(question))
+
+    def is_listed(self, question: Question) -> bool:
+        """Beside the report room is short, so what was settled at the lock gives way."""
+        is_settled = question.when == "blind" and question.id in self.case.answered
+        return self.is_logged or not is_settled or question.id in self.case.draft.answers
 
     def remark(self, question: Question) -> str:
         logged = self.case.answered.get(question.id)

@@ -12,20 +12,26 @@ from blindpane.tui.screens.text_page import TextPage
 from blindpane.tui.toolkit.editor import Editor
 from blindpane.tui.toolkit.frame import Panel
 from blindpane.tui.toolkit.page import Binding, Page
-from blindpane.tui.toolkit.rows import GOOD, KEY, PLAIN, QUIET, STRONG, Row, safe
+from blindpane.tui.toolkit.rows import GOOD, KEY, PLAIN, QUIET, STRONG, Row, fit, safe, width_of
 
 # The keys of the page below that still read the evidence. No option has one of them.
 _READING = frozenset({"j", "k", "J", "K", "g", "G", "o", "O", "pagedown", "pageup", "?"})
 _DIGITS = "123456789"
 _LETTERS = "abcdefhimpstuvwxyz"
+# More options than fit under the evidence at 24 rows go into columns, if they are short.
+_MOST_IN_ONE_COLUMN = 6
 
 
-def question_key(page: TextPage, sheet: AnswerSheet, *, active: bool = True) -> list[Binding]:
+def question_key(
+    page: TextPage, sheet: AnswerSheet, *, active: bool = True, rank: int = 1
+) -> list[Binding]:
     """Nothing where there is no question, so that such a study's help does not speak of them."""
     if not sheet.questions():
         return []
     action = partial(ask, page, sheet)
-    return [Binding(("Q",), action, "answer the questions", hint="answer", active=active, rank=1)]
+    return [
+        Binding(("Q",), action, "answer the questions", hint="answer", active=active, rank=rank)
+    ]
 
 
 def ask(page: TextPage, sheet: AnswerSheet, question_id: str = "") -> None:
@@ -161,7 +167,10 @@ class QuestionPage(Page):
     def keys(self) -> list[Binding]:
         question, final, listed = self._question, self._sheet.is_logged, bool(self._options)
         keyed = [(key, n) for n, key in enumerate(option_keys(self._options)) if key]
-        span = f"{keyed[0][0]}…{keyed[-1][0]}" if len(keyed) > 1 else "space"
+        runs = [
+            "".join(key for key, _ in keyed if test(key)) for test in (str.isdigit, str.isalpha)
+        ]
+        span = " ".join(f"{run[0]}…{run[-1]}" if run[1:] else run for run in runs if run)
         verb = "tick" if question.type == "several" else "choose"
         bindings = self._below.keys()
         below = [key for key in bindings if key.active and key.names]
@@ -169,8 +178,8 @@ class QuestionPage(Page):
         return [
             *(Binding((key,), partial(self._pick, n), final=final) for key, n in keyed),
             Binding.caption(span, "", hint=verb, rank=0, active=listed),
-            Binding(("down",), partial(self._move, 1), active=listed),
-            Binding(("up",), partial(self._move, -1), active=listed),
+            Binding(("down", "right"), partial(self._move, 1), active=listed),
+            Binding(("up", "left"), partial(self._move, -1), active=listed),
             Binding((" ",), lambda: self._pick(self._cursor), active=listed, final=final),
             Binding(("n",), self._add_option, hint="new option", active=question.add_options),
             Binding(("enter",), self._go_on, hint="done" if is_last else "next", final=final),
@@ -188,13 +197,11 @@ class QuestionPage(Page):
         place = f" {self._number + 1} of {total}" if total > 1 else ""
         panel = Panel(f"Question{place}" + (" · required" if question.required else ""), width)
         # The question stays in sight for as long as its first option does.
-        panel.focus, panel.owner = (-1 if self.editor else self._cursor), 0
+        panel.owner = 0
         panel.add((safe(question.text), STRONG))
         for row in self._sheet.others(question):
             panel.add(*row, indent=2, hang=2)
-        for number, key in enumerate(option_keys(self._options)):
-            panel.owner = number
-            panel.add(*self._option_row(number, key), hang=6)
+        self._add_options(panel)
         panel.owner = -1
         if self.editor:
             lead = "" if question.type == "text" else "new option: "
@@ -204,6 +211,17 @@ class QuestionPage(Page):
         elif question.type == "text":
             panel.add(*self._sheet.answer_row(question), indent=2)
         return [panel, *self._below.panels(width)[-1:]]
+
+    def _add_options(self, panel: Panel) -> None:
+        cells = [self._option_row(*pair) for pair in enumerate(option_keys(self._options))]
+        cell_width = max(map(width_of, cells), default=0) + 1
+        is_long = len(cells) > _MOST_IN_ONE_COLUMN
+        columns = max(1, (panel.width - 2) // cell_width) if is_long else 1
+        panel.focus = -1 if self.editor else self._cursor - self._cursor % columns
+        for first in range(0, len(cells), columns):
+            *padded, last = cells[first : first + columns]
+            panel.owner = first
+            panel.add(*(span for cell in padded for span in fit(cell, cell_width)), *last, hang=6)
 
     def _option_row(self, number: int, key: str) -> Row:
         option, is_many = self._options[number], self._question.type == "several"

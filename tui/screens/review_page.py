@@ -28,6 +28,7 @@ NO_STANCE = (
     "Case {alias} lacks a stance, so the rate of false claims leaves it out. "
     "To set one, look back with b, then press a, d or s."
 )
+_MOST_CLAIMS_ABOVE_QUESTIONS = 3
 
 
 class ReviewFlow(Protocol):
@@ -140,7 +141,7 @@ class ReviewPage(DraftPage):
             Binding(
                 ("enter", "l"), partial(self.controller.say, "Lock with capital L."), active=before
             ),
-            *question_key(self, self._sheet, active=self.is_open),
+            *question_key(self, self._sheet, active=self.is_open, rank=self._question_rank),
             list_key(self._flow.show_list, rank=2),
             *super().own_keys(),
             *self.confidence_keys(before),
@@ -149,6 +150,13 @@ class ReviewPage(DraftPage):
             Binding(("!",), partial(self._flag, "leak"), "flag a leak in evidence"),
             Binding(("b",), self._flow.look_back, "look back, and amend"),
         ]
+
+    @property
+    def _question_rank(self) -> int:
+        """The key bar makes room for `Q` where a question's own line may be out of sight."""
+        if self.case.locked:
+            return 0 if any(q.when == "revealed" for q in self._sheet.questions()) else 2
+        return 1 if self.claims > _MOST_CLAIMS_ABOVE_QUESTIONS else 2
 
     def cites(self) -> Sequence[Sequence[str]]:
         if not (lock := self.case.locked):

@@ -77,6 +77,15 @@ def test_a_question_appears_with_the_first_contradicted_claim(tmp_path):
         assert REPORT in press(screen, "vL")
 
 
+def test_a_dozen_options_are_all_in_sight_on_a_small_screen(tmp_path):
+    options = [f"kind of fault {letter}" for letter in "ABCDEFGHIJKL"]
+    with Review(study_with(tmp_path, FAILURE | {"options": options}), "ana") as review:
+        screen = ReviewController([review])
+        shown = press(screen, "Q")
+        assert all(text in shown for text in (*options, "What went wrong?", "1…9 a…c choose"))
+        assert "kind of fault K" in press(screen, "b")
+
+
 def test_undo_takes_an_answer_back(tmp_path):
     with Review(study_with(tmp_path, FAILURE), "ana") as review:
         screen = ReviewController([review])
