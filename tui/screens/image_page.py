@@ -216,7 +216,10 @@ class ImagePage(TextPage):
 def show_images(page: SourcePage, view: View, report: Report | None) -> None:
     """Open the image of the step under the cursor, or else the next, or else the last."""
     controller, place_of = page.controller, page.source.place_of
+    if controller.burst.is_within_word():
+        return
     if not (store := controller.images) or not (images := store.of(view, report)):
+        controller.burst.note_stray("i")
         raise Refused("there is no image in what is shown")
     blocks, cursor = page.reader.blocks, page.reader.cursor
     here = {(found.sha256, found.address) for found in placeholders_in(blocks[cursor].raw)}

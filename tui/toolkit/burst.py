@@ -14,6 +14,8 @@ GAP_SECONDS = 0.1
 _BEFORE_OTHER_KEYS = re.compile(r"[^\0-\x1fnAb/]*")
 # The rest of a word such as "Long". An `n` in second place may open a note, as in `Lan`.
 _REST_OF_WORD = re.compile(r"(?![aeu]n)[aeiouy][a-z]{2}")
+# A command, but so common in words that it still tells text from keys.
+_COMMON_IN_WORDS = "i"
 
 
 @dataclass(eq=False)
@@ -44,11 +46,16 @@ class Burst:
         if len(key) == 1 and key.isalnum():
             self.is_text = True
 
+    def is_within_word(self) -> bool:
+        """For the key that is common in words: whether it is one letter of a paste."""
+        self.is_text |= self.ahead[:1].isalpha()
+        return self.is_paste
+
     def look_ahead(self, key: str, commands: Collection[str]) -> None:
         """Judge by what follows `key`, since a paste may begin with it."""
         if len(key) == 1 and _REST_OF_WORD.match(self.ahead):
             self.is_text = True
         following = _BEFORE_OTHER_KEYS.match(self.ahead)
         for character in following[0] if following else "":
-            if character not in commands:
+            if character not in commands or character == _COMMON_IN_WORDS:
                 self.note_stray(character)

@@ -71,6 +71,16 @@ def test_the_reports_image_waits_for_the_lock(screen):
     assert sha256(WITHHELD) in reachable()
 
 
+def test_an_i_in_pasted_text_opens_nothing_and_stops_the_lock(screen):
+    press(screen, "2u 1c ")
+    text = "five\rL"
+    for at, key in enumerate(text, 1):
+        screen.press("enter" if key == "\r" else key, at=1.0, ahead=text[at:])
+    assert "like pasted text" in text_of(screen)
+    assert len(screen.pages) == 1
+    assert screen.page.report is None
+
+
 def test_sixels_give_the_image_back(screen):
     screen.graphics = screen.graphics.told("\x1b[?62;4;22c")
     press(screen, "i")
