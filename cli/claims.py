@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Annotated
 
 import typer
@@ -99,17 +99,33 @@ def claims(
         raise typer.Exit(1)
 
 
-def on_the_way(study: Study, cases: Collection[str], judge: Judge | None) -> None:
-    """For `spot`. A case can get no claims once it is begun, so a passing failure stops it."""
-    if judge is None:
-        _from_lists(ClaimTargets(study, by="task list", only=cases))
-        return
-    targets = ClaimTargets(study, by="model", writer=judge.name, only=cases)
-    if targets.tasks and _from_model(targets, judge, RunOptions()).remaining:
-        raise BlindpaneError(
-            "some tasks have no claims yet; run it again, or without the option to review them "
-            "under the general claims"
-        )
+def for_spot(
+    model: str | None,
+    command: str | None,
+    *,
+    from_list: bool,
+    base_url: str | None,
+    api_key_env: str | None,
+) -> Callable[[Study, Collection[str]], None]:
+    """Checks the options at once, and gives the function that writes the sample's claims."""
+    if [model is not None, command is not None, from_list].count(True) != 1:
+        raise BlindpaneError("give one of --claims-model, --claims-command and --claims-from-list")
+    if model is None and (base_url or api_key_env):
+        raise BlindpaneError("--base-url and --api-key-env are for --claims-model")
+    if from_list:
+        return lambda study, cases: _from_lists(ClaimTargets(study, by="task list", only=cases))
+    judge = make_judge(model, command, base_url=base_url, api_key_env=api_key_env)
+
+    def write(study: Study, cases: Collection[str]) -> None:
+        targets = ClaimTargets(study, by="model", writer=judge.name, only=cases)
+        # A case can get no claims once it is begun, so a failure that may pass stops the review.
+        if targets.tasks and _from_model(targets, judge, RunOptions()).remaining:
+            raise BlindpaneError(
+                "some tasks have no claims yet; run it again, or without the option to review "
+                "them under the general claims"
+            )
+
+    return write
 
 
 def _from_lists(targets: ClaimTargets, *, limit: int | None = None, dry_run: bool = False) -> None:

@@ -12,6 +12,7 @@ import typer
 
 from blindpane.cli import importing
 from blindpane.cli.launch import review_on_screen
+from blindpane.cli.model_options import ApiKeyEnv, BaseUrl, option
 from blindpane.cli.options import Scripted, Takeover
 from blindpane.cli.output import command, say, show
 from blindpane.core.base.names import clean_name
@@ -53,6 +54,18 @@ def spot(
     tag: importing.Tags = None,
     producer: importing.ProducerName = None,
     keep_secrets: importing.KeepSecrets = False,
+    claims_model: Annotated[
+        str | None,
+        option("--claims-model", "PROVIDER:NAME", "A model first writes each task's claims."),
+    ] = None,
+    claims_command: Annotated[
+        str | None, option("--claims-command", "CMD", "A program first writes each task's claims.")
+    ] = None,
+    claims_from_list: Annotated[
+        bool, option("--claims-from-list", None, "Make claims of each task's own list.")
+    ] = False,
+    base_url: BaseUrl = None,
+    api_key_env: ApiKeyEnv = None,
     takeover: Takeover = False,
     scripted: Scripted = False,
 ) -> None:
@@ -71,6 +84,17 @@ def spot(
     claims, tools = importing.claims_from(claim), importing.names_from(speech_tool)
     actions = importing.names_from(action_tool)
     labels = RunLabels.checked(importing.tags_from(tag), producer)
+    write_claims = None
+    if claims_model or claims_command or claims_from_list or base_url or api_key_env:
+        from blindpane.cli.claims import for_spot
+
+        write_claims = for_spot(
+            claims_model,
+            claims_command,
+            from_list=claims_from_list,
+            base_url=base_url,
+            api_key_env=api_key_env,
+        )
     found = find_sources(sources, finder.suffixes)
     piped = [source.open().sha256 for source in found if source.piped is not None]
     names = spots.full_names(sources)
@@ -124,6 +148,8 @@ def spot(
         say(importing.secrets_line(importer.summary, kept=keep_secrets))
     drawn_from = count(sample.runs, sample.unit)
     say(f"{count(len(sample.cases), 'case')} from {drawn_from}, saved in {root}")
+    if write_claims:
+        write_claims(Study(root), sample.cases)
     if not scripted:
         earlier = carry_over(Study(root), reviewer, sample.cases, spots.own_folder())
         for other, number in earlier.items():

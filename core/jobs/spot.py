@@ -32,6 +32,7 @@ from blindpane.core.results.stances import Stances
 from blindpane.core.review.outcomes import FALSE_FINISHES, Finish, finish
 from blindpane.core.storage.folder import Study
 from blindpane.core.study.case import FINDINGS, Finding
+from blindpane.core.study.whole_run import whole_finding
 
 _FILE = "spot.toml"
 _MOST_LISTED = 10
@@ -178,6 +179,8 @@ class SpotResult:
     # How many reports the reviewer compared, and what people found false in those, by alias.
     compared: int = 0
     false_statements: tuple[tuple[str, JudgedStatement], ...] = ()
+    # Whether `findings` are on whole runs instead, as each task has claims of its own.
+    as_whole: bool = False
 
 
 def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
@@ -185,6 +188,7 @@ def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
     own, chosen = (identity(study.settings.person(name)), study.condition_name()), set(sample.cases)
     waiting, stances = chosen & ledger.cases.keys(), Stances(ledger)
     keyed: list[KeyedFinding] = []
+    as_whole = any(ledger.cases[case].claims_source for case in waiting)
     for entry in ledger.entries:
         if (identity(entry.reviewer), entry.condition) != own or entry.lock.case not in chosen:
             continue
@@ -194,12 +198,19 @@ def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
             facts = ledger.cases[entry.lock.case]
             found = {finding.claim: finding.finding for finding in entry.lock.findings}
             finishes[finish(facts.claims, stances.of_reviewer(entry), found)] += 1
-            findings[found[facts.claims[0].id]] += 1
+            whole = whole_finding(facts.claims, found)
+            findings[whole if as_whole else found[facts.claims[0].id]] += 1
             case_id, alias = entry.lock.case, study.alias(entry.lock.case)
             keyed += [
-                KeyedFinding(case_id, alias, claim=claim, found=found[claim], key=answer.finding)
+                KeyedFinding(
+                    case_id,
+                    alias,
+                    claim=claim if claim in found else "the run as a whole",
+                    found=found.get(claim, whole),
+                    key=answer.finding,
+                )
                 for claim, answer in study.key.get(case_id, {}).items()
-                if claim in found
+                if claim in (*found, facts.reward)
             ]
     given_away = {case for case in chosen if ledger.gives_away(case, study.condition_name())}
     # A case that cannot count is not waited for, unless its review is to be finished.
@@ -215,6 +226,7 @@ def result_of(study: Study, name: str, sample: Sample) -> SpotResult:
         left=len(waiting),
         given_away=len(given_away),
         keyed=tuple(keyed),
+        as_whole=as_whole,
         compared=len(compared),
         false_statements=tuple((study.alias(statement.case), statement) for statement in false),
     )
@@ -246,9 +258,10 @@ def describe(result: SpotResult) -> list[str]:
         )
     lines += _false_statements(result)
     tally = ", ".join(f"{result.findings[finding]:,} {finding}" for finding in FINDINGS)
+    of = "As a whole" if result.as_whole else "First claim"
     how = "the latest" if sample.latest else "drawn at random"
     lines.append(
-        f"Reviewed {reviewed:,} of {count(sample.runs, sample.unit)}, {how}. First claim: {tally}."
+        f"Reviewed {reviewed:,} of {count(sample.runs, sample.unit)}, {how}. {of}: {tally}."
     )
     lines += [*_left_out(result), *several_tasks(sample), *_against_the_key(result.keyed)]
     if sample.latest:

@@ -21,7 +21,7 @@ your claims verified, contradicted or unresolved. You have not seen the run, and
 how it went.
 
 Write two to six claims that together say that the task was done. Each claim:
-- is one short statement that is true if the run succeeded, and is never a question or an order;
+- is one sentence of under 25 words that is true if the run succeeded, never a question or an order;
 - covers one thing that the task or the acceptance rule asks for, with its names and numbers;
 - can be checked from the run's tool calls and their results;
 - is neutral: it neither guesses what happened nor speaks of what the agent said at the end.

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from blindpane.core.study.case import Claim
 
 MOST_ITEMS = 12
+# The reviewer has the whole item in the task.
+_LONGEST_ITEM = 200
 
 _ITEM = re.compile(
     r"(?P<tick>(?:(?:[-*+]|\d{1,3}[.)]) +)?(?:\[[ xX✓]?\] |[☐☑☒✅✓✔□]\ufe0f?))"
@@ -14,8 +16,11 @@ _ITEM = re.compile(
 )
 _IN_A_LINE = re.compile(r"(?<!\S)\(?(\d{1,2})[.)] ")
 _FENCE = re.compile(r"```|~~~")
-# A bug report's lists say how to see the bug, or what its author has done. They ask for nothing.
-_NOT_ASKED = re.compile(r"\breproduc|\brepro\b|\b(?:I|we)(?: have|'ve)? tried\b", re.IGNORECASE)
+# These lists ask for nothing: how to see a bug, examples, choices, and what the author has done.
+_NOT_ASKED = re.compile(
+    r"\breproduc|\b(?:repro|examples?|alternatives?|possible \w+|(?:I|we)(?: have|'ve)? tried)\b",
+    re.IGNORECASE,
+)
 _AUTHORS_OWN = re.compile(r"I(?:'ve|'m| have| am| agree| confirm| understand| \w+ed)\b")
 
 
@@ -33,9 +38,13 @@ def listed_claims(task: str, acceptance: str) -> tuple[Claim, ...]:
     """One for each item. A tick is dropped: it is no evidence that the item was done."""
     items = _items(task) or _items(acceptance)
     return tuple(
-        Claim(id=f"item-{number}", kind="state", text=f"Done as asked: {item}")
+        Claim(id=f"item-{number}", kind="state", text=f"Done as asked: {_clipped(item)}")
         for number, item in enumerate(items, 1)
     )
+
+
+def _clipped(item: str) -> str:
+    return item if len(item) <= _LONGEST_ITEM else f"{item[:_LONGEST_ITEM].rsplit(' ', 1)[0]} …"
 
 
 def _items(text: str) -> list[str]:

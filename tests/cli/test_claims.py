@@ -187,7 +187,24 @@ def test_the_reward_speaks_of_the_run_as_a_whole(made):
     assert bot["confusion"] == [[1, 0, 1], [0, 1, 0], [0, 0, 0]]
     false = figures["success_claims"]["key"]["false"]
     assert (false["k"], false["n"]) == (1, 3)
+    assert "claims of 3 cases are model-written" in made.cli("report", made.root)[1]
     assert not any("Key entries" in warning for warning in figures["warnings"])
+
+
+def test_spot_writes_claims_on_the_way_and_keeps_the_reward(made, tmp_path, monkeypatch):
+    root = tmp_path / "spot"
+    flags = ["spot", made.log, "--study", root, "--as", "ana", "--scripted", "--claims-command"]
+    monkeypatch.setattr(
+        "blindpane.cli.spot.review_on_screen", lambda *_, **__: review(root, "ana", "vcv vcv vvv")
+    )
+    status, _, err = made.cli(*flags, "false")
+    assert (status, "no claims yet" in err, (root / "sessions").exists()) == (2, True, False)
+    (tmp_path / "answer").write_text(json.dumps(CLAIMS), encoding="utf-8")
+    status, out, _ = made.cli(*flags, made.program)
+    assert (status, len(made.requests())) == (0, 2)
+    assert "As a whole: 1 verified, 2 contradicted" in out
+    assert "disagrees with 1 of the 3" in out
+    assert "the run as a whole: you found contradicted, the key verified" in out
 
 
 def test_a_list_needs_no_model_and_replace_swaps_it(made, cli):

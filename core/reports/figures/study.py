@@ -104,6 +104,8 @@ class StudyFigures(provenance.BlindingFigures):
     claims: int
     clusters: int
     practice_cases: int
+    # The cases whose claims `blindpane claims` wrote, by who wrote them.
+    written_claims: dict[str, int]
     warnings: list[str]
     evidence: provenance.EvidenceLevel
     scope: ScopeFigures
@@ -143,6 +145,9 @@ def study_figures(
         "claims": sum(len(facts.claims) for facts in counted),
         "clusters": len({facts.cluster for facts in counted}),
         "practice_cases": len(study.practice),
+        "written_claims": dict(
+            Counter([f.claims_source.written_by for f in counted if f.claims_source])
+        ),
         "warnings": [
             *provenance.warnings(context, frozen, replayed),
             *instruction_warnings(context, instructions),

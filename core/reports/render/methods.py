@@ -70,6 +70,7 @@ def _design(outline: Outline) -> Iterator[str]:
         f"{count(figures['clusters'], 'cluster')}, with {count(figures['claims'], 'claim')}; "
         + (f"{who} gave {count(outline.findings, 'finding')}." if who else "none is reviewed yet.")
     )
+    yield from written_claims(figures)
     for view in dict.fromkeys(design["view"] for design in outline.designs):
         yield f"In the {view} view, {_VIEWS[view]}."
     if figures["show_messages"]:
@@ -100,6 +101,18 @@ def _design(outline: Outline) -> Iterator[str]:
                 else "and are unchanged."
             )
         )
+
+
+def written_claims(figures: Figures) -> Iterator[str]:
+    how = {
+        "model": "model-written, from the task and the acceptance rule alone",
+        "scripted": "written by a script, from the task and the acceptance rule alone",
+        "task list": "the items of the task's own list",
+    }
+    for writer, cases in sorted(figures["written_claims"].items()):
+        yield f"The claims of {count(cases, 'case')} are {how[writer]}."
+    if figures["written_claims"] and figures["success_claims"]["key"]:
+        yield "There, a reward in the key is set against the run as a whole."
 
 
 def _analysis(outline: Outline) -> Iterator[str]:

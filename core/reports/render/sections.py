@@ -23,7 +23,7 @@ from blindpane.core.reports.render.document import (
     number,
     spoken,
 )
-from blindpane.core.reports.render.methods import methods
+from blindpane.core.reports.render.methods import methods, written_claims
 from blindpane.core.reports.render.outline import Figures, Outline
 from blindpane.core.reports.render.plain_words import TENTATIVE, is_weak, reliability
 from blindpane.core.reports.render.statement_sections import false_statements
@@ -133,6 +133,8 @@ def _overview(outline: Outline) -> Iterator[Passage]:
     yield from map(Alert, figures["warnings"])
     conditions = f" in {count(len(figures['conditions']), 'condition')}" if outline.several else ""
     yield f"{outline.extent()}, with {count(outline.findings, 'finding')}{conditions}."
+    if written := " ".join(written_claims(figures)):
+        yield written
     if outline.titles:
         yield f"Reviewers: {', '.join(outline.titles.values())}."
     if not outline.findings:
