@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import get_args
 
-from blindpane.core.adjudication import Adjudication, Dispute, Side
+from blindpane.core.adjudication import ANSWERS_DIFFER, Adjudication, Dispute, Side
 from blindpane.core.base.errors import BlindpaneError, Refused, WriteError
 from blindpane.core.base.text import count
 from blindpane.core.results.judged_statements import JudgedStatement
@@ -106,6 +106,8 @@ class DisputePage(DraftPage):
         queue, dispute = self.controller.adjudication, self.dispute
         place = f"Dispute {queue.queue.index(dispute.case_id) + 1:,} of {len(queue.queue):,}"
         state = "RULED" if dispute.ruled else "NOT BLIND" if dispute.seen_before else "BLIND"
+        if self.report and not dispute.ruled:
+            state = "NOT BLIND"
         who = queue.header.reviewer
         if dispute.also_reviewed:
             who += " (also a reviewer)"
@@ -311,6 +313,11 @@ class DisputePage(DraftPage):
         first = dispute.needs_own_findings
         title = "Your own findings first" if first else self._causes()
         panel = self.claims_panel(title, width)
+        # Where only answers differ, they come first, and the claims may fall out of sight.
+        answers_first = dispute.causes == [ANSWERS_DIFFER] and not first
+        if answers_first:
+            self._add_questions(panel)
+            panel.focus = panel.focus or None
         for number in range(self.claims):
             self.add_claim(panel, number)
             if first:
@@ -318,10 +325,9 @@ class DisputePage(DraftPage):
             else:
                 self._add_sides(panel, number)
                 self._add_ruling(panel, number)
-        self._sheet.add_to(panel)
-        if dispute.sealed_questions and not first:
-            waiting = count(dispute.sealed_questions, "question")
-            panel.add((f"{waiting} to rule on after the reveal", QUIET), indent=2)
+        panel.owner = None
+        if not (answers_first or first):
+            self._add_questions(panel)
         if dispute.withheld and not first:
             panel.add((f"{dispute.withheld} not blind, so not shown", QUIET), indent=2)
         if dispute.decision:
@@ -330,6 +336,12 @@ class DisputePage(DraftPage):
         words = "No claim needs a ruling; L reveals it" if is_optional else "Sealed until you rule"
         sealed = self.report_panel(width, sealed=words)
         return [panel, *self._reason_panel(width), sealed]
+
+    def _add_questions(self, panel: Panel) -> None:
+        self._sheet.add_to(panel)
+        if sealed := self.dispute.sealed_questions:
+            waiting = f"{count(sealed, 'question')} to rule on after the reveal"
+            panel.add((waiting, QUIET), indent=2, hang=2)
 
     def _causes(self) -> str:
         causes = self.dispute.causes

@@ -113,6 +113,8 @@ class QuestionPage(Page):
             self._controller.pages.pop()
 
     def _settle(self) -> None:
+        if self._sheet.is_logged and self._controller.burst.is_paste:
+            raise Refused("that looked like pasted text, so the answer is not saved yet")
         self._sheet.settle(self._question)
         if self._sheet.is_logged and self._is_changed:
             self._controller.say("Answer saved.")

@@ -7,7 +7,6 @@ from blindpane.core.reports.render.document import (
     MOST_ROWS,
     Passage,
     Plot,
-    Point,
     Table,
     estimates,
     in_words,
@@ -27,7 +26,7 @@ _WHY_LEFT_OUT = {
 
 def questions(outline: Outline) -> Iterator[Passage]:
     for name, figures in outline.figures["questions"].items():
-        yield Point(name, f"{figures['text']} {_extent(figures)}")
+        yield f"“{figures['text']}” ({name}): {_extent(figures)}"
         if figures["answers"] and figures["type"] != "text":
             yield from _counts(figures)
             yield from _by_producer(figures)
@@ -39,12 +38,12 @@ def questions(outline: Outline) -> Iterator[Passage]:
 
 def _extent(figures: Figures) -> str:
     if not figures["answers"]:
-        return "Nobody has answered it yet."
+        return "nobody has answered it yet."
     extent = f"{count(figures['answers'], 'answer')} on {count(figures['runs'], 'run')}"
     if figures["unanswered"]:
         extent += f"; unanswered in {count(figures['unanswered'], 'review')}"
     is_text = figures["type"] == "text"
-    return extent + (". `blindpane export STUDY answers` has the texts." if is_text else ".")
+    return extent + (". The export's table of answers has the texts." if is_text else ".")
 
 
 def _shown_options(figures: Figures) -> list[str]:
@@ -69,8 +68,10 @@ def _counts(figures: Figures) -> Iterator[Passage]:
     if figures["disputed"]:
         yield (
             f"Reviewers differ on {count(figures['disputed'], 'more run')}, with no final answer "
-            "until `blindpane adjudicate` gives one."
+            "until it is adjudicated."
         )
+    if figures["ruled"]:
+        yield f"On {count(figures['ruled'], 'run')}, the final answer is an adjudicator's."
 
 
 def _by_producer(figures: Figures) -> Iterator[Passage]:
@@ -102,10 +103,11 @@ def _agreement(figures: Figures) -> Iterator[Passage]:
 def _caveats(outline: Outline, figures: Figures) -> Iterator[str]:
     if blind := figures["blind"]:
         told = f"It is a blind question, but {count(figures['after_reveal'], 'answer')} came after "
-        alone = f" Before it, there were {count(blind['answers'], 'answer')}"
+        told += "the reveal."
         if blind["alpha"]["value"] is not None:
-            alone += f", with alpha {in_words(blind['alpha'], 'coefficient')}"
-        yield f"{told}the reveal." + (f"{alone}." if blind["answers"] else "")
+            alpha = in_words(blind["alpha"], "coefficient")
+            told += f" On the {blind['answers']:,} given before it, alpha is {alpha}."
+        yield told
     if merged := [f"“{old}” as “{new}”" for old, new in figures["merged"].items()]:
         yield f"Merged by study.toml, which can raise agreement: {listed(merged, 5)}."
     if figures["reworded"]:

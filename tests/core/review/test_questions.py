@@ -165,7 +165,9 @@ def test_counts_by_producer_leave_judges_out(tmp_path, cli):
     assert (found["counts"], found["disputed"]) == ({"wrong target": 1, "gave up": 2}, 0)
     assert found["producers"]["new"]["counts"] == {"wrong target": 0, "gave up": 1}
     assert found["judges"]["gpt"]["matches"]["k"] == 1
-    assert "Runs by producer" in cli("report", tmp_path, "--full")[1]
+    for form in ("--full", "--markdown"):
+        printed = cli("report", tmp_path, form)[1]
+        assert all(text in printed for text in ("What went wrong?", "Runs by producer", "●"))
     table = cli("export", tmp_path, "answers", "--format", "csv")[1]
     rows = list(csv.DictReader(table.removeprefix("\ufeff").splitlines()))
     assert [rows[1][c] for c in ("case", "reviewer", "question")] == ["c1", "ana", "failure"]
