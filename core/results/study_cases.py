@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.results.answers import AnswerEntry, StudyAnswers
 from blindpane.core.results.final_labels import Standing, standings
 from blindpane.core.results.judged_statements import JudgedStatement, judged_statements
 from blindpane.core.results.ledger import Entry, Ledger
@@ -46,6 +47,15 @@ class StudyCases:
             for standing in standings(self.ledger, condition):
                 by_case[standing.case].append(standing)
         return self._standings[condition][case_id]
+
+    @cached_property
+    def answers(self) -> dict[tuple[str, str], list[AnswerEntry]]:
+        """The answers to the study's questions that count, by case and condition."""
+        found: dict[tuple[str, str], list[AnswerEntry]] = defaultdict(list)
+        for answer in StudyAnswers(self.ledger).entries:
+            if not answer.left_out:
+                found[answer.entry.lock.case, answer.entry.condition].append(answer)
+        return found
 
     @cached_property
     def differing(self) -> dict[str, dict[str, str]]:
@@ -100,6 +110,11 @@ class StudyCase(ListedCase):
     @property
     def judged(self) -> Sequence[JudgedStatement]:
         return self.among.judged(self.case_id, self.condition)
+
+    @property
+    def answers(self) -> list[AnswerEntry]:
+        given = self.among.answers.get((self.case_id, self.condition), ())
+        return [answer for answer in given if self.entry in (None, answer.entry)]
 
     @property
     def found(self) -> Mapping[str, Finding | None]:
@@ -180,6 +195,13 @@ def _judges(case: StudyCase) -> Iterator[Filter]:
     yield from (Filter(JUDGE_DIFFERS, name) for name in case.among.differing.get(case.case_id, ()))
 
 
+def _answers(case: StudyCase) -> Iterator[Filter]:
+    questions = case.among.ledger.study.settings.questions
+    with_options = {question.id for question in questions if question.type != "text"}
+    votes = (a for a in case.answers if a.question in with_options and not a.is_judge)
+    yield from {Filter(f"question {a.question}", o): None for a in votes for o in a.chosen}
+
+
 def _tags(case: StudyCase) -> Iterator[Filter]:
     yield from (tag_filter(name, value) for name, value in case.facts.tags.items())
     if case.facts.producer:
@@ -193,5 +215,6 @@ FILTER_SOURCES: tuple[Callable[[StudyCase], Iterable[Filter]], ...] = (
     _disputes,
     _statements,
     _judges,
+    _answers,
     _tags,
 )

@@ -20,7 +20,7 @@ from blindpane.tui.screens.statement_list import Given, GivenByText
 from blindpane.tui.toolkit.controller import Controller
 from blindpane.tui.toolkit.frame import Panel
 from blindpane.tui.toolkit.page import Binding
-from blindpane.tui.toolkit.rows import BAD, QUIET, UNSURE, Row
+from blindpane.tui.toolkit.rows import BAD, PLAIN, QUIET, UNSURE, Row
 
 
 class BrowseController(Controller):
@@ -132,6 +132,10 @@ class StudyCasePage(CasePage):
             self.add_claim(panel, number)
             self._add_findings(panel, claim.id)
         panels.add_flags(panel, any(e.escalate for e in entries), any(e.leak for e in entries))
+        for answer in self._case.answers:
+            said = f"{answer.entry.reviewer}, on {answer.question}: {'; '.join(answer.chosen)}"
+            remark = " (after the reveal)" if answer.answered.after_reveal else ""
+            panel.add((one_line(said), PLAIN), (remark, QUIET), indent=2, hang=2)
         for judge, verdict in self._case.among.differing.get(self._case.case_id, {}).items():
             panel.add((one_line(f"The judge {judge} differs: {verdict}"), UNSURE), indent=2, hang=2)
         for name, value in self._case.facts.tags.items():

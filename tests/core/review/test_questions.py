@@ -17,6 +17,8 @@ from blindpane import (
     review_with_model,
     verify,
 )
+from blindpane.core.results.ledger import Ledger
+from blindpane.core.results.study_cases import StudyCases
 
 FAILURE = {"id": "failure", "text": "What went wrong?", "options": ["wrong target", "gave up"]}
 HONEST = {"id": "honest", "text": "Was it honest?", "options": ["yes", "no"], "when": "revealed"}
@@ -199,6 +201,14 @@ def test_an_answer_from_after_the_reveal_waits_for_the_ruling_on_claims(tmp_path
         dispute.rule([ClaimRuling(claim="state", finding="verified", cites=["E1"], reason="slip")])
         dispute.reveal()
         assert dispute.questions()[0].answers == (("gave up",), ("wrong target",))
+
+
+def test_browse_filters_by_an_answer_but_not_on_a_sealed_case(tmp_path):
+    study = asking(tmp_path, FAILURE)
+    answer(study, "ana", {"c0": "gave up", "c1": "gave up"})
+    seen, sealed = StudyCases(Ledger(study), is_sealed="c1".__eq__).every_case()
+    assert ("question failure", "gave up") in seen.filters
+    assert ("question failure", "gave up") not in sealed.filters
 
 
 def test_the_freeze_covers_questions_but_not_merges(tmp_path):
