@@ -87,8 +87,9 @@ def claims(
             parameters=model_review.parse_parameters(param or [], temperature),
             schema=schema,
         )
-        by = "scripted" if scripted else "model"
-        targets = ClaimTargets(Study(study), by=by, writer=judge.name, replace=replace)
+        targets = ClaimTargets(
+            Study(study), by="scripted" if scripted else "model", writer=judge.name, replace=replace
+        )
         if dry_run:
             _show_prompts(targets, judge, options)
             return

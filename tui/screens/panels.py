@@ -21,6 +21,8 @@ from blindpane.tui.toolkit.rows import (
 )
 
 INDENT = 4
+# A folded claim in a narrower panel has room for its finding's sign, and not for its word.
+_NARROW = 60
 _FINDINGS: dict[Finding, StyledText] = {
     "verified": ("✓ verified", GOOD),
     "contradicted": ("✗ contradicted", BAD),
@@ -45,6 +47,7 @@ def add_claim(panel: Panel, number: int, text: Row, *, kind: str) -> None:
     words = ((part, style or usual) for part, style in text)
     lead = ("▸ " if current else "  ", KEY), (f"{number + 1} ", KEY if current else PLAIN)
     panel.add(*lead, *words, (f" [{kind}]", QUIET), hang=INDENT)
+    panel.folds[number] = lead, tuple((" ".join(part.split()), style) for part, style in text), []
 
 
 def add_finding(
@@ -60,6 +63,10 @@ def add_finding(
         spans.append((safe(f"  cites\xa0{' '.join(cites)}"), PLAIN))
     if confidence is not None:
         spans.append((f"  {confidence:.0%}\xa0sure", PLAIN))
+    is_wide = panel.width > _NARROW and not lead
+    panel.add_sign(spans[1] if is_wide else finding_sign(finding))
+    if is_wide and cites:
+        panel.add_sign((safe(cites[0] + "…" * (len(cites) > 1)), PLAIN))
     (panel.add if lead else panel.add_beside)(*spans, indent=INDENT, hang=2)
 
 
@@ -75,10 +82,12 @@ def add_outcome(
     if not stance:
         ask: Row = (("? ", QUIET), ("a d s", KEY)) if hint else ((" unknown", QUIET),)
         panel.add(("report's stance", QUIET), *ask, indent=INDENT)
+        panel.add_sign(("a d s", KEY) if hint else ("unknown", QUIET))
         return
     name = outcome(stance, finding)
     said = "is silent" if stance == "silent" else stance
     result = outcome_words(name).upper().replace(" ", "\xa0"), outcome_style(name, STRONG)
+    panel.add_sign((stance, result[1]))
     panel.add((f"report {said}: ", PLAIN), result, indent=INDENT, hang=2)
 
 

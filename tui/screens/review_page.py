@@ -320,6 +320,7 @@ class ReviewPage(DraftPage):
             same = entry.finding == found.finding
             verdict = ("The key agrees", GOOD) if same else (f"The key says {entry.finding}", BAD)
             panel.add(verdict, indent=panels.INDENT)
+            panel.add_sign(("key agrees" if same else "key differs", verdict[1]))
             panels.add_note(panel, entry.grounds, "grounds")
             return
         panels.add_note(panel, found.note)

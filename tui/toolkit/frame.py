@@ -9,6 +9,7 @@ from blindpane.tui.toolkit.rows import (
     Row,
     StyledText,
     fit,
+    spread,
     width_of,
     wrapped,
 )
@@ -18,6 +19,7 @@ MOST_ROWS = 400
 # From this many columns, the panels always stand beside the pane.
 SIDE_BY_SIDE = 100
 _SIDE: StyledText = ("│", QUIET)
+_GAP: StyledText = (" ", PLAIN)
 _RULE: StyledText = ("─", QUIET)
 
 
@@ -38,6 +40,8 @@ class Panel:
         self.markdown = ""
         # A panel with only this to say becomes the lower edge when it stands below the pane.
         self.caption = ""
+        # For each owner that may fold to one row: its start, its text, and signs of the rest.
+        self.folds: dict[int, tuple[Row, Row, list[StyledText]]] = {}
 
     def add(self, *spans: StyledText, indent: int = 0, hang: int = 0) -> None:
         self.lines.append(" " * indent + "".join(text for text, _ in spans))
@@ -62,6 +66,28 @@ class Panel:
         if column >= width_of(self.rows[-2]) + 2:
             self.rows[-2:] = [fit(self.rows[-2], column) + spans]
             self.owners.pop()
+
+    def add_sign(self, sign: StyledText) -> None:
+        """What stands for the owner's latest rows when it is folded."""
+        if self.owner in self.folds:
+            self.folds[self.owner][2].append(sign)
+
+    def fold(self) -> None:
+        """Of three owners or more, all but the one in focus take one row each."""
+        if len(self.folds) < 3:
+            return
+        rows, owners = self.rows, self.owners
+        self.rows, self.owners = [], []
+        for row, owner in zip(rows, owners, strict=True):
+            if owner is None or owner == self.focus or owner not in self.folds:
+                self.rows.append(row)
+            elif owner in self.owners[-1:]:
+                continue
+            else:
+                start, text, signs = self.folds[owner]
+                end = (*(part for sign in signs for part in (_GAP, sign)), _GAP)
+                self.rows.append(spread((_GAP, *start, *text), end, self.width))
+            self.owners.append(owner)
 
     def window(self, height: int) -> list[tuple[Row, int | None]]:
         rows = list(zip(self.rows, self.owners, strict=True))
@@ -113,6 +139,10 @@ def below(panels: list[Panel], most: int) -> list[tuple[Row, int | None]]:
     """The panels as the foot of the pane's box: as tall as they need, up to `most` rows."""
     caption = panels[-1].caption if len(panels) > 1 else ""
     shown, width = panels[:-1] if caption else panels, panels[0].width
+    for panel in shown:
+        # Here each row is taken from the evidence.
+        if len(panel.folds) > 3:
+            panel.fold()
     need = sum(len(panel.rows) + 1 for panel in shown) + 1
     rows = stacked(shown, min(need, max(most, 2 * len(shown) + 1)), gap=0)
     rows[0] = edge("├┤", shown[0].title, width), None
@@ -129,7 +159,13 @@ def stacked(panels: list[Panel], height: int, gap: int = 1) -> list[tuple[Row, i
     fifths = 2 if panels[-1].focus is None else 4
     for number, panel in enumerate(panels):
         later = sum(len(other.rows) for other in panels[number + 1 :])
-        share = min(len(panel.rows) + gap, room - min(later, room * fifths // 5))
+        most = room - min(later, room * fifths // 5)
+        if len(panel.rows) > most:
+            panel.fold()
+            # Two rows more are well spent if every owner is then in sight.
+            if len(panel.folds) > 3 and len(panel.rows) <= min(most + 2, room - 3):
+                most = max(most, len(panel.rows))
+        share = min(len(panel.rows) + gap, most)
         share = room if panel is panels[-1] else share
         room -= share
         rows.append((edge("├┤" if number else "┌┐", panel.title, width), None))

@@ -8,7 +8,6 @@ from excel import workbook_bytes
 from pytest import approx
 from studies import SHORT, make_study, work
 
-from blindpane.cli.main import main
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import to_toml
 from blindpane.core.reports.figures.assemble import report
@@ -31,11 +30,11 @@ def read(tmp_path):
 
 
 @pytest.fixture
-def printed(capsys):
+def printed(cli):
     def run(*arguments):
-        with pytest.raises(SystemExit, match="0"):
-            main(list(map(str, arguments)))
-        return capsys.readouterr().out
+        status, out, _ = cli(*arguments)
+        assert status == 0
+        return out
 
     return run
 
