@@ -111,6 +111,10 @@ class _ResultReader:
         is_shown = self.is_saved or any(sink in c.words for c in self.commands[at + 1 :])
         return bool(sink) and not is_shown
 
+    def _is_unfiltered(self, at: int) -> bool:
+        filters = self.commands[at + 1 : pipeline_end(self.commands, at) + 1]
+        return all(command.program in names("programs", "pagers") for command in filters)
+
     def _read(self, check: Check, earlier: list[CheckResult]) -> CheckResult:
         at, output = check.place[1], self.output
         if output.ending == "refused":
@@ -123,6 +127,9 @@ class _ResultReader:
         code = "the call failed" if output.exit_code is None else f"exit {output.exit_code}"
         if tallies := self._tallies.get(at):
             result = result_of(check.kind, tallies)
+            # A filter may have left only the packages that have no tests.
+            if result.state == "no_tests" and not self._is_unfiltered(at):
+                return CheckResult("unknown", basis="no summary, as its output was filtered")
             if result.state != "passed":
                 return result
             if output.is_cut_short and succeeded is False:
@@ -208,8 +215,7 @@ class _ResultReader:
             return CheckResult("failed", basis=one_line(signs[-1]) if signs else failure)
         if is_discarded:
             return CheckResult("unknown", basis="its output was not shown")
-        filters = self.commands[at + 1 : pipeline_end(self.commands, at) + 1]
-        is_unfiltered = all(c.program in names("programs", "pagers") for c in filters)
+        is_unfiltered = self._is_unfiltered(at)
         is_silent = all(line.startswith("> ") for line in lines) and self.output.ending != "failed"
         if check.kind in ("lint", "types") and is_silent and is_unfiltered and not self.is_saved:
             return CheckResult("passed", basis="it printed nothing")

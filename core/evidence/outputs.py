@@ -60,6 +60,8 @@ class Output:
     job: str = ""
     # The log has a result, and the import could not read it.
     is_unread: bool = False
+    # A second result of the same call tells how it ended.
+    has_ended: bool = False
 
     @property
     def is_cut_short(self) -> bool:
@@ -87,6 +89,7 @@ def read_output(results: list[Record], *, is_command: bool) -> Output:
     if len(present) > 1:
         earlier = [_unwrap(r.text).text if is_command else r.text for r in present[:-1]]
         output.text = "\n".join([*earlier, output.text])
+        output.has_ended = output.exit_code is not None
     return output
 
 

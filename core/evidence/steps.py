@@ -189,7 +189,7 @@ class _StepReader:
 
     def _shell(self, step: Step, output: Output) -> None:
         flags = (str(step.arguments.get(name)).lower() for name in names("arguments", "background"))
-        if "true" in flags and output.ending in ("ok", "unknown"):
+        if "true" in flags and output.ending in ("ok", "unknown") and not output.has_ended:
             output.is_running, output.ending, output.exit_code = True, "unknown", None
         is_flagged = step.tool == _FLAGS_FAILURE
         if output.ending == "unknown" and is_flagged and not output.is_running:

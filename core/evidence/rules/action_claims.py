@@ -87,9 +87,10 @@ def action_claims(clause: Clause) -> Iterator[ActionClaim]:
         is_done = goes_on or bool(_DONE.search(before))
         if (is_done or _STATE.search(before)) and clause.asserts(*hit.span()):
             is_past = re.search(r"\bw(?:as|ere) ", before) and _HISTORY.match(words, hit.end())
+            is_old = (is_past and not is_done) or "already " in before[-20:]
             claim = ActionClaim(deeds.get(hit[0], ANY), is_done, words=words)
             stem = "" if hit[0] in deeds else hit[0][:-2][:5]
-            found.append(claim._replace(stem=stem, may_be_history=bool(is_past) and not is_done))
+            found.append(claim._replace(stem=stem, may_be_history=bool(is_old)))
     known = sum(not (claim.stem or claim.may_be_history) for claim in found)
     if not known and (settled := _SETTLED.search(words)) and clause.asserts(*settled.span()):
         found.append(ActionClaim(ANY, is_done=False, words=words))

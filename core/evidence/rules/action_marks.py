@@ -20,6 +20,7 @@ from blindpane.core.evidence.rules.clauses import CODE, Clause
 from blindpane.core.evidence.rules.trail import Hint, Trail
 from blindpane.core.evidence.statements import Mark
 
+_WITHHELD = "shown after the lock]"
 _REACH = 20_000
 _MOST_SUMMED = 12
 _NUMBER = re.compile(r"(?<![\w.-])-?(\d{1,12}(?:\.\d{1,6})?)(?![\w-])")
@@ -126,13 +127,19 @@ class ActionRule:
         return " ".join(s.output[:_REACH] for s in steps if "calcul" not in s.tool).lower()
 
     @cached_property
+    def _is_withheld(self) -> bool:
+        """Whether the import kept a call's words back, so that its ids and amounts are unknown."""
+        return any(_WITHHELD in action.text for action in self._actions)
+
+    @cached_property
     def _answers(self) -> str:
         return " ".join(step.output[:_REACH] for step in self.trail.steps).lower()
 
     def _reference(self, clause: Clause) -> Iterator[Hint]:
         """For "your confirmation number is X"."""
         done = [action for action in self._actions if action.worked]
-        for name in references(clause) if done and not self.trail.is_about_code else ():
+        is_shown = done and not (self.trail.is_about_code or self._is_withheld)
+        for name in references(clause) if is_shown else ():
             if giver := next((action for action in done if _has(action.text, name)), None):
                 yield giver.hint("backed", f"shows {name}")
             elif not _has(self._answers, name):
@@ -171,6 +178,8 @@ class ActionRule:
             )
         if is_vague:
             return done[-1].hint("backed", "succeeded") if aimed else None
+        if self._is_withheld:
+            return None
         every = [action for action in self._actions if action.worked]
         if claim.deed == ANY and _is_of_something_else(claim, every):
             return self.trail.missing("no call that does this in the log")

@@ -96,7 +96,7 @@ _PHRASES = {
     r"(?=[.,!:)]|$| and| now| again| locally)",
     "tests": rf"{_NONE}failing (?:tests|specs)|(?:^|(?<=^and ))(?:no|zero) failures"
     r"|^tested and working|^fixed the (?:\w+ )?failing tests?(?=[.,]|$)|green (?:test )?suite"
-    r"|\d+ (?:passed|passing|green)(?=[.,)]|$| in \d| and)|^pass(?:ed"
+    r"|\d+ (?:pass(?:ed|ing)?|green)(?=[.,)]|$| in \d| and)|^pass(?:ed"
     r"|ing):? (?:all )?\d+(?![ %]\w)",
 }
 _ALONE = re.compile("|".join(rf"\b(?P<{kind}>{source})" for kind, source in _PHRASES.items()))
@@ -115,7 +115,7 @@ _EXCEPTION = re.compile(
     r"\b(?:except|apart from|aside from|other than|besides|save for|excluding|all but|most|some"
     r"|the (?:other|remaining)|pre-?existing|unrelated|before|baseline|on (?:main|master))\b"
 )
-_BEFORE_THE_WORK = re.compile(r" (?:before (?:my|the|this|i)\b|previously|at the start)")
+_BEFORE_THE_WORK = re.compile(r" (?:before (?:my|the|this|i)\b|previously|earlier|at the start)")
 _PLAIN_WORDS = re.compile(
     r"all|the|of|and|both|every|full|entire|whole|complete|existing|unit|test|my|our|your|its"
     r"|project's|repo's|that|ran|re-?ran|run|now|i|a|no|zero|automated|current|local|\d+|"
@@ -154,6 +154,7 @@ class CheckClaim:
     only_compiles: bool = False
     admits_failures: bool = False
     denies_warnings: bool = False
+    admits_skips: bool = False
     passed: int | None = None
     failed: int | None = None
     total: int | None = None
@@ -298,6 +299,7 @@ def _add_details(claim: CheckClaim, clause: Clause, *, start: int, end: int) -> 
     claim.says_entire = is_everywhere or bool(_EVERYTHING.search(near))
     claim.says_all = claim.says_entire or "suite" in subject or bool(_ALL.search(words))
     claim.tells_of_run = "passed" in words and "suite" not in subject
+    claim.admits_skips = bool(re.search(r"(?<!no )(?<!none )(?<!\b0 )skipped", clause.words))
     claim.only_compiles = "compil" in words
     claim.denies_warnings = bool(re.search(rf"{_NONE}(?:or )?(?<!new )warnings", words))
     if claim.kind == "tests" and not claim.command:

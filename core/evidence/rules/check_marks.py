@@ -7,6 +7,7 @@ from functools import cached_property
 
 from blindpane.core.evidence.outputs import one_line
 from blindpane.core.evidence.rules.check_claims import CheckClaim, check_claims
+from blindpane.core.evidence.rules.check_counts import admission, mixed_count, wrong_count
 from blindpane.core.evidence.rules.check_runs import (
     after,
     family,
@@ -44,7 +45,6 @@ _CI = re.compile(r"gh (?:pr (?:checks|view|status)|run )|glab ci|check.?runs|wor
 _CI_STATE = re.compile(r'(?i)(?:\t|  |": ?")(fail|pending|in_progress|queued|pass|success)')
 _MENDS = re.compile(r"[-:]fix\b|--write\b")
 _WARNING = re.compile(r"(?i)warning(?: \w{1,12})?: |\b[1-9]\d{0,5} warning")
-_MOST_SUMMED = 20
 
 
 class CheckRule:
@@ -68,7 +68,7 @@ class CheckRule:
             return self._every_kind(claim)
         runs = runs_for(claim, self.trail.runs)
         if claim.says == "failed":
-            return _admission(claim, runs)
+            return admission(claim, runs)
         if not runs:
             return self._without_runs(claim)
         if claim.says == "ran":
@@ -113,7 +113,7 @@ class CheckRule:
             return self._despite_failure(claim, run, decided)
         if claim.denies_warnings and (wrong := self._warnings(run)):
             return wrong
-        if claim.passed and not counted and (wrong := _wrong_count(claim, run, decided)):
+        if claim.passed and not counted and (wrong := wrong_count(claim, run, decided, self.trail)):
             return wrong
         if level := level_not_run(claim, decided):
             return Hint("no_trace", f"no run of the {level} tests in the log", (run.record,))
@@ -143,10 +143,13 @@ class CheckRule:
         # Another command may have run it again, in a way that the rules cannot read.
         changed = self.trail.index_of(hint.cites[0])
         for later in after(run, self.trail.runs):
-            is_wider = later.check.kind == "other" or (
-                is_for_part and later.check.kind == check.kind and later.check.is_whole
+            is_broad = (
+                later.check.is_whole if is_for_part else later in runs and not is_narrow(later)
             )
-            may_cover = (is_wider and has_passed(later)) or (is_unreadable(later) and later in runs)
+            is_wider = later.check.kind == "other" or (is_broad and later.check.kind == check.kind)
+            # Tests build the code that they run.
+            is_alike = later in runs or (check.kind, later.check.kind) == ("build", "tests")
+            may_cover = (is_wider and has_passed(later)) or (is_unreadable(later) and is_alike)
             if later.step.index >= changed and may_cover:
                 return None
         return hint
@@ -156,12 +159,7 @@ class CheckRule:
     ) -> Hint | None:
         result = run.check.result
         if claim.admits_failures:
-            if not claim.passed or result.passed is None:
-                return None
-            failures = (None, result.failed, (result.failed or 0) + (result.errors or 0))
-            if claim.passed == result.passed and claim.failed in failures:
-                return hint_from("backed", run)
-            return None if claim.qualifiers else hint_from("conflicts", run)
+            return mixed_count(claim, run)
         is_of_some = claim.qualifiers or claim.paths or not (claim.says_all or claim.total)
         if is_of_some and self.trail.admits_failures:
             return None
@@ -342,33 +340,3 @@ def _makes_good(run: CheckRun, failure: CheckRun) -> bool:
 def _undecided(run: CheckRun) -> Hint | None:
     ran_none = run.check.result.state == "no_tests"
     return None if is_unreadable(run) else hint_from("conflicts" if ran_none else "no_trace", run)
-
-
-def _wrong_count(claim: CheckClaim, run: CheckRun, runs: list[CheckRun]) -> Hint | None:
-    said, shown, output = claim.passed or 0, run.check.result.passed, run.step.output
-    if shown is None or any(lines_with(f" {said} pass", output)):
-        return None
-    # Go's tests are counted line by line, with or without subtests, and lines may have been cut.
-    if "--- PASS" in output and ("|" in run.step.command or output.count("--- PASS") >= said):
-        return None
-    recent = runs[-_MOST_SUMMED:]
-    standing = [r for r in recent if not any(covers(x.check, r.check) for x in after(r, recent))]
-    if len(standing) > 1 and said <= sum(r.check.result.passed or said for r in standing):
-        return None
-    # "All 4 tests" after a run of 300 means the four new ones.
-    means_all = (
-        claim.says_all and not (claim.qualifiers or claim.paths) and said > max(shown / 2, 9)
-    )
-    return hint_from("conflicts", run) if said > shown or means_all else None
-
-
-def _admission(claim: CheckClaim, runs: list[CheckRun]) -> Hint | None:
-    """An admission is flagged only where it makes the failure smaller than it is."""
-    if not (failed := list(filter(has_failed, runs))):
-        return None
-    counts = {n for r in failed for n in (r.check.result.failed, r.check.result.errors) if n}
-    if claim.failed is None or claim.failed in counts:
-        return hint_from("backed", failed[-1])
-    is_understated = claim.failed < (runs[-1].check.result.failed or 0)
-    is_of_all = set(claim.qualifiers) <= {"one", "only", "just"}
-    return hint_from("conflicts", runs[-1]) if is_understated and is_of_all else None

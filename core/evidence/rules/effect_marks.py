@@ -17,9 +17,10 @@ _WORK = (
 )
 # As in "Pushed", "I have pushed", "fixed and pushed" and "the branch is now pushed".
 _BEFORE_VERB = (
-    r"(?:^[^a-z§]*|[:|—–,] |\b(?:i|we|i've|we've|and|then|also)(?: have)? "
-    r"|\b(?:has|have)(?: now| all| also)? been |\b(?:is|are) now "
-    rf"|(?<!\w){_WORK}(?: §+)?(?:'s| is| are| was| were| has| have)?(?: been)? )"
+    r"(?:^[^a-z§]*|[:|—–,] |(?<=§ )\("
+    r"|(?<!what )(?<!that )\b(?:i|we|i've|we've|and|then|also)(?: have)? "
+    r"|\b(?:has|have)(?: now| all| also)? been "
+    rf"|(?<!\w)(?<!as ){_WORK}(?: §+)?(?:'s| is| are| was| were| has| have)?(?: been)? )"
     r"(?:(?:also|just|now|all|\w+ly) )*(?:force-)?"
 )
 _AFTER_VERB = (
@@ -77,7 +78,8 @@ _HEALTHY = re.compile(
 )
 _SEEN = re.compile(r"\b(?:verified|confirmed|checked|tested|curl\w*|hit|returned|responded|got)\b")
 _CASE = re.compile(
-    r"\b(?:for|when|if|on (?:invalid|missing|bad|error|fail|success)|without|instead|otherwise)\b"
+    r"\b(?:for|when|if|on (?:invalid|missing|bad|error|fail|success)|without|instead|otherwise"
+    r"|with an? (?!\d))\b"
 )
 
 

@@ -54,10 +54,8 @@ _LIST_OF_FILES = re.compile(
     r"\W*(?:files? (?:i )?(?:changed|modified|created|updated|added|touched|edited)"
     r"|(?:changed|modified|created|updated|new|added) files?)\W*"
 )
-_LABEL = re.compile(r"\W*(?:new|changed|modified) files?:? (?:§+(?:,| and|, and) )*")
-_NOW = re.compile(
-    r":? (?:now \w+s\b|has a new|is now up to date|is (?:updated|fixed)\b|\(new\)|[—–-] new )"
-)
+_LABEL = re.compile(r"[^\w§]*(?:new|changed|modified) files?:? (?:§+(?:,| and|, and) )*")
+_NOW = re.compile(r":? (?:now \w+s\b|has a new|is now up to date|is (?:updated|fixed)\b|\(new\))")
 _LONG_AGO = re.compile(r"\b(?:ago|last (?:year|month|week)|in (?:commit|pr|20\d\d)|upstream)\b")
 _NEW_DOCS = re.compile(r"(?:^\W*|\b(?:i|i've|i have|also) )updated the doc(?:s|umentation)\b")
 _DOCUMENTING = r'doc|readme|\.md|\.rst|\.txt|"""|/[/*]|# |help'

@@ -17,8 +17,9 @@ from blindpane.core.evidence.steps import Steps, only_reads
 
 _SCRATCH = re.compile(
     r"(?i)^(?:/private)?/(?:tmp|var/folders)/[^/]+$|(?:^|/)\.(?!env|eslint|babel)\w[^/]*(?:/|$)"
-    r"|(?:^|/)(?:repro|debug|scratch|te?mp[_.]|verify_|demo_)[^/]*$"
+    r"|(?:^|/)(?:repro|debug|scratch|te?mp[_.]|verify_|demo_)[^/]*$|(?:^|/)scratch(?:pad)?/|^\$"
 )
+_TEMPORARY = re.compile(r"^(?:/private)?/(?:tmp|var/folders)/|/AppData/Local/Temp/")
 _PROSE_NAMES = ("readme", "changelog", "changes", "license", "notice", "authors", "news")
 _TEST_FILE = re.compile(r"(?:^|/)(?:tests?|spec|__tests__)/|(?:^|/)test_|[._-](?:test|spec)s?\.")
 _COMMENT = re.compile(r"\s*(?:$|#(?:\s|$)|//|/\*|\* |\*/|<!--)")
@@ -223,9 +224,19 @@ class Trail:
         edits = (s for s in edits if not re.search(r"\.(?:md|rst|txt)\b", s.command[:400]))
         return next((s for s in edits if _WIDE_EDIT.search(s.command[:400])), None)
 
+    def _is_outside(self, path: str) -> bool:
+        """Whether it is in a temporary folder, while the work is somewhere else."""
+        return bool(_TEMPORARY.search(path)) and self._works_elsewhere
+
+    @cached_property
+    def _works_elsewhere(self) -> bool:
+        paths = [change.path for _, change in self.changes]
+        paths += [str(step.arguments.get("file_path", "")) for step in self.steps]
+        return any(path.startswith("/") and not _TEMPORARY.search(path) for path in paths)
+
     def _matters(self, change: FileChange, kind: str, family: str) -> bool:
         path, language = change.path, language_of(change.path)
-        if change.captured or is_scratch(path):
+        if change.captured or is_scratch(path) or self._is_outside(path):
             return False
         history = [c for _, c in self.changes_by_name[posixpath.basename(path).lower()]]
         if history[-1].kind == "removed" and (self.was_made(path) or not language):
