@@ -290,6 +290,9 @@ class NarrationBlock(Block):
         super().__init__(f"» {part.speaker}", part.text, SPEECH, share=0.4)
         self._after = after
         self.most_folded = after.most_folded if after else self.most_folded
+        # To-do lists and the harness's replies to them would push the evidence off the screen.
+        if part.speaker.startswith("reply to ") or part.text.startswith(('[{"', '{"')):
+            self.run_on = 1
 
     @property
     def folded_under(self) -> Block | None:

@@ -50,6 +50,7 @@ LONGEST_PATH = 44
 # In a long run: how much of the screen's height a fold takes, and its most rows.
 _BRIEF_FOLD, _FULL_FOLD = (0.15, 4), (0.35, 12)
 _FOLDER = re.compile(r"(?:cd \S+ && )?")
+_IMAGE_HASH = re.compile(r"(\[image/\w{1,8}, [\d,]{1,16} bytes, sha256 \w{8})\w{56}\]")
 # How the core notes a substitution by `sed`, whose lines the log does not show.
 _SUBSTITUTION = re.compile(
     r"^@@ s([/|#])((?:\\.|(?!\1)[^\\\n])*+)\1((?:\\.|(?!\1)[^\\\n])*+)\1(\w*)$", re.M
@@ -191,7 +192,8 @@ class CallBlock(StepBlock):
         """What it changed, or for an edit tool that failed, what it asked for."""
         step = self.step
         if step.attempted and not step.command:
-            return tool_changes("edit", step.arguments, text=self.raw, output="")
+            role = "write" if step.title.startswith("write ") else "edit"
+            return tool_changes(role, step.arguments, text=self.raw, output="")
         return [change for change in step.changes if not change.captured]
 
     @cached_property
@@ -282,7 +284,7 @@ class ResultBlock(StepBlock):
         if self._outline.is_long and step.kind == "edit" and not step.command and not step.failed:
             # It only repeats the edit.
             self.run_on = 1
-        return body_of(plain(text).strip("\n").rstrip())
+        return body_of(_IMAGE_HASH.sub(r"\1…]", plain(text)).strip("\n").rstrip())
 
 
 def _ending(step: Step) -> Row:

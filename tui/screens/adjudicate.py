@@ -26,6 +26,7 @@ from blindpane.tui.toolkit.rows import BAD, CURSOR, KEY, PLAIN, QUIET, STRONG, R
 
 REASONS: dict[str, Reason] = dict(zip("mwasx", get_args(Reason), strict=True))
 VERDICTS: dict[str, Verdict] = dict(zip("phe", get_args(Verdict), strict=True))
+LATE_NOTE = "The ruling is locked. For a note on a statement, choose it first with S."
 
 
 def _words(code: str) -> str:
@@ -156,6 +157,7 @@ class DisputePage(DraftPage):
             ),
             Binding.caption("v c u", "rule on a statement", hint="rule", active=judging, rank=0),
             Binding(("n",), self._type_note, hint="note", active=judging),
+            Binding(("n",), partial(self.controller.say, LATE_NOTE, BAD), active=ruled),
             *reasons,
             Binding.caption(keys, "", hint=hint, active=ruling, rank=0),
             Binding(

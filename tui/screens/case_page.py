@@ -78,7 +78,9 @@ class CasePage(SourcePage):
             place = f"record {self.source.place_of[here[0]] + 1:,} of {records:,}" if here else ""
             left.append((f" · {place or count(records, 'record')}", QUIET))
         name: Row = ((f" {one_line(who)} ", PLAIN),)
-        name = fit(name, min(width_of(name), self.controller.width * 2 // 5))
+        # A long name gives way to the position.
+        room = self.controller.width - width_of(left) - len(state) - 2
+        name = fit(name, min(width_of(name), max(room, self.controller.width // 5)))
         return tuple(left), (*name, (f" {state} ", CURSOR))
 
     @property

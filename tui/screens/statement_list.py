@@ -149,7 +149,7 @@ class StatementList:
             if bullet.startswith("#"):
                 words = tuple((part, "bold underline") for part, _ in words)
             elif bullet:
-                words = ((safe("• " if bullet in "-*+" else f"{bullet} "), QUIET), *words)
+                words = ((safe("•" if bullet in "-*+" else bullet) + "\xa0", QUIET), *words)
             if len(text) > _LONGEST:
                 words = (*words, (" ⋯", QUIET))
             if number >= self._in_report:

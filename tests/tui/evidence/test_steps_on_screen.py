@@ -219,3 +219,31 @@ def test_the_key_bar_offers_the_next_keys_once_a_claim_has_a_finding(run):
 def test_a_fold_never_spends_a_mark_on_one_row(tmp_path, sit):
     output = "\n".join(["error: one", "between", "error: two", *["more"] * 40, "error: last"])
     assert "between" in press(sit(shell_run(tmp_path, *[("make", output)] * 5)), "j")
+
+
+def test_a_refused_write_an_image_and_bookkeeping_read_briefly(tmp_path, sit):
+    digest = "0123abcd" * 8
+    records = [
+        ("tool_call", "Write", '{"file_path": "a.md", "content": "Hi"}', "observed"),
+        ("tool_response", "Write", "Permission denied", "failed"),
+        ("tool_call", "computer", "{}", "observed"),
+        ("tool_response", "computer", f"[image/png, 9 bytes, sha256 {digest}]", "observed"),
+    ]
+    records = [
+        {"id": f"E{n}", "kind": kind, "title": title, "text": text, "status": status}
+        for n, (kind, title, text, status) in enumerate(records, 1)
+    ]
+    todos = '[{"content": "' + "Plan it. " * 30 + 'LAST"}]'
+    narration = [{"speaker": "producer, in TodoWrite", "text": todos, "after": "E2"}]
+    write_long_run(tmp_path, evidence=records, report={"text": "Done.", "narration": narration})
+    controller = sit(tmp_path, (120, 40))
+    screen = text_of(controller)
+    assert "E1 write a.md" in screen and "sha256 0123abcd…]" in screen
+    screen = press(controller, " c*L")
+    assert "in TodoWrite" in screen and "LAST" not in screen
+    assert "LAST" in press(controller, "O")
+
+
+def test_a_long_name_gives_way_to_the_position(run):
+    left, right = run.page.headline("Case 1,000 of 2,000", "x" * 60, "READ-ONLY")
+    assert cell_len("".join(text for text, _ in (*left, *right))) == 80
