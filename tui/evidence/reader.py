@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from blindpane.tui.evidence.blocks import PIECE, Block
+from blindpane.tui.evidence.blocks import PIECE, Block, NarrationBlock
 from blindpane.tui.evidence.folds import fold
 from blindpane.tui.evidence.markdown import hang_of
 from blindpane.tui.toolkit.rows import (
@@ -172,7 +172,7 @@ class Reader:
         rows = list(islice(wrapped(line, width, hang=RUN_ON_COLUMN), block.run_on + 1))
         if len(rows) > block.run_on:
             last: Row = (*rows[-2], (" ⋯", QUIET))
-            key = " o" if block.record else " t"
+            key = " o" if block.record or isinstance(block, NarrationBlock) else " t"
             rows[-2:] = [(*fit(last, min(width_of(last), width - len(key))), (key, KEY))]
         return rows
 

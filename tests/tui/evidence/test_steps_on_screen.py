@@ -240,7 +240,7 @@ def test_a_refused_write_an_image_and_bookkeeping_read_briefly(tmp_path, sit):
     screen = text_of(controller)
     assert "E1 write a.md" in screen and "sha256 0123abcd…]" in screen
     screen = press(controller, " c*L")
-    assert "in TodoWrite" in screen and "LAST" not in screen
+    assert re.search(r"in TodoWrite.* o +│", screen) and "LAST" not in screen
     assert "LAST" in press(controller, "O")
 
 
