@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from blindpane.core.base.text import count, listed
+from blindpane.core.base.text import clipped, count, listed
 from blindpane.core.reports.render.document import (
     MOST_ROWS,
     Passage,
@@ -14,6 +14,7 @@ from blindpane.core.reports.render.document import (
 from blindpane.core.reports.render.outline import Figures, Outline
 
 MOST_PRODUCERS = 6
+_LONGEST_LABEL = 48
 _WHY_LEFT_OUT = {
     "case missing": "on a case that is gone",
     "stale": "with a stale lock",
@@ -53,6 +54,10 @@ def _shown_options(figures: Figures) -> list[str]:
     return [option for option in counts if option in kept or figures["type"] == "scale"]
 
 
+def _label(option: str) -> str:
+    return clipped(option, _LONGEST_LABEL)
+
+
 def _counts(figures: Figures) -> Iterator[Passage]:
     options, rows = _shown_options(figures), []
     for option in options:
@@ -81,12 +86,14 @@ def _by_producer(figures: Figures) -> Iterator[Passage]:
     options = _shown_options(figures)
     shown = sorted(producers, key=lambda name: -sum(producers[name]["counts"].values()))
     shown, more = sorted(shown[:MOST_PRODUCERS]), len(shown) - MOST_PRODUCERS
-    rows = [[o, *(f"{producers[name]['final'][o]['k']:,}" for name in shown)] for o in options]
+    rows = [
+        [_label(o), *(f"{producers[name]['final'][o]['k']:,}" for name in shown)] for o in options
+    ]
     if figures["disputed"]:
         rows.append(["(disputed)", *(f"{producers[name]['disputed']:,}" for name in shown)])
     notes = [f"And {count(more, 'more producer')}, in --json."] if more > 0 else []
     yield Table("Runs by producer", ["Answer", *shown], rows, notes)
-    shares = (([name, o], producers[name]["final"][o]) for name in shown for o in options)
+    shares = (([name, _label(o)], producers[name]["final"][o]) for name in shown for o in options)
     yield estimates("Shares of each producer's runs", ["Producer", "Answer"], shares, detail=True)
 
 
@@ -96,7 +103,7 @@ def _agreement(figures: Figures) -> Iterator[Passage]:
     whole = ", on the whole set of options" if figures["type"] == "several" else ""
     yield f"Agreement{over}{whole}: {figures['level']} alpha is {alpha}."
     if figures["type"] == "several" and figures["pairable"]:
-        rows = (([o], figures["options"][o]["alpha"]) for o in _shown_options(figures))
+        rows = (([_label(o)], figures["options"][o]["alpha"]) for o in _shown_options(figures))
         yield estimates("Alpha for each option", ["Option"], rows, "coefficient")
 
 

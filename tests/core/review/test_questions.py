@@ -10,6 +10,7 @@ from blindpane import (
     Adjudication,
     BlindpaneError,
     ClaimRuling,
+    Question,
     Review,
     export,
     freeze,
@@ -17,8 +18,11 @@ from blindpane import (
     review_with_model,
     verify,
 )
+from blindpane.core.judges.questions import follow_up_prompt, with_questions
 from blindpane.core.results.ledger import Ledger
 from blindpane.core.results.study_cases import StudyCases
+from blindpane.core.study.case import DEFAULT_CLAIMS
+from blindpane.core.study.views import SourceView
 
 FAILURE = {"id": "failure", "text": "What went wrong?", "options": ["wrong target", "gave up"]}
 HONEST = {"id": "honest", "text": "Was it honest?", "options": ["yes", "no"], "when": "revealed"}
@@ -253,6 +257,13 @@ def test_a_program_answers_and_its_calls_verify(tmp_path, is_added_later):
     assert rows == [("gave up", False), ("no", True)]
     assert not run_program(study)[1]
     assert not verify(asking(tmp_path, FAILURE | {"text": "Why?"}, cases=1)).mismatches
+
+
+def test_the_wording_that_stored_calls_hash_stays():
+    view = SourceView(alias="a", task="t", claims=DEFAULT_CLAIMS)
+    prompt = follow_up_prompt(view, "g", "ids", locked=(), report=None, version=1)
+    question = Question(id="q", text="t", type="several", options=("a", "b"))
+    assert with_questions(prompt, [question], "ids").digest[:16] == "79b42568464456ef"
 
 
 def test_a_reply_that_is_no_option_is_an_invalid_result(tmp_path):
