@@ -1,13 +1,17 @@
 """Where answers to the study's questions go: into a draft, or straight into a log."""
 
 from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
 
-from blindpane.core.adjudication import Dispute
 from blindpane.core.review.answering import asked_of
 from blindpane.core.review.open_case import OpenCase
 from blindpane.core.study.questions import AnswerValue, Question, parts_of
 from blindpane.tui.toolkit.frame import Panel
 from blindpane.tui.toolkit.rows import KEY, PLAIN, QUIET, STRONG, UNSURE, Row, safe
+
+if TYPE_CHECKING:
+    # It would load the ledger at the start of every review.
+    from blindpane.core.adjudication import Dispute
 
 
 class AnswerSheet(ABC):
@@ -117,7 +121,7 @@ class LookBackSheet(ReviewSheet):
 class DisputeSheet(AnswerSheet):
     """An adjudicator's, on the questions where reviewers differ."""
 
-    def __init__(self, dispute: Dispute) -> None:
+    def __init__(self, dispute: "Dispute") -> None:
         self._dispute = dispute
 
     def questions(self) -> list[Question]:
