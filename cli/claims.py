@@ -120,7 +120,8 @@ def for_spot(
     def write(study: Study, cases: Collection[str]) -> None:
         targets = ClaimTargets(study, by="model", writer=judge.name, only=cases)
         # A case can get no claims once it is begun, so a failure that may pass stops the review.
-        if targets.tasks and _from_model(targets, judge, RunOptions()).remaining:
+        is_due = targets.tasks or targets.settled
+        if is_due and _from_model(targets, judge, RunOptions()).remaining:
             raise BlindpaneError(
                 "some tasks have no claims yet; run it again, or without the option to review "
                 "them under the general claims"
@@ -131,6 +132,8 @@ def for_spot(
 
 def _from_lists(targets: ClaimTargets, *, limit: int | None = None, dry_run: bool = False) -> None:
     listed = list(from_lists(targets))[:limit]
+    if not dry_run:
+        targets.write_settled()
     for task, found in listed:
         if dry_run:
             show(f"=== case {task.view.alias}, for {count(len(task.cases), 'run')}")

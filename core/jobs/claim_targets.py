@@ -31,6 +31,10 @@ class Task:
     view: SourceView
     cases: list[str] = field(default_factory=list)
 
+    @property
+    def mark(self) -> str:
+        return task_mark(self.view.task, self.view.acceptance)
+
 
 class ClaimTargets:
     """It names cases by alias, so that a blind reviewer may read what it says."""
@@ -56,7 +60,12 @@ class ClaimTargets:
         self._passed_over: dict[str, list[str]] = defaultdict(list)
         self.unreadable: list[str] = []
         self.written: list[str] = []
-        self.tasks = self._tasks(set(study.case_ids if only is None else only))
+        # The claims that some run already has, by the mark of its task.
+        self._known: dict[str, tuple[tuple[Claim, ...], ClaimsSource]] = {}
+        waiting = self._tasks(set(study.case_ids if only is None else only))
+        self.tasks = [task for task in waiting if task.mark not in self._known]
+        # Tasks of which another run has claims. These need no request.
+        self.settled = [task for task in waiting if task.mark in self._known]
 
     def _tasks(self, wanted: set[str]) -> list[Task]:
         tasks: dict[str, Task] = {}
@@ -68,21 +77,23 @@ class ClaimTargets:
             except BlindpaneError:
                 self.unreadable.append(f"case {alias} cannot be read; `blindpane check` says why")
                 continue
-            if self._is_done(case):
+            mark = task_mark(case.task, case.acceptance)
+            if (source := case.claims_source) and self._stands(source, mark):
+                if source.task == mark:
+                    self._known.setdefault(mark, (case.claims, source))
                 continue
             if obstacle := self._obstacle(case_id, case):
                 self.pass_over(obstacle, [case_id])
                 continue
             view = task_view(alias, case.task, case.acceptance)
-            tasks.setdefault(view.digest, Task(view)).cases.append(case_id)
+            tasks.setdefault(mark, Task(view)).cases.append(case_id)
         return list(tasks.values())
 
-    def _is_done(self, case: Case) -> bool:
-        source = case.claims_source
-        return source is not None and (not self._replace or source == self._source_for(case))
+    def _stands(self, source: ClaimsSource, mark: str) -> bool:
+        return not self._replace or source == self._source_for(mark)
 
-    def _source_for(self, case: Case | SourceView) -> ClaimsSource:
-        return self._source.model_copy(update={"task": task_mark(case.task, case.acceptance)})
+    def _source_for(self, mark: str) -> ClaimsSource:
+        return self._source.model_copy(update={"task": mark})
 
     def _obstacle(self, case_id: str, case: Case) -> str:
         keyed = self.study.key.get(case_id, {}).keys() - {self._source.reward}
@@ -108,12 +119,18 @@ class ClaimTargets:
         if self.written and frozen_prompt_version(self.study):
             yield "The study was frozen without these claims; `blindpane freeze` it again."
 
+    def write_settled(self) -> None:
+        for task in self.settled:
+            self._write(task, *self._known[task.mark])
+
     def write(self, task: Task, claims: tuple[Claim, ...]) -> None:
+        self._write(task, _apart_from(self._source.reward, claims), self._source_for(task.mark))
+
+    def _write(self, task: Task, claims: tuple[Claim, ...], source: ClaimsSource) -> None:
         # A request can take minutes, in which somebody may have begun.
         if (sessions := self._sessions_now()) != self._sessions:
             self._sessions = sessions
             self._store.read_sessions_again()
-        claims, source = _apart_from(self._source.reward, claims), self._source_for(task.view)
         fields = {"claims": claims, "claims_source": source}
         for case_id in task.cases:
             if self._store.is_begun(case_id):

@@ -53,7 +53,7 @@ class _Plan:
 
 
 class ClaimWriter:
-    """Asks once for each task. An answer on record serves the runs that are imported later."""
+    """Asks once for each task. An answer on record is never paid for again."""
 
     def __init__(
         self,
@@ -92,6 +92,7 @@ class ClaimWriter:
         )
         with Writer(self._path, header, self._options.takeover) as log:
             plan = self._plan(log.events)
+            self._targets.write_settled()
             for task, claims in plan.answered:
                 self._targets.write(task, claims)
             asker = on_own_thread(self._ask_all(plan.to_ask, log, stop), stop)

@@ -255,4 +255,9 @@ def _explain_conflicts(path: Path, conflicts: list[tuple[LabelRow, LabelRow]]) -
             case = ",".join([*(layout.headings[at] for at in layout.places["case"]), head])
             remedy += f" or, if `{head}` is part of the case's id, use --column case={case}"
             break
+    if len(layout.places["finding"]) > 1:
+        remedy += (
+            ". Each column was read as one rater's; if each row is, name the columns with "
+            "--column reviewer=HEADING --column finding=HEADING"
+        )
     return "\n".join([*lines, f"{path}: {count(len(conflicts), 'conflict')}; {remedy}"])

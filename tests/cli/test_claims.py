@@ -114,8 +114,17 @@ def test_it_resumes_and_a_later_run_of_a_task_needs_no_request(made):
     assert "1 task left" in made.run("--limit", 1)[2]
     made.run()
     assert len(made.bring([*TASKS, TASKS[0]]).added) == 1
-    made.run(claims=[])
+    assert made.cli("claims", made.root, "--command", "false")[0] == 0
     assert (made.ids(), len(made.requests())) == ([OURS] * 4, 2)
+
+
+def test_an_answer_on_record_is_not_paid_for_again(made):
+    cases = {path: path.read_bytes() for path in (made.root / "cases").iterdir()}
+    made.run()
+    for path, content in cases.items():
+        path.write_bytes(content)
+    made.run(claims=[])
+    assert (made.ids(), len(made.requests())) == ([OURS] * 3, 2)
 
 
 def test_importing_again_keeps_the_claims_even_of_a_run_that_grew(made):

@@ -26,6 +26,7 @@ ERRORS = {
 }
 _DECIDABLE = "accuracy where the evidence can decide"
 _APART = ("unresolved_on_verified", "unresolved_on_contradicted", "contradicted_on_unresolved")
+_SIDES = ("baseline", "treatment", "condition")
 _AGAINST = {"key": "the key", "rulings": "the rulings", "people": "people's final labels"}
 
 
@@ -132,8 +133,13 @@ def comparisons(outline: Outline) -> Iterator[Passage]:
             "Unpaired: the reviewer met different cases in the two conditions, as a person does, "
             "so p is from a permutation test."
         )
-    if any(row["pooled"] for row in listed):
-        yield "Conditions joined by + are pooled, as study.toml declares."
+    # Spelt out in a table, two pools would be wider than any page.
+    names = (row[side] for row in listed if row["pooled"] for side in _SIDES)
+    joined = dict.fromkeys(name for name in names if name and " + " in name)
+    pools = {name: f"pool {number}" for number, name in enumerate(joined, 1)}
+    for name, pool in pools.items():
+        yield f"{pool.capitalize()}, as declared: {name}."
+    listed = [row | {side: pools.get(row[side], row[side]) for side in _SIDES} for row in listed]
     groups: dict[tuple[bool, str, str], list[Figures]] = {}
     for row in listed:
         about = spoken(row["measure"]).lower().replace("decidable accuracy", _DECIDABLE)
