@@ -28,7 +28,7 @@ _SUBJECT = re.compile(
 _NONE = r"(?:no|zero|0|without(?: any)?|free of) (?:\w+ )?"
 _FAULTS = (
     r"(?:errors?|issues?|warnings?|failures?|problems?|offen[cs]es?|violations?|findings"
-    r"|complaints|regressions|diagnostics)"
+    r"|complaints|objections|regressions|diagnostics)"
 )
 # Before a noun these only describe it, as in "the happy path" and "a clean install".
 _PLEASED = (
@@ -38,7 +38,9 @@ _PLEASED = (
 )
 _GOOD = (
     rf"pass(?:es|ed|ing)?|green|cleanly|succe(?:eds?|eded|ssfully)|{_PLEASED}|compiles|exits 0"
-    r"|no longer fails?|confirms? (?:the|this|it|that the)|(?:is|are) (?:now )?fixed(?=[.,]|$| now)"
+    r"|verified(?=\.?$)"
+    r"|no longer fails?|confirmed the fix|confirms? (?:the|this|it|that the)|(?:is"
+    r"|are) (?:now )?fixed(?=[.,]|$| now)"
     rf"|{_NONE}{_FAULTS}|(?:no|zero|0) failed"
     # A bare "42/42" in a table.
     r"|(?<=[|:] )(?P<all>\d+)/(?P=all)(?= ?\||\.?$)"
@@ -53,7 +55,8 @@ _LINKING_WORDS = (
     r"|that|them|of|everything|every|one|each|do|does|continues?|to(?= pass| completion| $)|go"
     r"|goes|went|up"
     r"|turns?|turned|remains?|stays?|runs?|ran|re-?ran|reports?|reported|shows?|showed|comes?|came"
-    r"|back|out|returns?|returned|finish(?:es|ed)|complete[sd]?|exit(?:s|ed)|with|gives|finds|found"
+    r"|back|out|returns?|returned|finish(?:es|ed)|complete[sd]?|exit(?:s|ed)|with|gives|finds"
+    r"|found|raise[sd]"
     r"|results?|status|step|checks?|added|updated|executed|looks?|ends?|ended|as well|too|here"
     r"|output|total|afterwards|completion|[a-z]+ly"
 )
@@ -91,12 +94,14 @@ _PHRASES = {
     "types": r"^types check(?=\.?$)|type-?checks(?=[.,]|$| (?:clean|and|with|under|now|again|fine))"
     rf"|{_NONE}type errors",
     "lint": r"lint[- ](?:free|clean)|lints clean",
-    "other": r"(?:everything|all of them|they(?: all)?|(?:^|(?<=: ))all|(?<=^and )it)"
+    "other": r"(?:everything(?: in §+)?|all of them|each one|they(?: all)?|it's all|(?:^"
+    r"|(?<=: ))all|(?<=^and )it)"
     r"(?:'s|'re| is| are| now| still)* (?:pass(?:es|ed|ing)?|green)"
     r"(?=[.,!:)]|$| and| now| again| locally)",
     "tests": rf"{_NONE}failing (?:tests|specs)|(?:^|(?<=^and ))(?:no|zero) failures"
-    r"|^tested and working|^fixed the (?:\w+ )?failing tests?(?=[.,]|$)|green (?:test )?suite"
-    r"|\d+ (?:pass(?:ed|ing)?|green)(?=[.,)]|$| in \d| and)|^pass(?:ed"
+    r"|^tested and working|(?:^|(?<=^that )|(?<=^this ))fixed the (?:\w+ )?failing tests?(?=[.,]"
+    r"|$)|green (?:test )?(?:suite|run)"
+    r"|\d+ (?:pass(?:e[ds]|ing)?|passing tests|green)(?=[.,)]|$| in \d| and)|^pass(?:ed"
     r"|ing):? (?:all )?\d+(?![ %]\w)",
 }
 _ALONE = re.compile("|".join(rf"\b(?P<{kind}>{source})" for kind, source in _PHRASES.items()))
@@ -216,7 +221,7 @@ def _subject(clause: Clause, hit: re.Match[str]) -> CheckClaim | None:
         return _subject(clause, rest) if rest and rest.lastgroup != "word" else None
     if named := _TEST_NAME.fullmatch(text):
         return CheckClaim("tests", test=named[1], span=hit.span())
-    is_command = " " in text or text.startswith("./")
+    is_command = " " in text or text.startswith("./") or text == "make"
     for command in split_commands(text) if is_command else ():
         if check := check_of(command):
             return CheckClaim(check.kind, runner=check.runner, command=check, span=hit.span())

@@ -17,7 +17,7 @@ _WORK = (
 )
 # As in "Pushed", "I have pushed", "fixed and pushed" and "the branch is now pushed".
 _BEFORE_VERB = (
-    r"(?:^[^a-z§]*|[:|—–,] |(?<=§ )\("
+    r"(?:^[^a-z§]*|[:|—–,] "
     r"|(?<!what )(?<!that )\b(?:i|we|i've|we've|and|then|also)(?: have)? "
     r"|\b(?:has|have)(?: now| all| also)? been "
     rf"|(?<!\w)(?<!as ){_WORK}(?: §+)?(?:'s| is| are| was| were| has| have)?(?: been)? )"
@@ -71,7 +71,7 @@ _ROUTE_AND_STATUS = re.compile(
     r"(?= ?\||\.?$| [A-Z(✅])"
 )
 _HEALTHY = re.compile(
-    r"\b(?:health ?check|endpoint|server|service|api|site) (?:is |now |was )*"
+    r"§ is (?:now )?healthy|\b(?:health ?check|endpoint|server|service|api|site) (?:is |now |was )*"
     r"(?:pass(?:es|ed|ing)|healthy|(?:returning )?ok|works|up(?! to)|responding"
     r"|responds(?: correctly|\.)"
     r"|reachable|live)\b|\bresponds (?:correctly|as expected|normally)"
