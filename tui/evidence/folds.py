@@ -47,8 +47,8 @@ def fold(body: Body, limit: int, wrap: Callable[[Row], list[Row]]) -> list[Row]:
         return bool(place[1] or last[1] + 1 < len(rows(last[0])) or between.strip())
 
     # A mark in place of one row hides it and saves nothing.
-    for last, place in pairwise(sorted(kept)):
-        piece, row = last
+    for above, place in pairwise(sorted(kept)):
+        piece, row = above
         after = (piece, row + 1) if row + 1 < len(rows(piece)) else (piece + 1, 0)
         is_end = after[1] + 1 >= len(rows(after[0]))
         if after != place and place == ((after[0] + 1, 0) if is_end else (after[0], after[1] + 1)):
