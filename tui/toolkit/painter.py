@@ -20,6 +20,7 @@ _TELLING = slice(3, 40)
 # Changed cells, with the short gaps between them that cost less to write than to skip.
 _CHANGED = re.compile(rb"\x01(?:\x00{0,4}\x01)*")
 _SPACES = re.compile(" {12,}")
+_LAST_STEP = re.compile(r"\x1b\[\d+C\Z")
 
 
 class Painter:
@@ -76,15 +77,25 @@ class Painter:
                     f"\x1b[{x}G" if number else f"\x1b[{y};{x}H" if x > 1 else f"\x1b[{y}H"
                 )
                 for text, wanted in _spans(new[run.start() : run.end()]):
-                    if wanted != style:
+                    is_blank = not (text.strip(" ") or _marks_spaces(wanted))
+                    if wanted != style and not (is_blank and not _marks_spaces(style)):
                         parts.append(_switch(style, wanted, self._colour))
                         style = wanted
-                    parts.append(text if style else _SPACES.sub(_erased, text))
+                    parts.append(text if _marks_spaces(style) else _SPACES.sub(_erased, text))
+                # Nothing follows on from here, so the cursor need not pass what is erased.
+                parts[-1] = _LAST_STEP.sub("", parts[-1])
         return "".join(parts) + ("\x1b[m" if style else "")
 
 
 def _erased(spaces: re.Match[str]) -> str:
     return f"\x1b[{len(spaces[0])}X\x1b[{len(spaces[0])}C"
+
+
+@cache
+def _marks_spaces(name: str) -> bool:
+    """Whether a space in this style looks other than a plain one."""
+    style = Style.parse(name or "none")
+    return bool(style.reverse or style.underline or style.strike or style.bgcolor)
 
 
 def _cells(row: Row) -> Cells:

@@ -39,3 +39,13 @@ def test_a_scroll_sends_only_the_new_row():
 
 def test_without_colour_other_styles_stay():
     assert "\x1b[1mx" in Painter(colour=False).paint([(("x", "bold red"),)])
+
+
+def test_blanks_cost_no_change_of_style_unless_it_would_show():
+    def change(style):
+        painter = Painter(colour=True)
+        painter.paint([(("x" * 40, ""),)])
+        return painter.paint([(("a", style), (" " * 39, ""))])
+
+    assert change("dim") == "\x1b[1H\x1b[2ma\x1b[39X\x1b[m"
+    assert change("reverse") == "\x1b[1H\x1b[7ma\x1b[m\x1b[39X"
