@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str).encode
 
@@ -19,3 +20,9 @@ def label_of(case_id: str) -> str:
 def keyed(*parts: str) -> bytes:
     """A stable pseudo-random key, for orders and aliases."""
     return hashlib.sha256("\0".join(parts).encode("utf-8", "surrogatepass")).digest()
+
+
+def keyed_after(*parts: str) -> Callable[[str], bytes]:
+    """`keyed`, for many keys that differ only in their last part. It is quicker."""
+    start, sha256 = "\0".join((*parts, "")).encode("utf-8", "surrogatepass"), hashlib.sha256
+    return lambda last: sha256(start + last.encode("utf-8", "surrogatepass")).digest()

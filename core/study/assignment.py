@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 
-from blindpane.core.base.hashing import keyed
+from blindpane.core.base.hashing import keyed, keyed_after
 from blindpane.core.base.names import identity
 from blindpane.core.study.settings import Settings
 
 
 def in_order(seed: str, name: str, case_ids: Iterable[str]) -> list[str]:
     """One reviewer's order. A new case takes a place in it, and moves no other."""
-    who = identity(name)
-    return sorted(case_ids, key=lambda case_id: keyed("order", seed, who, case_id))
+    return sorted(case_ids, key=keyed_after("order", seed, identity(name)))
 
 
 def team_of(settings: Settings) -> list[str]:
@@ -46,7 +45,7 @@ def _plan(settings: Settings, case_ids: Sequence[str]) -> dict[str, list[str]]:
     team = sorted(map(identity, settings.reviewers))
     if settings.overlap is None:
         return dict.fromkeys(case_ids, team)
-    shuffled = sorted(case_ids, key=lambda case_id: keyed("assign", settings.seed, case_id))
+    shuffled = sorted(case_ids, key=keyed_after("assign", settings.seed))
     tiers = [(shuffled, int(settings.overlap))]
     if settings.overlap < 1:
         twice = round(settings.overlap * len(shuffled))
@@ -59,9 +58,11 @@ def _plan(settings: Settings, case_ids: Sequence[str]) -> dict[str, list[str]]:
         for place in range(dealt, dealt := dealt + len(cases) * each):
             quota[team[place % len(team)]] += 1
         for left, case_id in zip(range(len(cases), 0, -1), cases, strict=True):
-            able = _ranked(settings.seed, case_id, [who for who in team if quota[who]])
-            # Whoever needs every remaining case to fill their quota goes first.
-            plan[case_id] = sorted(able, key=lambda who: quota[who] < left)[:each]
+            able = _ranked(settings.seed, case_id, filter(quota.get, team))
+            if left in quota.values():
+                # Whoever needs every remaining case to fill their quota goes first.
+                able.sort(key=lambda who: quota[who] < left)
+            plan[case_id] = able[:each]
             for who in plan[case_id]:
                 quota[who] -= 1
     return plan
@@ -69,7 +70,7 @@ def _plan(settings: Settings, case_ids: Sequence[str]) -> dict[str, list[str]]:
 
 def _ranked(seed: str, case_id: str, team: Iterable[str]) -> list[str]:
     """Rendezvous hashing: one more case or reviewer changes few other choices."""
-    return sorted(team, key=lambda who: keyed("rank", seed, case_id, who))
+    return sorted(team, key=keyed_after("rank", seed, case_id))
 
 
 def counterbalance(settings: Settings, name: str, groups: Iterable[str]) -> dict[str, str]:

@@ -66,7 +66,7 @@ class Lookalikes:
 
 def mark_of(case_id: str) -> str:
     """The digits with which `import` ends a case's name. Empty for any other name."""
-    found = _MARK.search(case_id, max(len(case_id) - 12, 0))
+    found = len(case_id) >= 12 and _MARK.match(case_id, len(case_id) - 12)
     return found[0] if found else ""
 
 
