@@ -11,7 +11,7 @@ from workloads import Workloads
 MOVES = "j" * 40 + "k" * 40
 PAGES = [PAGE_DOWN] * 10 + [PAGE_UP] * 9
 IDLE_SECONDS = 3
-MOVE_LIMIT, PAGE_LIMIT = 1200, 12_000
+MOVE_LIMIT, PAGE_LIMIT = 1000, 12_000
 SHAPES = {"mixed": "mixed records", "large": "10 MB case"}
 
 
