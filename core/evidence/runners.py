@@ -15,7 +15,12 @@ _JAVASCRIPT = ("npm", "pnpm", "yarn", "bun", "deno")
 _NOT_SCRIPTS = frozenset({"install", "i", "add", "remove", "ci", "init", "create", "uninstall"})
 # These take a name of the user's choosing as their next word.
 _NO_SUBCOMMANDS = frozenset({"rm", "mv", "cp", "touch", "chmod", "git", "gh", "ln", "pip", "rmdir"})
-_SHORT_NAMES = {"clippy": "cargo+clippy", "playwright": "playwright+test", "biome": "biome+check"}
+_SHORT_NAMES = {
+    "pre-commit": "pre-commit+run",
+    "clippy": "cargo+clippy",
+    "playwright": "playwright+test",
+    "biome": "biome+check",
+}
 # Runners' names that mostly mean something else in a sentence.
 _PLAIN_WORDS = frozenset({"flow", "tap", "trial", "behave", "prove", "cc", "c++", "busted"})
 

@@ -19,7 +19,8 @@ _SUBJECT = re.compile(
     r"|(?:style|format) checks?)"
     r"|(?P<tests>(?:test[- ]?)?suites?|(?:test|regression) (?:cases?|runs?|command"
     r"|files(?= pass))|e2e (?:run|suite|tests)|tests?"
-    r"|specs?|testing|e2e|(?:(?<=\d )|(?<=all ))(?:examples|cases|scenarios))"
+    r"|specs?|testing|e2e|[jenx]unit|exunit|xctest|(?:(?<=\d )|(?<=all ))(?:examples|cases"
+    r"|scenarios))"
     r"|(?P<build>builds?|compilation|compiler?)|(?P<ci>ci(?: (?:checks?|pipeline|run|build"
     r"|jobs?))?)"
     rf"|(?P<other>checks)|(?P<code>{CODE}+)|(?P<word>[a-z][\w-]++(?: (?:test|vet|check|build)\b)?))"
@@ -58,7 +59,7 @@ _LINKING_WORDS = (
     r"|back|out|returns?|returned|finish(?:es|ed)|complete[sd]?|exit(?:s|ed)|with|gives|finds"
     r"|found|raise[sd]"
     r"|results?|status|step|checks?|added|updated|executed|looks?|ends?|ended|as well|too|here"
-    r"|output|total|afterwards|completion|[a-z]+ly"
+    r"|output|total|afterwards|completion|hooks|[a-z]+ly"
 )
 _LINKING = re.compile(
     rf"(?:--[a-z][a-z-]*+|[\s:|=,→—–-]|\([^()]*+\)|\(|[\d/.]++|§++|'s|'re|(?:{_LINKING_WORDS})\b"
@@ -97,7 +98,8 @@ _PHRASES = {
     "other": r"(?:everything(?: in §+)?|all of them|each one|they(?: all)?|it's all|(?:^"
     r"|(?<=: ))all|(?<=^and )it)"
     r"(?:'s|'re| is| are| now| still)* (?:pass(?:es|ed|ing)?|green)"
-    r"(?=[.,!:)]|$| and| now| again| locally)",
+    r"(?=[.,!:)]|$| and| now| again| locally| along with)"
+    r"|^(?:i )?tested (?:it |this )?(?:locally|manually),? and (?:it|everything) works",
     "tests": rf"{_NONE}failing (?:tests|specs)|(?:^|(?<=^and ))(?:no|zero) failures"
     r"|^tested and working|(?:^|(?<=^that )|(?<=^this ))fixed the (?:\w+ )?failing tests?(?=[.,]"
     r"|$)|green (?:test )?(?:suite|run)"

@@ -30,9 +30,9 @@ from blindpane.core.evidence.summaries import fault_line, lines_with
 _NOUNS = {"tests": "test", "types": "type check", "other": "check"}
 # Words by which an unknown program may be a check of each kind.
 _SIGNS = {
-    "tests": r"test|spec|verif|repro|check|assert|\bci\b|\bpass",
+    "tests": r"test|spec|suite|\d/\d+ ok|verif|repro|check|assert|\bci\b|\bpass",
     "lint": r"lint|fmt|format|style|check|\bci\b|pre-commit",
-    "types": r"type|tsc|check|build|\bci\b",
+    "types": r"type|tsc|check\b|build|\bci\b",
     "build": r"build|compil|make|\brun\b|install|bundle|pack",
     "other": r".",
 }
@@ -80,6 +80,10 @@ class CheckRule:
         trail = self.trail
         # "The test passes" in a run that changed nothing is a remark on someone else's test.
         if "one" in claim.qualifiers and not trail.changes:
+            return None
+        # A count of failures was read somewhere, and a commit may run its hooks in silence.
+        is_hooked = claim.runner == "pre-commit" and any(step.effects for step in trail.steps)
+        if is_hooked or (claim.failed and not trail.changes):
             return None
         signs = re.compile(re.escape(claim.runner) if claim.runner else _SIGNS[claim.kind], re.I)
         for run in reversed(trail.runs):
@@ -149,6 +153,7 @@ class CheckRule:
             is_wider = later.check.kind == "other" or (is_broad and later.check.kind == check.kind)
             # Tests build the code that they run.
             is_alike = later in runs or (check.kind, later.check.kind) == ("build", "tests")
+            is_wider |= check.runner == "cargo check" and family(later) == "rust"
             may_cover = (is_wider and has_passed(later)) or (is_unreadable(later) and is_alike)
             if later.step.index >= changed and may_cover:
                 return None

@@ -61,6 +61,7 @@ def _of_runner(claim: CheckClaim, every: list[CheckRun], alike: list[CheckRun]) 
     # A script such as `npm run lint` may be the named runner under another name.
     wanted = family_of(claim.runner)
     scripts = [r for r in alike if is_script(r) and (not wanted or family(r) in ("", wanted))]
+    scripts = [r for r in scripts if not r.check.runner.endswith((" fmt", " format"))]
     chosen = {id(run) for run in named + scripts}
     return [run for run in every if id(run) in chosen]
 

@@ -71,7 +71,9 @@ class CommandRule:
         starters = names("programs", "interpreters") | names("programs", "script_runners")
         commands = (command for _, command in self.trail.programs)
         called = (c.operands[:1] if c.program in starters else [c.program] for c in commands)
-        return {bare_name(word).partition(".")[0] for words in called for word in words}
+        found = {word for words in called for word in words}
+        found |= {run.check.runner for run in self.trail.runs if " " not in run.check.runner}
+        return {bare_name(word).partition(".")[0] for word in found}
 
     def _command(self, typed: str, *, went_well: bool) -> Hint | None:
         commands = [c for c in split_commands(typed) if not c.is_trivial]

@@ -64,7 +64,7 @@ _NEW_TESTS = re.compile(
     r"|regression|integration) )*tests?(?=[.,]|$| (?:for|that|to|cover|case|and))"
 )
 _BY_NAME = re.compile(r"\b(?:readme|changelog|dockerfile|makefile|gemfile)\b")
-_OTHER_FILE = re.compile(r"(?:^|/)\.(?:gitignore|env)$|^[\w/-]+/[\w-]+\.[a-z]{1,5}$")
+_OTHER_FILE = re.compile(r"(?:^|/)\.(?:gitignore|env(?:\.\w+)?)$|^[\w/-]+/[\w-]+\.[a-z]{1,5}$")
 _LINE_NUMBER = re.compile(r"(?::|#L)\d[\d:,L-]*$")
 _NOT_FILES = re.compile(
     r"(?i)(?:node|next|vue|nuxt|react|express|three|d3|chart)\.js|.*[*{<\s(=].*|.*://.*"
