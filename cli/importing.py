@@ -1,7 +1,5 @@
 """`import`: from agents' logs to cases. `spot` shares its options."""
 
-import sys
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +10,7 @@ import typer
 
 from blindpane.cli.output import command, say, show
 from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.progress import end_count, tell
 from blindpane.core.base.schema import parse
 from blindpane.core.base.text import count, listed
 from blindpane.core.study.case import Claim
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from blindpane.core.importers.importing import ImportSummary
 
 _MOST_LISTED = 5
-_BAR = 20
 
 Sources = Annotated[
     list[str],
@@ -189,25 +187,13 @@ def say_problems(summary: "ImportSummary", *, blind: bool = False) -> None:
 
 @contextmanager
 def progress_line() -> Iterator[Callable[[int, int, int], None]]:
-    """A bar on a terminal, and a line every few seconds elsewhere."""
-    live, last = sys.stderr.isatty(), time.monotonic()
-
     def progress(done: int, files: int, runs: int) -> None:
-        nonlocal last
-        if time.monotonic() - last >= (0.1 if live else 5):
-            last = time.monotonic()
-            line = f"File {done + 1:,} of {files:,}, {count(runs, 'run')}"
-            filled = _BAR * done // max(files, 1)
-            line = f"[{'#' * filled:{_BAR}}] {line}" if live else line
-            print(
-                f"\r{line}" if live else line, end="" if live else "\n", file=sys.stderr, flush=True
-            )
+        tell(f"{count(runs, 'run')} read, file {done + 1:,} of {files:,}", done, files)
 
     try:
         yield progress
     finally:
-        if live:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        end_count()
 
 
 def names_from(options: list[str] | None) -> list[str]:

@@ -2,14 +2,17 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from blindpane.cli.output import say
+from blindpane.cli.output import progress_line, say
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.gc_pause import without_collection
+from blindpane.core.base.progress import listening
 
 # Each command's module and function. Only the one asked for is imported, to start quickly.
 COMMANDS = {
@@ -71,10 +74,21 @@ def build_app(arguments: list[str]) -> typer.Typer:
     return app
 
 
+@contextmanager
+def _showing_progress() -> Iterator[None]:
+    progress_line.start()
+    with listening(progress_line if sys.stderr and sys.stderr.isatty() else None):
+        try:
+            yield
+        finally:
+            progress_line.clear()
+
+
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        build_app(arguments)(arguments, prog_name="blindpane")
+        with _showing_progress():
+            build_app(arguments)(arguments, prog_name="blindpane")
     except BlindpaneError as error:
         say(f"blindpane: {error}")
         sys.exit(2)

@@ -1,19 +1,59 @@
 """Printing. Data goes to standard output, progress and messages to standard error."""
 
+import os
 import shlex
 import shutil
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from blindpane.core.base.text import one_line, visible
 
 
+class ProgressLine:
+    """One line on standard error, which must be a terminal. A quick command never shows it."""
+
+    WAIT_SECONDS, REDRAW_SECONDS, BAR = 0.7, 0.1, 20
+
+    def __init__(self) -> None:
+        self.start()
+
+    def start(self) -> None:
+        self._due, self._shown = time.monotonic() + self.WAIT_SECONDS, ""
+
+    def __call__(self, doing: str, done: int, total: int) -> None:
+        if not doing:
+            self.clear()
+        # A step that is not counted will not call again, so it cannot wait for the next redraw.
+        elif time.monotonic() >= self._due - (0 if total else self.REDRAW_SECONDS):
+            self._due = time.monotonic() + self.REDRAW_SECONDS
+            share = done / max(total, 1)
+            bar = f"[{'#' * int(self.BAR * share):{self.BAR}}] {share:4.0%} "
+            # A line that wraps could not be wiped.
+            width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+            self._draw((bar + doing if total > 1 else f"{doing}...")[: width - 1])
+
+    def clear(self) -> None:
+        self._draw("")
+
+    def _draw(self, line: str) -> None:
+        if line != self._shown:
+            print(f"\r{line}{' ' * (len(self._shown) - len(line))}\r", end="", file=sys.stderr)
+            sys.stderr.flush()
+            self._shown = line
+
+
+progress_line = ProgressLine()
+
+
 def show(text: str = "") -> None:
+    progress_line.clear()
     print(visible(text))
 
 
 def say(text: str) -> None:
+    progress_line.clear()
     print(visible(text), file=sys.stderr)
 
 

@@ -11,6 +11,7 @@ import typer
 
 from blindpane.cli.options import AsJson, ConditionName, StudyPath
 from blindpane.cli.output import say, show, show_table
+from blindpane.core.base.progress import listening, step
 from blindpane.core.base.text import count, one_line, visible
 from blindpane.core.results import gate as gating
 from blindpane.core.results.exports import TABLES, Export
@@ -29,8 +30,12 @@ def export(
     """Print a table of results. It holds real case ids, so it is not blind."""
     rows = Export(Study(study), table.lower(), condition)
     on_screen = sys.stdout.isatty()
-    for line in jsonl_lines(rows) if form == "jsonl" else csv_lines(rows.columns, rows):
-        sys.stdout.buffer.write((visible(line) if on_screen else line).encode("utf-8"))
+    lines = jsonl_lines(rows) if form == "jsonl" else csv_lines(rows.columns, rows)
+    # Rows on a terminal, or in a pager, show progress themselves, and a bar would get among them.
+    to_file = not on_screen and sys.stdout.buffer.seekable()
+    with step("Writing rows") if to_file else listening(None):
+        for line in lines:
+            sys.stdout.buffer.write((visible(line) if on_screen else line).encode("utf-8"))
     sys.stdout.buffer.flush()
     rows.require_whole()
 

@@ -7,7 +7,8 @@ from blindpane.cli.options import AsJson, StudyPath
 from blindpane.cli.output import command, show, show_table
 from blindpane.core.base.text import count
 from blindpane.core.results import status as progress
-from blindpane.core.results.ledger import Ledger
+from blindpane.core.results.work_done import WorkDone
+from blindpane.core.storage.draws import Sampling, study_logs
 from blindpane.core.storage.folder import Study
 from blindpane.core.storage.remarks import remarks
 
@@ -15,8 +16,7 @@ from blindpane.core.storage.remarks import remarks
 def status(study: StudyPath, as_json: AsJson = False) -> None:
     """Show each reviewer's progress, and no findings."""
     opened = Study(study)
-    ledger = Ledger(opened)
-    rows, sampling = progress.status_of(ledger), ledger.sampling
+    rows, sampling = progress.status_of(WorkDone(opened)), Sampling(opened, study_logs(opened))
     # Reviewers run this, and a case's file name can give it away.
     warnings = [
         f"{r.nameless}; `blindpane check` says more" if r.subject == "case" else r.text

@@ -14,6 +14,7 @@ from textual.app import App, ComposeResult
 from textual.screen import Screen
 
 from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.progress import listening, tell
 from blindpane.tui.driver import KeyPressed, TerminalAnswered, TerminalDriver, key_name
 from blindpane.tui.toolkit.canvas import Canvas
 from blindpane.tui.toolkit.controller import Controller
@@ -151,7 +152,10 @@ def _crash_text(error: Exception) -> str:
 
 def run(controller: Controller) -> None:
     app = TerminalApp(controller)
-    app.run()
+    # A line of progress would be drawn over the screen.
+    tell("")
+    with listening(None):
+        app.run()
     if isinstance(error := app.crash or controller.error, BlindpaneError):
         raise error
     if error:

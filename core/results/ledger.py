@@ -1,24 +1,29 @@
 """Everything recorded in a study, with what counts and what does not. For evaluators only."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, TypeVar
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.gc_pause import without_collection
 from blindpane.core.base.names import identity
+from blindpane.core.base.progress import counted
+from blindpane.core.base.workers import worked_ahead
 from blindpane.core.storage.draws import Sampling
 from blindpane.core.storage.events import Comparison, Event, Header, Lock, ReviewerKind
 from blindpane.core.storage.exposure import exposures
 from blindpane.core.storage.folder import Study
 from blindpane.core.storage.history import History
-from blindpane.core.storage.session_files import read_logs
+from blindpane.core.storage.session_files import headers, read_logs
 from blindpane.core.study.case import Case, Claim, ClaimsSource, Stance
 from blindpane.core.study.report_words import places_showing
 
 E = TypeVar("E", bound=Event)
+# A worker takes so many cases at a time. A study of fewer needs none.
+CASES_A_BATCH = 250
 LeftOut = Literal["", "case missing", "stale", "practice", "repeat", "not blind"]
 
 
@@ -77,17 +82,26 @@ class Entry:
 
 
 class Ledger:
-    """Reads every log at once, and every case once, when first needed.
+    """Reads every log at once, and every case once: when first needed, or `with_cases` meanwhile.
 
     A damaged log is an error, unless `on_damage` takes it: no figure may silently lack a session.
     """
 
     @without_collection()
     def __init__(
-        self, study: Study, on_damage: Callable[[BlindpaneError], object] | None = None
+        self,
+        study: Study,
+        on_damage: Callable[[BlindpaneError], object] | None = None,
+        *,
+        with_cases: bool = False,
     ) -> None:
         self.study = study
-        self.logs = sorted(read_logs(study, on_damage), key=lambda log: log.header.created)
+        expected = self._conditions(headers(study).values() if with_cases else ())
+        with self._reading_cases(expected) if with_cases else nullcontext() as facts:
+            self.logs = sorted(read_logs(study, on_damage), key=lambda log: log.header.created)
+            # Somebody may have begun another condition in between.
+            if facts and expected == self._conditions(log.header for log in self.logs):
+                self._read = self._sorted_out(facts)
         # Each person goes by the first spelling of their name.
         self.names = {identity(g.header.reviewer): g.header.reviewer for g in self.logs[::-1]}
 
@@ -108,12 +122,34 @@ class Ledger:
         }
         return sorted(found.values(), key=lambda pair: pair[1].at)
 
+    def _conditions(self, sessions: Iterable[Header]) -> set[str]:
+        return {header.condition for header in sessions} & self.study.conditions.keys()
+
+    def _reading_cases(self, used: set[str]) -> AbstractContextManager[Iterator[CaseFacts | str]]:
+        read = partial(self._facts_or_fault, conditions=used)
+        return worked_ahead(read, self.study.case_ids, batch=CASES_A_BATCH)
+
+    def _facts_or_fault(self, case_id: str, conditions: set[str]) -> CaseFacts | str:
+        try:
+            case = self.study.case(case_id)
+        except BlindpaneError as error:
+            return str(error)
+        return self._facts(case_id, case, conditions)
+
+    @without_collection()
+    def _sorted_out(
+        self, found: Iterator[CaseFacts | str]
+    ) -> tuple[dict[str, CaseFacts], dict[str, str]]:
+        read = dict(zip(counted("Reading cases", self.study.case_ids), found, strict=True))
+        return (
+            {case_id: facts for case_id, facts in read.items() if isinstance(facts, CaseFacts)},
+            {case_id: fault for case_id, fault in read.items() if isinstance(fault, str)},
+        )
+
     @cached_property
     def _read(self) -> tuple[dict[str, CaseFacts], dict[str, str]]:
-        used = {log.header.condition for log in self.logs} & self.study.conditions.keys()
-        errors: dict[str, str] = {}
-        cases = self.study.cases(lambda case_id, error: errors.update({case_id: str(error)}))
-        return {case_id: self._facts(case_id, case, used) for case_id, case in cases}, errors
+        with self._reading_cases(self._conditions(log.header for log in self.logs)) as facts:
+            return self._sorted_out(facts)
 
     @cached_property
     def cases(self) -> dict[str, CaseFacts]:

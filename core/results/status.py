@@ -4,11 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import median
 
+from blindpane.core.base.gc_pause import without_collection
+from blindpane.core.base.hashing import label_of
 from blindpane.core.base.names import identity
-from blindpane.core.results.ledger import Ledger
+from blindpane.core.results.work_done import NO_WORK, WorkDone
 from blindpane.core.review.workload import Workload
 from blindpane.core.storage.folder import StrPath, Study
-from blindpane.core.storage.history import History
 
 
 @dataclass(frozen=True)
@@ -31,61 +32,50 @@ class ReviewerStatus:
 
 def status(study: StrPath) -> list[ReviewerStatus]:
     """A row for each reviewer and condition. Practice cases are not counted."""
-    return status_of(Ledger(Study(study)))
+    return status_of(WorkDone(Study(study)))
 
 
-def status_of(ledger: Ledger) -> list[ReviewerStatus]:
-    study = ledger.study
-    workload = Workload(study, ledger.logs)
-    kinds = {name: header.kind for (name, _), (header, _) in ledger.sessions.items()}
-    named = [ledger.names.get(who, name) for who, name in workload.active.items()]
+@without_collection()
+def status_of(work: WorkDone) -> list[ReviewerStatus]:
+    study = work.study
+    workload = Workload(study, work.logs, locks=work.locks())
+    kinds = {name: header.kind for (name, _), (header, _) in work.sessions.items()}
+    named = [work.names.get(who, name) for who, name in workload.active.items()]
     absent = set(map(identity, study.settings.reassign))
     rows = []
     for name in dict.fromkeys([*named, *kinds]):
         gone = identity(name) in absent or (named and name not in named and kinds[name] == "human")
-        gone = gone and not ledger.sampling.is_judge(name)
+        gone = gone and not workload.sampling.is_judge(name)
         shares = {} if gone else workload.shares(name, kinds.get(name, "human"))
-        begun = [condition for who, condition in ledger.sessions if who == name]
+        begun = [condition for who, condition in work.sessions if who == name]
         for condition in dict.fromkeys([*filter(shares.get, study.conditions), *begun]):
-            _, history = ledger.sessions.get((name, condition), (None, History(())))
             share = shares.get(condition, [])
-            rows.append(
-                _row(
-                    ledger,
-                    name,
-                    kind=kinds.get(name),
-                    condition=condition,
-                    history=history,
-                    share=share,
-                )
-            )
+            rows.append(_row(work, name, kind=kinds.get(name), condition=condition, share=share))
     return rows
 
 
 def _row(
-    ledger: Ledger, name: str, kind: str | None, condition: str, history: History, share: list[str]
+    work: WorkDone, name: str, *, kind: str | None, condition: str, share: list[str]
 ) -> ReviewerStatus:
-    cases = history.locks.keys() - ledger.study.practice
+    _, done = work.sessions.get((name, condition), (None, NO_WORK))
+    views, practice = work.views.get(condition, {}), set(map(label_of, work.study.practice))
+    locks = [lock for lock in done["locks"] if lock[0] not in practice]
     current = {
-        case: lock
-        for case in cases & ledger.cases.keys()
-        if (lock := history.standing(case, ledger.cases[case].views.get(condition, "")))
+        label: (seconds, compared)
+        for label, view, seconds, compared in locks
+        if views.get(label) == view
     }
-    failures = Counter(
-        call.outcome
-        for call in history.failures()
-        if ledger.is_current(call.case, condition, call.view)
-    )
+    failures = Counter(how for label, view, how in done["failures"] if views.get(label) == view)
     return ReviewerStatus(
         reviewer=name,
         kind=kind,
         condition=condition,
-        assigned=len({*share, *current}),
+        assigned=len({*share, *map(work.case_ids.get, current)}),
         locked=len(current),
-        awaiting_comparison=sum(k.sha256 not in history.comparisons for k in current.values()),
-        deferred=len(history.deferred),
-        stale=len(cases) - len(current),
-        median_seconds=median(lock.seconds for lock in current.values()) if current else None,
+        awaiting_comparison=sum(not compared for _, compared in current.values()),
+        deferred=done["deferred"],
+        stale=len({lock[0] for lock in locks}) - len(current),
+        median_seconds=median(seconds for seconds, _ in current.values()) if current else None,
         execution_error=failures["execution_error"],
         invalid_result=failures["invalid_result"],
     )

@@ -1,7 +1,7 @@
 """The cases that fall to one reviewer, given the plan and the work already done."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.names import identity
 from blindpane.core.base.schema import suggest
 from blindpane.core.storage.draws import Sampling, study_logs
-from blindpane.core.storage.events import CaseEvent, Lock, ReviewerKind
+from blindpane.core.storage.events import CaseEvent, Header, Lock, ReviewerKind
 from blindpane.core.storage.folder import Study
 from blindpane.core.storage.log_format import Log
 from blindpane.core.storage.session_files import headers, read_logs
@@ -17,12 +17,18 @@ from blindpane.core.study.assignment import assign, counterbalance, team_of
 from blindpane.core.study.copies import MANY_CASES
 from blindpane.core.study.settings import Settings
 
+# For each session, the case and the view of every lock.
+LocksMade = Iterable[tuple[Header, Iterable[tuple[str, str]]]]
+
 
 class Workload:
     """Reads other sessions only in a team study, and cases only in an experiment."""
 
-    def __init__(self, study: Study, logs: Sequence[Log] | None = None) -> None:
-        self._study = study
+    def __init__(
+        self, study: Study, logs: Sequence[Log] | None = None, *, locks: LocksMade | None = None
+    ) -> None:
+        """A caller who has read the `logs`, or knows the reviewers' `locks`, can pass them."""
+        self._study, self._locks = study, locks
         few = len(study.case_files) <= MANY_CASES
         self._source = read_logs(study, lambda _: None, follow=few) if logs is None else logs
         self.sampling = Sampling(study, study_logs(study) if logs is None else logs)
@@ -63,23 +69,27 @@ class Workload:
         if not self._team:
             return {}
         finished = defaultdict(set)
-        for log in self._logs:
-            who = identity(log.header.reviewer)
-            if who not in self._team and not self._is_person(who, log.header.kind):
+        for header, locks in self._locks_in_logs() if self._locks is None else self._locks:
+            who = identity(header.reviewer)
+            if who not in self._team and not self._is_person(who, header.kind):
                 continue
             gone = who not in self.active
-            for lock in log.events:
+            for case_id, view in locks:
                 # Someone who is gone will not redo a stale lock, so it fills no place.
-                if isinstance(lock, Lock) and not (gone and self._is_stale(lock, log)):
-                    finished[lock.case].add(who)
+                if not (gone and self._is_stale(case_id, header.condition, view)):
+                    finished[case_id].add(who)
         return assign(self._settings, self._queued, finished)
+
+    def _locks_in_logs(self) -> LocksMade:
+        for log in self._logs:
+            yield log.header, ((e.case, e.view) for e in log.events if isinstance(e, Lock))
 
     def _is_person(self, name: str, kind: ReviewerKind) -> bool:
         return kind == "human" and not self.sampling.is_judge(name)
 
-    def _is_stale(self, lock: Lock, log: Log) -> bool:
+    def _is_stale(self, case_id: str, condition: str, view: str) -> bool:
         with suppress(BlindpaneError):
-            return self._study.view(lock.case, log.header.condition).digest != lock.view
+            return self._study.view(case_id, condition).digest != view
         return True
 
     def require_member(self, name: str, kind: ReviewerKind) -> None:

@@ -5,8 +5,10 @@ from contextlib import suppress
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.names import identity
+from blindpane.core.base.progress import counted
 from blindpane.core.base.schema import suggest
-from blindpane.core.results.ledger import Ledger
+from blindpane.core.base.workers import worked_ahead
+from blindpane.core.results.ledger import CASES_A_BATCH, Ledger
 from blindpane.core.results.verdicts import scored_verdicts, verdict_of
 from blindpane.core.storage.draws import MARKS
 from blindpane.core.study.case import Case
@@ -51,9 +53,19 @@ class Sorter:
         self.unanswered = 0
 
     def sort(self, case_ids: Iterable[str]) -> dict[str, tuple[str, str]]:
-        return {case_id: self._place(case_id) for case_id in case_ids}
+        ids, places = list(case_ids), {}
+        batch = CASES_A_BATCH if self._per or self._verdict else len(ids) + 1
+        with worked_ahead(self._place, ids, batch=batch) as found:
+            sorting = counted("Sorting cases", ids)
+            for case_id, (group, verdict, tags) in zip(sorting, found, strict=True):
+                self._tags |= dict.fromkeys(tags)
+                if is_unanswered := self._is_judged and not verdict:
+                    self.unanswered += 1
+                places[case_id] = group, "other" if is_unanswered else verdict
+        return places
 
-    def _place(self, case_id: str) -> tuple[str, str]:
+    def _place(self, case_id: str) -> tuple[str, str, tuple[str, ...]]:
+        """The case's group, its verdict and the names of its tags."""
         case = None
         if self._per or self._verdict:
             # A case that cannot be read is still one of the runs.
@@ -62,15 +74,11 @@ class Sorter:
         verdict = self._scored.get(case_id) if self._scored else None
         if case and self._verdict:
             verdict = self._verdict(case_id, case)
-        if self._is_judged and not verdict:
-            self.unanswered += 1
-            verdict = "other"
-        return self._group(case) if self._per else "", verdict or ""
+        return self._group(case) if self._per else "", verdict or "", (*case.tags,) if case else ()
 
     def _group(self, case: Case | None) -> str:
         if case is None:
             return NO_GROUP
-        self._tags |= dict.fromkeys(case.tags)
         values = {identity(tag): value for tag, value in case.tags.items()}
         if self._per == PRODUCER and case.report.producer:
             return case.report.producer

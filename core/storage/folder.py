@@ -8,6 +8,7 @@ from pathlib import Path
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import parse_toml, read_text, read_toml, reading
+from blindpane.core.base.progress import counted
 from blindpane.core.base.schema import parse, suggest
 from blindpane.core.base.text import encodable, listed
 from blindpane.core.storage.events import Lock
@@ -206,7 +207,7 @@ class Study:
         self, on_error: Callable[[str, BlindpaneError], object]
     ) -> Iterator[tuple[str, Case]]:
         """Every readable case with its id, one in memory at a time."""
-        for case_id in self.case_ids:
+        for case_id in counted("Reading cases", self.case_ids):
             try:
                 case = self.case(case_id)
             except BlindpaneError as error:

@@ -4,6 +4,7 @@ Every string is written on one line, so nobody's text can imitate the line that 
 """
 
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +16,10 @@ import tomli_w
 from blindpane.core.base.errors import BlindpaneError, DamagedLog
 from blindpane.core.base.files import reading, require_file
 from blindpane.core.base.hashing import digest
+from blindpane.core.base.progress import end_count, tell
 from blindpane.core.base.schema import Model, parse
 from blindpane.core.base.text import encodable
-from blindpane.core.storage.events import EVENT_TYPES, FORMAT, Event, Header
+from blindpane.core.storage.events import EVENT_TYPES, FORMAT, Call, Comparison, Event, Header, Lock
 
 M = TypeVar("M", bound=Model)
 
@@ -30,6 +32,9 @@ _SEAM = re.compile(_LINK.pattern + rb"\s*\n(?=\[\[event\]\])")
 _SPOILT_LINK = re.compile(rb"\n\[event\.chain\]\r?+[^\0]{76}")
 _FORMAT = re.compile(rb"^format *= *(\d{1,9})\b", re.MULTILINE)
 _CONFLICT = re.compile(rb"^(?:<{7}|={7}|>{7})", re.MULTILINE)
+_REPEATED_TEXTS = ("case", "view", "report", "guidelines")
+_REPEATED_PARTS: dict[type[Event], str] = {Lock: "findings", Call: "findings", Comparison: "claims"}
+_MOST_SHARED = 10_000
 _RESTORE = "restore the file from git or a backup"
 
 
@@ -102,13 +107,16 @@ def parse_log(path: Path, data: bytes) -> Log | None:
     session = next(tables)
     root = head = _checked_link(session, "", f"{path}: the header")
     header = _validated(Header, session, f"{path}: the header")
-    events = []
+    events, shared = [], _SharedParts()
     for number, table in enumerate(tables, 1):
         where = f"{path}: event {number}"
-        table["sha256"] = head = _checked_link(table, head, where)
+        previous, head = head, _checked_link(table, head, where)
         if (model := EVENT_TYPES.get(str(table.get("type")))) is None:
             raise DamagedLog(f"{where} is of an unknown type; upgrade blindpane")
-        events.append(_validated(model, table, where))
+        table["sha256"] = head
+        if table.get("lock") == previous:
+            table["lock"] = previous
+        events.append(shared.event(model, table, where))
     return Log(
         path=path,
         header=header,
@@ -118,6 +126,34 @@ def parse_log(path: Path, data: bytes) -> Log | None:
         size=size,
         torn=tail if tail.strip() else b"",
     )
+
+
+class _SharedParts:
+    """Events never change, so equal parts of them can be one object. That saves two thirds."""
+
+    def __init__(self) -> None:
+        self._parts: dict[tuple[object, ...], object] = {}
+        self._field_sets: dict[tuple[str, ...], set[str]] = {}
+
+    def event(self, model: type[Event], table: dict[str, Any], where: str) -> Event:
+        for name in _REPEATED_TEXTS:
+            if type(text := table.get(name)) is str:
+                table[name] = sys.intern(text)
+        if listed := _REPEATED_PARTS.get(model, ""):
+            key = model, repr(table.get(listed))
+            if key in self._parts:
+                table[listed] = self._parts[key]
+        event = _validated(model, table, where)
+        if listed in table and len(self._parts) < _MOST_SHARED:
+            self._parts.setdefault(key, getattr(event, listed))
+        self._share_field_set(event)
+        return event
+
+    def _share_field_set(self, event: Event) -> None:
+        """Pydantic keeps, for each object, a set of the fields that were given."""
+        given = event.model_fields_set
+        shared = self._field_sets.setdefault(tuple(given), given)
+        object.__setattr__(event, "__pydantic_fields_set__", shared)
 
 
 def _tables(path: Path, data: bytes, size: int) -> Iterator[Any]:
@@ -133,6 +169,9 @@ def _tables(path: Path, data: bytes, size: int) -> Iterator[Any]:
             raise DamagedLog(f"{path}: holds more than a header and events; {_RESTORE}")
         yield from header + events
         start = end
+        if start < size:
+            tell("Reading a session", start, size)
+    end_count()
 
 
 def _piece(path: Path, data: bytes, start: int, end: int) -> dict[str, Any]:
