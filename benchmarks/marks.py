@@ -23,6 +23,7 @@ SHAPES = {
     "claims": "All {} tests pass. I created f{}.py, committed it and refunded $7.\n",
     "one sentence": "tests in {} and lint for {} are ",
     "clauses": "tests and {} tests, tests in in in {} in now pass; ",
+    "paraphrases": "tests that failed {} went through, including none of the {} ",
     "no spaces": "a{}.b/{}-",
     "open marks": '`[("{} **{}',
     "nested list": "- a {}:\n  - tests pass {}\n",
