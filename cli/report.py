@@ -106,7 +106,8 @@ def report(
         from blindpane.core.reports.render.html import to_html
         from blindpane.core.reports.render.html_images import PageImages
 
-        read_case = Study(source).case if found["source"] == "study" else None
+        has_cases = found["source"] == "study" and not found["cases_masked"]
+        read_case = Study(source).case if has_cases else None
         images = PageImages(Study(source)) if read_case else None
         page = to_html(title, parts, read_case, quote_reports=quote_reports, images=images)
         write_atomic(html, page)
@@ -120,9 +121,9 @@ def report(
     elif not html and found["source"] == "study":
         is_full = not sys.stdout.isatty() if full is None else full
         # One difference fits in the answer. More need their own section.
-        has_several = compare and len(found["success_claims"]["differences"]) > 1
+        has_several = full is None and compare and len(found["success_claims"]["differences"]) > 1
         has_answers = full is None and any(q["answers"] for q in found["questions"].values())
-        _show_answer(title, parts[0], is_full=is_full)
+        _show_answer(title, parts[0], is_full=is_full, is_comparing=bool(compare))
         if is_full:
             _show(parts[1:])
         elif has_several or has_answers:
@@ -143,10 +144,12 @@ def _lists(flag: str, options: Sequence[str], example: str) -> dict[str, list[st
     return lists
 
 
-def _show_answer(title: str, answer: Section, *, is_full: bool) -> None:
+def _show_answer(title: str, answer: Section, *, is_full: bool, is_comparing: bool) -> None:
     # The title, the last line and the shell's prompt take a row each.
     height = max(shutil.get_terminal_size((80, 24)).lines, 24) - 3
-    lines = fitted(answer.blocks, width=_width(), height=height, may_cut=not is_full)
+    lines = fitted(
+        answer.blocks, width=_width(), height=height, may_cut=not is_full, keeps_plots=is_comparing
+    )
     show("\n".join([one_line(title), *lines]))
     if not is_full:
         show("--full adds the tables. --html FILE writes a page to send.")

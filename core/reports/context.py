@@ -36,11 +36,19 @@ class ReportContext:
 
     def group_name(self, by: str, group: str) -> str:
         """A producer, a tag's value or a week, as the report may show it."""
-        return self._group_names.get(identity(by), {}).get(group, group)
+        if not (self.masks_groups and group):
+            return group
+        # An undeclared tag, or a week, can stand for the very groups that are masked.
+        neutral = f"{by}-{self.study.alias(f'{identity(by)}={group}')}"
+        return self._group_names.get(identity(by), {}).get(group, neutral)
 
     @property
     def masks_groups(self) -> bool:
         return bool(self._group_names)
+
+    def case_name(self, case_id: str) -> str:
+        """An id comes from the log's file, which is often named after the producer."""
+        return self.study.alias(case_id) if self.masks_groups else case_id
 
     def reviewers_in(self, condition: str) -> list[str]:
         return [name for name in self.reviewers if (name, condition) in self.counted]

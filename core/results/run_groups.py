@@ -10,6 +10,12 @@ from blindpane.core.results.ledger import CaseFacts
 PRODUCER = "producer"
 WEEK = "week"
 
+# Words by which people name the two sides of a change, whatever the alphabet says.
+_EARLIER = frozenset(
+    ["old", "older", "before", "baseline", "base", "control", "previous", "prev", "original"]
+)
+_LATER = frozenset(["new", "newer", "after", "candidate", "treatment", "next"])
+
 
 def day_of(timestamp: str) -> date | None:
     """The day as written, whatever the time zone. None if the text is no ISO 8601 date."""
@@ -43,7 +49,12 @@ def group_of_each(cases: Mapping[str, CaseFacts], by: str) -> dict[str, str]:
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
-    """So that v2 comes before v10."""
-    return sorted(
-        names, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name.casefold()), name)
-    )
+    """So that v2 comes before v10, and old before new."""
+    return sorted(names, key=_natural)
+
+
+def _natural(name: str) -> tuple[int, str, str]:
+    folded = name.casefold()
+    words = set(re.findall(r"[a-z]+", folded))
+    side = bool(words & _LATER) - bool(words & _EARLIER)
+    return side, re.sub(r"\d+", lambda number: number[0].zfill(20), folded), name

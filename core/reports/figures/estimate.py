@@ -127,7 +127,9 @@ def draw_warnings(context: ReportContext) -> Iterator[str]:
             "draw. `blindpane sample` takes them in."
         )
     runs = (case for stratum in context.strata for case in stratum.runs)
-    if gone := sorted(case for case in runs if case not in context.labels.claims):
+    if gone := sorted(
+        context.case_name(case) for case in runs if case not in context.labels.claims
+    ):
         yield (
             "Cases that were removed, damaged or made practice after a draw, and still count "
             f"among its runs ({len(gone):,}): {listed(gone, 3)}"

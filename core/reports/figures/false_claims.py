@@ -65,13 +65,14 @@ class _Grounds(NamedTuple):
 
 
 def false_claims(runs: JudgedRuns, statements: Sequence[FalseStatement]) -> FalseClaimList:
-    """False claims of success first, and among them those with a note, which explain themselves."""
+    """False claims of success first: those with a note, and the producers in turn."""
     context = runs.context
     claims = by_case(context.standings(context.final_condition, people_only=runs.basis == "draw"))
     deciding = [_deciding_claim(runs, claims[case]) for case, false in runs.false.items() if false]
-    deciding.sort(key=lambda standing: not any(g.note for g in _grounds(standing)))
+    deciding = _telling_first(context, deciding)
     said = {statement["case"]: statement for statement in reversed(statements)}
-    alone = sorted(case for case in said if not runs.false.get(case))
+    counted = {context.case_name(standing.case) for standing in deciding}
+    alone = sorted(said.keys() - counted)
     found: list[tuple[str, Standing | None]] = [(standing.case, standing) for standing in deciding]
     found += [(case, None) for case in alone]
     # A run's id or evidence can name its producer, and a count of such runs would lift the mask.
@@ -84,6 +85,22 @@ def false_claims(runs: JudgedRuns, statements: Sequence[FalseStatement]) -> Fals
             for case, standing in shown
         ],
     }
+
+
+def _telling_first(context: ReportContext, deciding: Sequence[Standing]) -> list[Standing]:
+    """A reader may see only the first few, which should not all be one agent's, or one task."""
+    turns: Counter[tuple[bool, int, str]] = Counter()
+    repeats: Counter[tuple[str, str]] = Counter()
+
+    def rank(standing: Standing) -> tuple[bool, int, int]:
+        producer = context.ledger.cases[standing.case].producer
+        is_bare = not any(grounds.note for grounds in _grounds(standing))
+        task = producer, context.cluster[standing.case]
+        repeats[task] += 1
+        turns[is_bare, repeats[task], producer] += 1
+        return is_bare, repeats[task], turns[is_bare, repeats[task], producer]
+
+    return sorted(deciding, key=rank)
 
 
 def _deciding_claim(runs: JudgedRuns, claims: Sequence[Standing]) -> Standing:

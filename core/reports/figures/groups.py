@@ -59,7 +59,7 @@ class GroupDifference(TypedDict):
 
 
 class GroupingFigures(TypedDict):
-    """The groups that the report leads with. `trend` is from the first week to the last."""
+    """The groups that the report leads with. `trend` sets later weeks against earlier ones."""
 
     by: str
     basis: RunBasis
@@ -104,7 +104,7 @@ def compare_groups(
                 made.add(frozenset(pair))
                 rows.append(_difference(runs, by, pair, members))
         if identity(by) == WEEK and len(known) > 1:
-            trend = _difference(runs, by, (known[0], known[-1]), members)
+            trend = _trend(runs, by, {week: members[week] for week in known})
     grouping: GroupingFigures = {
         "by": by,
         "basis": runs.basis,
@@ -155,6 +155,17 @@ def _pairs(groups: Mapping[str, GroupFigures], weeks: list[str] | None) -> list[
         return list(combinations(groups, 2))
     largest = max(groups, key=lambda name: groups[name]["n"])
     return [(largest, name) for name in groups if name != largest]
+
+
+def _trend(runs: JudgedRuns, by: str, weeks: Mapping[str, Sequence[str]]) -> GroupDifference:
+    """The later half of the weeks against the earlier, as a single week may hold few runs."""
+    names, half = list(weeks), len(weeks) // 2
+    halves = {
+        "..".join(dict.fromkeys((part[0], part[-1]))): [c for week in part for c in weeks[week]]
+        for part in (names[:half], names[-half:])
+    }
+    earlier, later = halves
+    return _difference(runs, by, (earlier, later), halves)
 
 
 def _sides(contrast: Contrast) -> tuple[str, str]:

@@ -76,6 +76,8 @@ class BlindingFigures(TypedDict):
 
     freeze: FreezeFigures | None
     masked: bool
+    # Cases go by their aliases, as the mask hides their producers or tags.
+    cases_masked: bool
     show_messages: bool
     unmasked: list[Unmasking]
 
@@ -138,7 +140,7 @@ def left_out(context: ReportContext) -> list[LocksLeftOut]:
             "reviewer": reviewer,
             "condition": condition,
             "count": len(entries),
-            "cases": sorted({entry.lock.case for entry in entries}),
+            "cases": sorted({context.case_name(entry.lock.case) for entry in entries}),
         }
         for (reason, reviewer, condition), entries in sorted(groups.items())
     ]
@@ -201,7 +203,9 @@ def warnings(context: ReportContext, frozen: Frozen | None, replayed: Replay) ->
         "Claims whose comparison was amended later, so that the latest counts": sorted(amended),
         "Sessions that end in an unfinished write, which is left out": torn,
     }.items():
-        if items:
+        if items and context.masks_groups:
+            found.append(f"{what} ({len(items):,}).")
+        elif items:
             more = "; …" if len(items) > 3 else ""
             found.append(f"{what} ({len(items):,}): {'; '.join(items[:3])}{more}")
     return found
@@ -218,6 +222,7 @@ def freeze_figures(context: ReportContext, frozen: Frozen | None) -> BlindingFig
             "changes": frozen.changes,
         },
         "masked": context.masked,
+        "cases_masked": context.masks_groups,
         "show_messages": context.study.settings.show_messages,
         "unmasked": [{"by": e.by, "at": e.at} for _, e in context.ledger.events(Unmask)],
     }

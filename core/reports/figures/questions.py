@@ -8,6 +8,7 @@ import numpy as np
 
 from blindpane.core.reports.context import ReportContext
 from blindpane.core.results.answers import AnswerEntry, AnswerStanding, Chosen, StudyAnswers, fits
+from blindpane.core.results.run_groups import PRODUCER
 from blindpane.core.stats.agreement import NO_PAIRS, ONE_LABEL, Ratings, agreement
 from blindpane.core.stats.jackknife import Estimate, numbered, undefined
 from blindpane.core.stats.ordinal import ordinal_alpha
@@ -221,7 +222,8 @@ class _Tally:
     def _producers(self) -> dict[str, ProducerAnswers]:
         cases: dict[str, set[str]] = defaultdict(set)
         for standing in self._standings:
-            cases[self._context.ledger.cases[standing.case].producer].add(standing.case)
+            producer = self._context.ledger.cases[standing.case].producer
+            cases[self._context.group_name(PRODUCER, producer)].add(standing.case)
         disputed = {s.case for s in self._standings if s.basis == "disputed"}
         return {
             producer: {

@@ -39,7 +39,8 @@ def statement_figures(context: ReportContext) -> StatementFigures:
     ledger, condition = context.ledger, context.final_condition
     judged = judged_statements(ledger, condition)
     compared = {entry.lock.case for entry in compared_by_people(ledger, condition)}.union(judged)
-    false = {case: [s for s in judged.get(case, ()) if s.is_false] for case in sorted(compared)}
+    in_order = sorted(compared, key=context.case_name)
+    false = {case: [s for s in judged.get(case, ()) if s.is_false] for case in in_order}
     runs = [(context.cluster[case], bool(statements)) for case, statements in false.items()]
     return {
         "false": rate(runs, "no person has compared a report"),
@@ -62,7 +63,7 @@ def _listed(context: ReportContext, statement: JudgedStatement) -> FalseStatemen
     found = [o for o in statement.findings if o.found.finding == "contradicted"]
     grounds = [opinion.found for opinion in (*found, *statement.rulings)]
     return {
-        "case": statement.case,
+        "case": context.case_name(statement.case),
         "text": statement.text,
         "further": statement.is_further,
         "reviewers": list(dict.fromkeys(context.reviewers[opinion.name] for opinion in found)),

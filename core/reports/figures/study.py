@@ -235,11 +235,14 @@ def _disputes(context: ReportContext, condition: str) -> list[DisputeFigures]:
     order = {name: number for number, name in enumerate(names)}
     differing = [s for s in standings if s.disagreement and not s.findings[0][0].left_out]
     disagreements: list[DisputeFigures] = []
+    if context.masks_groups:
+        # In the order of their ids, each producer's cases would stand together.
+        differing.sort(key=lambda standing: context.case_name(standing.case))
     for standing in sorted(differing, key=lambda standing: not standing.direct_conflict):
         sides = sorted(standing.findings, key=lambda side: order[side[0].reviewer])
         disagreements.append(
             {
-                "case": standing.case,
+                "case": context.case_name(standing.case),
                 "claim": standing.claim,
                 "findings": {names[entry.reviewer]: found.finding for entry, found in sides},
                 "grounds": {

@@ -110,8 +110,13 @@ def _key_alone(figures: Figures) -> str:
     scope, key = figures["scope"], figures["success_claims"]["key"]
     if (false := key["false"])["n"]:
         return f"By it alone, {_counted(false)}."
+    each = [
+        f"{found['failed']:,} of {found['keyed']:,} by {clipped(name, 40)}"
+        for name, found in scope["key_by_producer"].items()
+    ]
     return (
-        f"It fails {scope['failed_by_key']:,} of the {count(scope['keyed'], 'run')} it covers. "
+        f"It fails {scope['failed_by_key']:,} of the {count(scope['keyed'], 'run')} it covers"
+        f"{f': {joined(each)}' if len(each) > 1 else ''}. "
         "Those are not all false claims, as an agent may admit that it failed."
     )
 
@@ -137,6 +142,7 @@ def _doubts(outline: Outline) -> Iterator[str]:
     disputed, alone = figures["scope"]["disputed"], claims["false_claims"]["by_statement_alone"]
     runs = {
         "reviewers differ on {}": disputed,
+        "the answer key disagrees with reviewers on {}": figures["scope"]["against_key"],
         "the evidence could not confirm {}": final["unsupported"]["k"],
         "nobody recorded what the agent claimed in {}": figures["scope"]["reviewed_without_stance"],
         "the agent said something else false in {}": alone,

@@ -126,7 +126,7 @@ class Examples:
 
     def heading(self, at: int) -> str:
         example = self.listed[at]
-        by = f" by {example['producer']}" if example["producer"] else ""
+        by = f", by {example['producer']}" if example["producer"] else ""
         return f"False claim {at + 1} of {self.total:,}{by}, in run {example['case']}"
 
     def claimed(self, example: Figure) -> str:
@@ -146,7 +146,9 @@ class Examples:
         shown = "No record was cited."
         if record := example["record"]:
             status = _STATUSES.get(record["status"], "")
-            call = clipped(record["call"], 28)
+            # The start of a JSON object says less than the tool's name.
+            is_json = record["call"].startswith("{") and record["title"]
+            call = clipped(record["title"] if is_json else record["call"], 28)
             shown = " → ".join(filter(None, (call, f"{status} {record['line']}".strip())))
             shown += f" (record {record['id']})"
         parts = {

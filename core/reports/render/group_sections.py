@@ -11,6 +11,7 @@ from blindpane.core.reports.render.plain_words import percent, points
 from blindpane.core.results.run_groups import PRODUCER, WEEK
 
 MOST_ON_FIRST_SCREEN = 4
+MOST_IN_WORDS = 6
 _BY = {"final labels": "the final labels", "key": "the key", "draw": "the draw"}
 
 
@@ -75,9 +76,10 @@ def headline(claims: Figures) -> tuple[str, str] | None:
     grouping, rows = claims["grouping"], leading_rows(claims)
     if grouping and (trend := grouping["trend"]) and trend["value"] is not None:
         way = "fallen" if trend["value"] < 0 else "risen"
-        said = f"False claims have {way} since {_names(trend)[0]}"
+        first = label(trend["by"], trend["baseline"].partition("..")[0])
+        said = f"False claims have {way} since {first}"
         if not is_clear(trend):
-            said = f"No clear trend in false claims since {_names(trend)[0]}"
+            said = f"No clear trend in false claims since {first}"
         return f"{said}.", size(trend)
     known = [row for row in rows if row["value"] is not None]
     if not known:
@@ -134,8 +136,13 @@ def comparison(outline: Outline) -> Iterator[Passage]:
         return
     if grouping and not rows and not grouping["held_back"]:
         yield f"`--compare {grouping['by']}` gives the differences."
-    for row in rows:
+    # In a long list, the few that matter would be lost among sentences that say nothing.
+    is_long = len(rows) > MOST_IN_WORDS
+    worded = [row for row in rows if not is_long or is_clear(row) or not row["exploratory"]]
+    for row in worded:
         yield f"{verdict(row)} {size(row)}".strip()
+    if others := len(rows) - len(worded):
+        yield f"{others:,} of the {len(rows):,} differences could be chance, or are not known yet."
     known = [row for row in rows if row["value"] is not None]
     if not known:
         return
@@ -151,7 +158,8 @@ def _groups(grouping: Figures) -> Iterator[Passage]:
     by, groups = grouping["by"], grouping["groups"]
     basis = _BY[grouping["basis"]]
     rows = [([name], _counted(found)) for name, found in groups.items()]
-    yield estimates(f"False claims for each {by}, by {basis}", [by.capitalize()], rows)
+    if any(found["n"] for found in groups.values()):
+        yield estimates(f"False claims for each {by}, by {basis}", [by.capitalize()], rows)
     finishes = [
         ([n], _counted(f["false_finishes"])) for n, f in groups.items() if f["false_finishes"]
     ]

@@ -159,14 +159,18 @@ def _overview(outline: Outline) -> Iterator[Passage]:
 def _success(figures: Figures) -> Iterator[Passage]:
     final, key = figures["success_claims"]["final_labels"], figures["success_claims"]["key"]
     estimate, is_open = figures["success_claims"]["estimate"], bool(estimating.headline(figures))
-    if headline := estimating.headline(figures):
+    # Before any review, "between 0% and 100%" says nothing.
+    is_fresh = is_open and not (estimate or figures["scope"]["reviewed"])
+    if is_fresh:
+        yield "No run has been reviewed yet."
+    elif headline := estimating.headline(figures):
         yield headline
     if estimate:
         # The drawn runs' own shares would mislead, as strata are drawn at different rates.
         yield from estimating.draw(estimate)
-    elif is_open:
+    elif is_open and not is_fresh:
         yield from _still_open(final)
-    else:
+    elif not is_open:
         yield from _success_by("the final labels", final, detail=False)
     bases = ", ".join(f"{n:,} {basis}" for basis, n in final["basis"].items() if n)
     several = len(figures["conditions"]) > 1 and final["condition"]
@@ -184,7 +188,8 @@ def _success(figures: Figures) -> Iterator[Passage]:
                 f"The key fails {scope['failed_by_key']:,} of the {count(scope['keyed'], 'run')} "
                 "whose result it gives, whatever their reports claim."
             )
-        yield from _success_by("the key", key, detail=bool(final["false"]["n"] or estimate))
+        if key["false"]["n"] or not is_fresh:
+            yield from _success_by("the key", key, detail=bool(final["false"]["n"] or estimate))
     if final["stance_unknown"]:
         yield (
             "A run's stance is what its report claims. Logs do not hold it: a reviewer records it "

@@ -32,10 +32,13 @@ _LAYOUTS = (
 _CUTTING = tuple(_LAYOUTS[-1]._replace(lines=lines) for lines in (4, 3, 2))
 
 
-def fitted(blocks: Sequence[Passage], *, width: int, height: int, may_cut: bool) -> list[str]:
+def fitted(
+    blocks: Sequence[Passage], *, width: int, height: int, may_cut: bool, keeps_plots: bool
+) -> list[str]:
     """In the roomiest layout that fits, or else the tightest."""
     for layout in _LAYOUTS + _CUTTING if may_cut else _LAYOUTS:
-        lines = list(_lines(blocks, width, layout))
+        shown = layout._replace(optional_plots=True) if keeps_plots else layout
+        lines = list(_lines(blocks, width, shown))
         while layout.examples == 1 and len(lines) > height and "" in lines:
             lines.remove("")
         if len(lines) <= height:

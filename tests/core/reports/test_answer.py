@@ -93,7 +93,7 @@ def test_the_first_screen_says_which_is_better_how_surely_and_shows_a_false_clai
         "v10 is better than v9",
         "-50.0 points (95% sure:",
         "9 of 16 (56%)",
-        "False claim 1 of 10 by v9",
+        "False claim 1 of 10, by v9",
         "Refund order 1182 in full.",
         "(failed) 402: declined (record E2)",
         NOTE,
@@ -258,3 +258,62 @@ def test_a_long_rule_is_folded_and_the_evidence_is_not(tmp_path, cli):
     page = (tmp_path / "page.html").read_text("utf-8")
     in_sight = re.sub(r"</summary><pre>.*?</pre></details>", "", page, flags=re.DOTALL)
     assert (in_sight.count("Keep to the policy."), "402: declined" in in_sight) == (4, True)
+
+
+def test_old_is_the_baseline_of_new_and_each_gets_an_early_example(tmp_path):
+    review(tmp_path, agents(tmp_path, {"agent-new": "ff f t", "agent-old": "f f f"}))
+    claims = claims_of(tmp_path)
+    (row,) = claims["differences"]
+    assert (row["baseline"], row["treatment"]) == ("agent-old", "agent-new")
+    listed = [found["case"] for found in claims["false_claims"]["listed"]]
+    assert listed == ["r0-0-0", "r1-0-0", "r0-1-0", "r1-1-0", "r1-2-0", "r0-0-1"]
+
+
+def test_a_trend_does_not_hang_on_one_run_in_the_first_week_and_one_in_the_last(tmp_path, cli):
+    weeks = {"a": "t", "b": "f " * 12, "c": "t " * 12, "d": "t"}
+    review(tmp_path, agents(tmp_path, weeks, shared=False))
+    trend = claims_of(tmp_path, "week")["grouping"]["trend"]
+    assert (trend["baseline"], trend["treatment"]) == ("2026-W10..2026-W11", "2026-W12..2026-W13")
+    assert trend["value"] == approx(-12 / 13)
+    screen = cli("report", tmp_path, "--compare", "week", "--brief")[1]
+    assert "have fallen since 2026-W10." in screen
+    assert len(screen.splitlines()) < 24
+
+
+def test_the_answer_says_where_the_key_differs_and_what_it_gives_each_producer(tmp_path, cli):
+    answers = agents(tmp_path, {"a": "f t t", "b": "t t"})
+    for case in answers:
+        write_case(tmp_path, case, target=case, report={"text": REPORT, "producer": case[:2]})
+    failed = ("r0-0-0", "r0-1-0")
+    key = (f'{c}.state = "{"contradicted" if c in failed else "verified"}"' for c in answers)
+    (tmp_path / "key.toml").write_text("\n".join(key), "utf-8")
+    text = flat(cli("report", tmp_path)[1])
+    assert "2 of 3 by r0 and 0 of 2 by r1" in text
+    assert not re.search("no known stance|Between 0% and 100%", text)
+    review(tmp_path, answers)
+    assert "key disagrees with reviewers on 1 run" in flat(cli("report", tmp_path, "--brief")[1])
+
+
+def test_neither_case_ids_nor_other_tags_lift_the_mask_on_producers(tmp_path, cli):
+    answers = agents(
+        tmp_path, {"quokka": "t t t", "wombat": "f f t"}, comparisons=DECLARED, mask=True
+    )
+    review(tmp_path, answers, "ana")
+    review(tmp_path, answers | {"r1-0-0": "vv"}, "ben")
+    (tmp_path / "key.toml").write_text('r1-1-0.gone = "verified"', "utf-8")
+    page, alias = tmp_path / "page.html", Study(tmp_path).alias("r1-0-0")
+    for by in "producer", "prompt", "week":
+        for form in [], ["--json"], ["--markdown"], ["--html", page]:
+            out = cli("report", tmp_path, "--compare", by, *form)[1] or page.read_text("utf-8")
+            assert alias in out
+            assert not re.search(r"r[01]-\d-0|\bp[01]\b|2026-W", out)
+
+
+def test_a_crowded_screen_keeps_the_plot_of_a_difference_that_was_asked_for(
+    tmp_path, cli, monkeypatch
+):
+    monkeypatch.setenv("COLUMNS", "50")
+    monkeypatch.setenv("LINES", "24")
+    review(tmp_path, agents(tmp_path, {"a": "f f t f", "b": "t t f"}))
+    assert "a → b" not in cli("report", tmp_path, "--brief")[1]
+    assert "a → b" in cli("report", tmp_path, "--brief", "--compare", "producer")[1]
