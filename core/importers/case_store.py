@@ -12,6 +12,7 @@ import rtoml
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import read_toml, reading, write_atomic, writing
 from blindpane.core.base.hashing import digest, label_of
+from blindpane.core.base.progress import counted
 from blindpane.core.base.schema import parse
 from blindpane.core.importers.grades import SCORE_TAG
 from blindpane.core.importers.identity.arrival import Arrival, is_gone
@@ -142,7 +143,7 @@ class CaseStore:
         self.paths = {i: study.case_path(i) for i in study.case_ids} if study else {}
         self.key = read_key(self.key_path)
         self.new_key: dict[str, dict[str, object]] = {}
-        self._stored = {case_id: _stored(case_id, path) for case_id, path in self.paths.items()}
+        self._stored = {i: _stored(i, self.paths[i]) for i in counted("Reading cases", self.paths)}
         self._unsaved: list[Sighting] = []
         # Each run's sightings, by its task. The latest names the case.
         self._runs: dict[str, dict[int, list[Sighting]]] = defaultdict(dict)

@@ -2,35 +2,30 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from blindpane.core.base.errors import BlindpaneError, WriteError
-from blindpane.core.base.text import count, encodable
+from blindpane.core.base.progress import step
+from blindpane.core.base.text import count
 from blindpane.core.importers.accounts import lacks_all_results, require_read
 from blindpane.core.importers.case_store import WRITTEN, CaseStore, Fate
-from blindpane.core.importers.dates import first_date, iso_date
-from blindpane.core.importers.grades import SCORE_TAG, key_entry, scores_text, swe_bench_result
+from blindpane.core.importers.dates import iso_date
 from blindpane.core.importers.identity.arrival import Arrival, OpenLog
 from blindpane.core.importers.identity.fingerprints import (
-    content_of,
-    mark_of,
     raw_of,
     short_mark,
     stem_of,
 )
-from blindpane.core.importers.identity.likeness import Texts, texts_of
 from blindpane.core.importers.identity.register import Sighting, tool_lines
 from blindpane.core.importers.images import Binaries, collecting, keep_images
 from blindpane.core.importers.labels import RunLabels
+from blindpane.core.importers.preparing import PreparedRun, PreparedTask, Preparer, prepared_runs
 from blindpane.core.importers.registry import Finder, Found
-from blindpane.core.importers.run import Run, Turn
 from blindpane.core.importers.run_to_case import (
     NO_TASK,
-    make_case,
     overruled_tools,
     settled,
-    split_tasks,
     unknown_tools,
 )
 from blindpane.core.importers.sampling import take_runs
@@ -48,22 +43,10 @@ from blindpane.core.importers.summary import ImportSummary as ImportSummary
 from blindpane.core.storage.folder import StrPath
 from blindpane.core.storage.image_store import ImageStore
 from blindpane.core.study.case import DEFAULT_CLAIMS, Case, Claim, Origin, require_distinct_claims
-from blindpane.core.study.key import KeyEntry
 from blindpane.core.study.report_words import places_showing
-from blindpane.core.study.secrets import Secrets, kinds_of, mask_case, secrets_of
+from blindpane.core.study.secrets import Secrets, kinds_of, mask_case
 
 _MOST_CAUSES = 20
-
-
-class _Part(NamedTuple):
-    """A run, or one of its tasks, with the case that it gives."""
-
-    run: Run
-    case: Case
-    texts: Texts
-    secrets: Secrets
-    # Its reward, if that is a plain pass or fail.
-    entry: KeyEntry | None
 
 
 def import_logs(
@@ -114,10 +97,11 @@ def import_logs(
                 found, finder, importer.add, wanted=sample, seed=seed, progress=progress
             ).runs
         else:
-            for run in finder.runs(found):
-                importer.add(run)
-                if progress:
-                    progress(finder.files_done, len(found), importer.summary.runs.total())
+            with prepared_runs(found, finder, importer.preparer) as runs:
+                for run in runs:
+                    importer.add(run)
+                    if progress:
+                        progress(finder.files_done, len(found), importer.summary.runs.total())
     if not importer.summary.runs:
         raise no_runs(finder)
     return importer.summary
@@ -157,11 +141,17 @@ class Importer:
         self.claims, self.split = tuple(claims), split
         self.labels, self.keep_secrets = labels or RunLabels(), keep_secrets
         self._secrets: Secrets = {}
-        # What the user says of every run.
-        self._given = Sighting(
-            producer=short_mark(self.labels.producer),
-            speech_tools=tool_lines(speech_tools),
-            action_tools=tool_lines(action_tools),
+        self.preparer = Preparer(
+            settings=self.store.settings,
+            claims=self.claims,
+            labels=self.labels,
+            split=split,
+            keep_secrets=keep_secrets,
+            given=Sighting(
+                producer=short_mark(self.labels.producer),
+                speech_tools=tool_lines(speech_tools),
+                action_tools=tool_lines(action_tools),
+            ),
         )
         self.summary = ImportSummary(skipped=finder.skipped, passed_over=finder.passed_over)
         self._formats = finder.formats
@@ -172,11 +162,12 @@ class Importer:
 
     def __exit__(self, *_: object) -> None:
         self.summary.secrets = kinds_of(self._secrets)
-        self.store.save()
+        with step("Saving the register and the key"):
+            self.store.save()
 
     def add(self, found: Found) -> list[str]:
         """The ids of the run's cases. If it has none, the summary says why."""
-        with collecting() as met:
+        with collecting(found.prepared.met if found.prepared else None) as met:
             return self._add(found, met)
 
     def _add(self, found: Found, met: Binaries) -> list[str]:
@@ -186,22 +177,20 @@ class Importer:
             # An earlier import made a case of a sub-agent's file by itself.
             if found.through and (held := self.store.cases_from(found.through, place)):
                 return self._keep(found, held)
-            whole = settled(found.entry.read())
-            try:
-                require_read(whole)
-            except BlindpaneError as error:
-                if not (held := self.store.cases_from(log, place)):
-                    raise
-                self._remark(f"stays, though its log would now be refused: {error}", *held)
-                return self._keep(found, held)
-            if whole.is_empty:
-                raise BlindpaneError("has no messages, calls or evidence")
-            if whole.instance and not whole.scores and not log.piped:
-                whole.scores = swe_bench_result(log.path, whole.instance)
-            for case_id in self._add_cases(found, whole, met):
+            if not (prepared := found.prepared):
+                whole = settled(found.entry.read())
+                try:
+                    require_read(whole)
+                except BlindpaneError as error:
+                    if not (held := self.store.cases_from(log, place)):
+                        raise
+                    self._remark(f"stays, though its log would now be refused: {error}", *held)
+                    return self._keep(found, held)
+                prepared = self.preparer.prepare(found, whole, met)
+            for case_id in self._add_cases(found, prepared):
                 ids.append(case_id)
             self.summary.runs[found.format] += 1
-            self.summary.unknown += whole.unknown
+            self.summary.unknown += prepared.whole.unknown
         except WriteError:
             raise
         except BlindpaneError as error:
@@ -213,34 +202,34 @@ class Importer:
         self.summary.known += case_ids
         return case_ids
 
-    def _add_cases(self, found: Found, whole: Run, met: Binaries) -> Iterator[str]:
+    def _add_cases(self, found: Found, prepared: PreparedRun) -> Iterator[str]:
         """A run is in a study either whole or as its tasks, never both ways."""
+        whole, sighting, parts, met = prepared
         place = found.entry.place.removeprefix("whole file")
         name = whole.name or whole.instance or f"{found.log.stem} {place}"
-        sighting, raw = _sighting(found, whole, self._given), raw_of(found.log, found.entry)
-        whole.date = whole.date or first_date(raw)
-        parts = self._parts(whole, sighting, self.split)
+        log = self._open_log(found)
+        raw = partial(raw_of, found.log, found.entry)
         arrival = Arrival(
             sighting=sighting,
-            log=self._open_log(found),
+            log=log,
             stem=stem_of(name),
             named=bool(whole.name),
             session=whole.session,
-            raw=raw,
+            raw=partial(log.raw_at, found.entry.place) if found.prepared else raw,
             texts=[part.texts for part in parts.values()],
         )
         run, held = self.store.recognise(arrival)
         sighting, superseded = sighting._replace(run=run), ""
         if held and (told := self.store.with_earlier_tools(sighting)) != sighting:
-            sighting, parts = told, self._parts(whole, told, self.split)
-        self.summary.unknown_tools += unknown_tools(whole, *self._tools(sighting))
+            sighting, parts = told, self.preparer.parts(whole, told, self.split)
+        self.summary.unknown_tools += unknown_tools(whole, *self.preparer.tools(sighting))
         if held and self.split != any(held) and (self.split or 0 not in held):
             if self.split and len(parts) > 1 and self.store.is_untouched(held[0]):
                 superseded = held.pop(0)
             else:
                 if len(parts) > 1 or len(held) > 1:
                     self._remark(STAYS_WHOLE if self.split else STAYS_SPLIT, *held.values())
-                parts = self._parts(whole, sighting, not self.split)
+                parts = self.preparer.parts(whole, sighting, not self.split)
         if self._is_cut_otherwise(sighting, held, len(parts)) and 0 not in parts:
             self.summary.known += held.values()
             self._remark(BEHIND, *held.values())
@@ -253,7 +242,7 @@ class Importer:
                 file=sighting.file,
                 sha256=sighting.sha256,
                 place=sighting.place + suffix,
-                actions=overruled_tools(part.run, self._tools(sighting)[1]),
+                actions=overruled_tools(part.run, self.preparer.tools(sighting)[1]),
             )
             case = part.case.model_copy(update={"origin": origin})
             new = sighting._replace(task=task, case=held.get(task, ""))
@@ -303,33 +292,6 @@ class Importer:
         more = 0 < last < tasks and self.store.tasks_in(new) not in (0, tasks)
         return tasks < last or (more and any(map(self.store.is_begun, held.values())))
 
-    def _parts(self, whole: Run, sighting: Sighting, split: bool) -> dict[int, _Part]:
-        """Each task by its number, or else the whole run as number 0."""
-        parts = {}
-        for task, run in enumerate(split_tasks(whole), 1) if split else [(0, whole)]:
-            entry = key_entry(run.scores)
-            tags = {SCORE_TAG: scores_text(run.scores)} if run.scores and not entry else {}
-            case = make_case(run, *self._tools(sighting))
-            case = case.model_copy(update={"claims": self.claims, "tags": tags, "date": run.date})
-            case, secrets = (case, secrets_of(case)) if self.keep_secrets else mask_case(case)
-            texts = texts_of(case, masked=not (self.keep_secrets and secrets))
-            parts[task] = _Part(
-                run=run,
-                case=self.labels.on(case),
-                texts=texts,
-                secrets=secrets,
-                entry=entry,
-            )
-        return parts
-
-    def _tools(self, sighting: Sighting) -> tuple[list[str], list[str]]:
-        """The speech tools and the action tools, of the study and of the run."""
-        settings = self.store.settings
-        return (
-            [*settings.speech_tools, *sighting.speech_tools.splitlines()],
-            [*settings.action_tools, *sighting.action_tools.splitlines()],
-        )
-
     def _open_log(self, found: Found) -> OpenLog:
         if not self._open or self._open.log is not found.log:
             entries = self._formats[found.format].entries
@@ -340,7 +302,7 @@ class Importer:
     def _remark(self, remark: str, *case_ids: str) -> None:
         self.summary.remarks.setdefault(remark, []).extend(case_ids)
 
-    def _account_for(self, case_id: str, fate: Fate, part: _Part) -> None:
+    def _account_for(self, case_id: str, fate: Fate, part: PreparedTask) -> None:
         """Count what the case holds in the summary, and put its reward in the key."""
         summary, case, entry = self.summary, part.case, part.entry
         if written := fate in WRITTEN:
@@ -381,22 +343,3 @@ class Importer:
         }
         for remark in (remark for remark, holds in remarks.items() if holds):
             self._remark(remark, case_id)
-
-
-def _sighting(found: Found, run: Run, given: Sighting) -> Sighting:
-    log, content = found.log, content_of(found.log, found.entry)
-    is_unique = run.uid or (run.session and run.name)
-    uid = mark_of(run.uid, run.name) if is_unique else ""
-    return given._replace(
-        format=found.format,
-        file=log.full_name,
-        sha256=log.sha256,
-        place=encodable(found.entry.place),
-        uid=uid,
-        name=short_mark(run.name or run.instance),
-        model=short_mark(run.model),
-        content=content.whole,
-        trail=content.trail,
-        rest=content.rest,
-        steps=sum(not isinstance(step, Turn) for step in run.steps),
-    )

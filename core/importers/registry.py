@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.schema import suggest
@@ -37,6 +38,9 @@ from blindpane.core.importers.formats import (
     tau,
 )
 from blindpane.core.importers.sources import FoundRun, NotALog, Source, SourceLog
+
+if TYPE_CHECKING:
+    from blindpane.core.importers.preparing import PreparedRun
 
 
 class Format(NamedTuple):
@@ -93,6 +97,15 @@ class Found(NamedTuple):
     entry: FoundRun
     # The sub-agent's file that was named, where this log was not.
     through: SourceLog | None = None
+    # Set by a worker, which hands over neither the log's bytes nor the entry's JSON.
+    prepared: "PreparedRun | None" = None
+
+
+class ReadAhead(NamedTuple):
+    """All the runs in a file that stands by itself, and what was skipped in it."""
+
+    runs: list[Found]
+    skipped: list[str]
 
 
 @dataclass
@@ -126,12 +139,20 @@ class Finder:
                 self.suffixes += tuple(plugin.format.suffixes)
             self.formats = {plugin.name: Format(plugin.recognises, plugin.entries)} | self.formats
 
-    def runs(self, sources: Iterable[Source]) -> Iterator[Found]:
+    def runs(
+        self, sources: Iterable[Source], ahead: Iterable[ReadAhead | None] = ()
+    ) -> Iterator[Found]:
+        """`ahead` has, source by source, what was read already."""
         done: set[str] = set()
         sources = list(sources)
-        given = {os.path.realpath(source.path) for source in sources}
-        for source in sources:
-            if os.path.realpath(source.path) not in done:
+        paths = [os.path.realpath(source.path) for source in sources]
+        given = set(paths)
+        for source, path, read in zip(sources, paths, chain(ahead, repeat(None)), strict=False):
+            if read and path not in done:
+                done.add(path)
+                yield from read.runs
+                self.skipped += read.skipped
+            elif path not in done:
                 try:
                     yield from self._runs_in(source, done, given)
                 except NotALog as error:
@@ -140,6 +161,13 @@ class Finder:
                 except BlindpaneError as error:
                     self.skipped.append(str(error))
             self.files_done += 1
+
+    def own_runs(self, source: Source, log: SourceLog) -> Iterator[Found]:
+        """The runs in a file, unless it leads to another, which may have been read before."""
+        if source.named or self.format or atif.trial_file(source.path) in (None, source.path):
+            name = self._format_of(log, source.named)
+            if self.formats[name].main_file(log) in (None, source.path):
+                yield from (Found(source, log, name, e) for e in self.formats[name].entries(log))
 
     def _runs_in(self, source: Source, done: set[str], given: set[str]) -> Iterator[Found]:
         if not (source.named or self.format) and (trial := atif.trial_file(source.path)):

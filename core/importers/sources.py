@@ -1,6 +1,7 @@
 """Log files: finding them, unpacking them and parsing their JSON, within the limits."""
 
 import bz2
+import copy
 import gzip
 import hashlib
 import json
@@ -13,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from io import BytesIO
+from io import BytesIO, TextIOWrapper
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -36,6 +37,8 @@ else:
 
 T = TypeVar("T")
 MAX_SOURCE_BYTES = 2 * 2**30
+# Of a larger file in JSON Lines, one run is held at a time.
+LARGE_BYTES = 2**25
 STANDARD_INPUT = "-"
 _CHUNK = 2**24
 # Each is long enough that no table's first heading can match it.
@@ -195,7 +198,21 @@ class SourceLog:
 
     def each(self, read: Callable[[Any], Run]) -> Iterator[FoundRun]:
         """The items, where each is a run."""
-        return (FoundRun(place, partial(read, item), item) for place, item in self.items)
+        items = self._streamed() if len(self.raw) > LARGE_BYTES else self.items
+        return (FoundRun(place, partial(read, item), item) for place, item in items)
+
+    def _streamed(self) -> Iterator[tuple[str, Any]]:
+        again = copy.copy(self)
+        again.skipped = []
+        yield from again._parse()
+        told = set(self.skipped)
+        self.skipped += [part for part in again.skipped if part not in told]
+
+    def _text_lines(self) -> Iterator[str]:
+        if len(self.raw) <= LARGE_BYTES:
+            return (match[0] for match in _LINE.finditer(self.text))
+        data = self.data
+        return TextIOWrapper(BytesIO(data), json.detect_encoding(data), "replace", newline="\n")
 
     def require_size(self, size: int) -> None:
         if size > MAX_SOURCE_BYTES:
@@ -214,7 +231,7 @@ class SourceLog:
             ) from None
 
     def _parse(self) -> Iterator[tuple[str, Any]]:
-        filled = (match[0].rstrip() for match in islice(_LINE.finditer(self.text), 200))
+        filled = (line.rstrip() for line in islice(self._text_lines(), 200))
         ends = [(line[0], line[-1], len(line)) for line in islice(filter(None, filled), 20)]
         # JSON Lines have whole values on unindented lines. Any one line may be torn.
         whole = sum(start + end in ("{}", "[]") for start, end, _ in ends)
@@ -228,12 +245,12 @@ class SourceLog:
         return self._documents() if self.text[: 2**16].lstrip()[:1] in ("{", "[") else iter(())
 
     def _lines(self) -> Iterator[tuple[str, Any]]:
-        for number, match in enumerate(_LINE.finditer(self.text), 1):
-            if not match[0].isspace():
+        for number, line in enumerate(self._text_lines(), 1):
+            if not line.isspace():
                 try:
-                    yield f"line {number}", parse_json(match[0])
+                    yield f"line {number}", parse_json(line)
                 except BlindpaneError as error:
-                    torn = "" if match[0].endswith("\n") else "; is the log still being written?"
+                    torn = "" if line.endswith("\n") else "; is the log still being written?"
                     self.skipped.append(f"line {number}: {error}{torn}")
 
     def _documents(self) -> Iterator[tuple[str, Any]]:

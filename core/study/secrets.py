@@ -131,7 +131,7 @@ def _essence(kind: SecretKind, secret: str) -> str:
 
 def _mask(kind: SecretKind, secret: str) -> str:
     data = _essence(kind, secret).encode("utf-8", "replace")
-    mark = hmac.digest(_own_key(), data, "sha256") if kind.weak else hashlib.sha256(data).digest()
+    mark = hmac.digest(own_key(), data, "sha256") if kind.weak else hashlib.sha256(data).digest()
     return f"[masked {kind.name} {mark.hex()[:8]}]"
 
 
@@ -140,7 +140,7 @@ def _blank(kind: SecretKind, secret: str) -> str:
 
 
 @cache
-def _own_key() -> bytes:
+def own_key() -> bytes:
     """Kept out of the study, which is shared. Where it cannot be kept, it lasts for one import."""
     path, key = user_data_path("blindpane") / "mask.key", os.urandom(_KEY_BYTES)
     with suppress(OSError):

@@ -1,7 +1,7 @@
 """OpenAI chat and Anthropic Messages: a list of messages, a request, or a request and response."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
@@ -36,10 +36,10 @@ def entries(log: SourceLog) -> Iterator[FoundRun]:
     if any(role_of(item) and not messages_in(item) for item in log.head):
         yield FoundRun("whole file", lambda: read([item for _, item in log.items]))
     else:
-        yield from conversations(log, list(log.each(read)))
+        yield from conversations(log, log.each(read))
 
 
-def conversations(log: SourceLog, found: list[FoundRun]) -> list[FoundRun]:
+def conversations(log: SourceLog, found: Iterable[FoundRun]) -> Iterable[FoundRun]:
     """A log of every request repeats a conversation as it grows. Only its last state is a run."""
     if not any(response_of(item) is not item and not scores_of(item) for item in log.head):
         return found

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
-from blindpane.core.importers.identity.fingerprints import content_of
+from blindpane.core.importers.identity.fingerprints import content_of, raw_of
 from blindpane.core.importers.identity.likeness import Texts, Words
 from blindpane.core.importers.identity.register import Sighting
 from blindpane.core.importers.sources import FoundRun, SourceLog
@@ -41,6 +41,14 @@ class OpenLog:
         return {entry.place for entry in self._entries}
 
     @cached_property
+    def _by_place(self) -> dict[str, FoundRun]:
+        return {entry.place: entry for entry in self._entries}
+
+    def raw_at(self, place: str) -> Any:
+        entry = self._by_place.get(place)
+        return raw_of(self.log, entry) if entry else None
+
+    @cached_property
     def contents(self) -> set[str]:
         return {content_of(self.log, entry).whole for entry in self._entries}
 
@@ -56,13 +64,14 @@ class Arrival:
     # It has a name of its own, not just its task's; and that name is a session's or a trace's.
     named: bool
     session: bool
-    raw: Any
+    # Gives its JSON, which few imports need.
+    raw: Callable[[], Any]
     # What its cases say: one, or one for each task.
     texts: list[Texts]
 
     @cached_property
     def words(self) -> Words:
-        return Words(self.raw, self.texts)
+        return Words(self.raw(), self.texts)
 
 
 def log_name(sighting: Sighting) -> str:

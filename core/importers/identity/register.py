@@ -91,13 +91,15 @@ def append_to_register(root: Path, sightings: list[Sighting]) -> None:
     if not sightings:
         return
     path = root / _FILE
-    rows = [{name: value for name in _TYPES if (value := getattr(s, name))} for s in sightings]
+    rows = ({name: value for name in _TYPES if (value := getattr(s, name))} for s in sightings)
     with writing(path):
         create_shared(path)
         before = path.stat().st_size
         try:
             with path.open("a", encoding="utf-8", newline="") as file:
-                file.write(f"{'' if before else _HEADING}\n{rtoml.dumps({'sighting': rows})}")
+                # Row by row, as the library needs many times the memory of its text.
+                tables = "".join(f"\n{rtoml.dumps({'sighting': [row]})}" for row in rows)
+                file.write(tables if before else _HEADING + tables)
         except OSError:
             os.truncate(path, before)
             raise

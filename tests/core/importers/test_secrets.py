@@ -92,7 +92,7 @@ def test_a_password_is_masked_where_it_has_no_label_unless_it_is_a_plain_word():
 def test_a_password_cannot_be_guessed_without_the_importers_own_key(tmp_path, monkeypatch):
     def masks(home):
         monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / home))
-        secrets._own_key.cache_clear()
+        secrets.own_key.cache_clear()
         return mask_text("ftp://a:hunter2@h"), mask_text(KEY)
 
     mine, again, theirs = masks("mine"), masks("mine"), masks("theirs")
