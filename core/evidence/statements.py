@@ -22,7 +22,7 @@ _TITLE = re.compile(r"\*\*[^*]++\*\*:?")
 # Code and short quotations are passed over whole.
 _STOP = re.compile(
     r'`[^`\n]{1,300}+`|["“][^"“”\n]{1,300}+(?<![.!?])["”]'
-    r"""|(?P<stop>[.!?]++[*_)"'”’]*+(?=\s)|[。！？])"""
+    r"""|(?P<stop>(?<![.!?])[.!?]++[*_)"'”’]*+(?=\s)|[。！？])"""
 )
 _ABBREVIATION = re.compile(r"(?i:\b(?:e\.g|i\.e|vs|mr|mrs|ms|dr|approx|incl|cf|st))\Z")
 _SPACE = re.compile(r"\s*+")

@@ -65,7 +65,7 @@ class Editor:
             case "alt+d" | "alt+delete" | "ctrl+delete":
                 self._set(before, after[_word_length(after) :])
             case "ctrl+w":
-                self._set(re.sub(r"\S+$", "", before.rstrip()), after)
+                self._set(re.sub(r"(?<!\S)\S++$", "", before.rstrip()), after)
             case "ctrl+u":
                 self._set("", after)
             case "ctrl+k":

@@ -130,7 +130,9 @@ def span_of(raw: Json) -> Span:
 
 def _time(value: Any) -> float:
     with suppress(ValueError, OverflowError):
-        return int(value) if type(value) in (int, float, str) else 0
+        # Kept whole, as a float would round nanoseconds. It must still mix with floats.
+        number = int(value) if type(value) in (int, float, str) else 0
+        return number if abs(number) < 2**64 else 0
     with suppress(ValueError, OverflowError, TypeError):
         moment = datetime.fromisoformat(value)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e9
