@@ -1,134 +1,140 @@
-"""Kill a scripted reviewer at random moments, and check that nothing acknowledged is lost.
+"""Kill scripted work at random moments, and check that nothing acknowledged is lost or altered.
 
     kills.py [KILLS [SEED]]
 
-A child process presses keys on the review screen's state machine, with no terminal, and reports
-what the screen holds after each. It gets SIGKILL, and the session is opened again. Prints JSON,
-and exits 1 on any loss.
+Of every 50 kills, one hits `blindpane review` on a pseudo-terminal, five a process that draws and
+picks, and the rest a process that presses keys on the screen's state machine. The next process goes
+on from whatever the kill left. Prints JSON, and exits 1 on any loss.
 """
 
 import json
 import os
 import random
-import select
-import signal
+import shutil
 import sys
 import tempfile
-import time
-import traceback
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from blindpane.core.base.files import to_toml
-from blindpane.core.review.protocol import OpenCase, Review
-from blindpane.core.storage.events import ClaimFinding, Event
+from killing import script
+from killing.victims import Acknowledged, kill_on_terminal, kill_reviewer, kill_sampler
+
+from blindpane.core.jobs.verify import verify
+from blindpane.core.sampling.drawing import sample
+from blindpane.core.storage.draws import study_logs
+from blindpane.core.storage.events import Event, Guidelines, Lock, guidelines_version
 from blindpane.core.storage.folder import Study
 from blindpane.tui.screens.review import ReviewController
-from blindpane.tui.screens.review_page import ReviewPage
 
-LONGEST_WAIT_SECONDS = 0.05
-# The share of waits that run from the process's start. The others run from its first key.
-FROM_START = 0.2
-CASES = 200
-NOTE = 'é "日\\'
-FINDING = ClaimFinding(claim="state", finding="verified", cites=("E1",), note=NOTE)
-CASE = {
-    "task": "Refund the order.",
-    "claims": [{"id": "state", "kind": "state", "text": "The order is refunded."}],
-    "evidence": [{"id": "E1", "kind": "readback", "text": "refunded"}],
-    "report": {"text": "Done."},
-}
-KEYS = ["v", " ", "n", *NOTE, "enter", "L", "a", "enter"]
-LOCK = KEYS.index("L")
+ROUND = [kill_on_terminal, *[kill_sampler] * 5, *[kill_reviewer] * 44]
+NAMES = {kill_on_terminal: "terminal", kill_sampler: "sampler", kill_reviewer: "reviewer"}
+# Every kill is followed by a check of the whole study, so small ones are quick.
+CASES_TO_REVIEW, CASES_TO_DRAW = 2, 9
+NEW_GUIDELINES = 0.2
 
 
-def _new_study(root: Path) -> Study:
-    (root / "cases").mkdir(parents=True)
-    for number in range(CASES):
-        (root / "cases" / f"c{number}.toml").write_text(to_toml(CASE), encoding="utf-8")
-    return Study(root)
+class Site:
+    """A study that is worked on until it is used up, and then begun again."""
+
+    def __init__(self, root: Path, cases: int) -> None:
+        self.root, self._cases = root, cases
+        self.logged: Counter[str] = Counter()
+        self.begin()
+
+    def begin(self) -> None:
+        shutil.rmtree(self.root, ignore_errors=True)
+        script.write_study(self.root, self._cases)
+        self._events: list[Event] = []
+        self._work: set[script.Work] = set()
+
+    def losses(self, seen: Acknowledged) -> list[str]:
+        found = verify(self.root).mismatches
+        events, work, is_used_up = self._reopen(found)
+        if events[: len(self._events)] != self._events:
+            found.append("an earlier event changed")
+        if not seen.links <= {event.sha256 for event in events}:
+            found.append("an acknowledged event is not in the log")
+        found += [f"lost: {lost}" for lost in (seen.work | self._work) - work]
+        found += [
+            f"{c}: a report with no lock" for c in seen.reports if (c, "lock", "") not in work
+        ]
+        self.logged.update(event.type for event in events[len(self._events) :])
+        self._events, self._work = events, work
+        if is_used_up or found:
+            self.begin()
+        return found
+
+    def _reopen(self, found: list[str]) -> tuple[list[Event], set[script.Work], bool]:
+        raise NotImplementedError
 
 
-def _keys_in(case: OpenCase) -> int:
-    """How many of KEYS a case shows the effect of."""
-    claim = case.draft.of("state")
-    if case.compared:
-        return len(KEYS)
-    if case.locked:
-        return LOCK + 1 + bool(claim.says)
-    if claim.note == NOTE and not case.draft.typing:
-        return LOCK
-    return bool(claim.finding) + len(claim.cites) + bool(case.draft.typing) + len(claim.note)
+class ReviewSite(Site):
+    """Its work is one reviewer's log and draft."""
+
+    def _reopen(self, found: list[str]) -> tuple[list[Event], set[script.Work], bool]:
+        with script.open_review(self.root) as review:
+            found += [notice for notice in review.notices if "drafts" in notice]
+            controller = ReviewController([review])
+            events, work = review.writer.events, script.work_in(review, controller)
+            found += [f"never entered: {part}" for part in work if not script.was_entered(part)]
+            found += self._repeats(events)
+            version = guidelines_version(review.study.settings.guidelines)
+            new = (event for event in events[len(self._events) :] if isinstance(event, Lock))
+            found += [f"{e.case}: other guidelines" for e in new if e.guidelines != version]
+            return events, work, not any(script.presses(review, controller))
+
+    @staticmethod
+    def _repeats(events: list[Event]) -> Iterator[str]:
+        """Going on after a kill must not log anything a second time."""
+        times = Counter((e.type, e.text if isinstance(e, Guidelines) else e.case) for e in events)
+        most = {"amendment": 2, "answers": 2}
+        return (f"logged again: {key}" for key, n in times.items() if n > most.get(key[0], 1))
 
 
-def _review(study: Study, pipe: int) -> None:
-    controller = ReviewController([Review(study, "script", kind="scripted")])
-    while isinstance(page := controller.page, ReviewPage):
-        for number in range(_keys_in(page.case), len(KEYS)):
-            controller.press(KEYS[number])
-            link = page.case.locked.sha256 if page.case.locked else ""
-            os.write(pipe, json.dumps([page.case.case_id, number + 1, link]).encode() + b"\n")
+class SampleSite(Site):
+    """Its work is the study's own log."""
 
-
-def _run_and_kill(study: Study, chance: random.Random) -> list[Any]:
-    """What the child acknowledged: a case, the number of keys done in it, and its lock's link."""
-    source, pipe = os.pipe()
-    if not (child := os.fork()):
-        try:
-            _review(study, pipe)
-            signal.pause()
-        except BaseException:
-            traceback.print_exc()
-        os._exit(1)
-    os.close(pipe)
-    if chance.random() > FROM_START:
-        select.select([source], [], [], 60)
-    time.sleep(chance.uniform(0, LONGEST_WAIT_SECONDS))
-    os.kill(child, signal.SIGKILL)
-    if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) != -signal.SIGKILL:
-        raise SystemExit("the reviewer failed before it was killed")
-    with os.fdopen(source) as lines:
-        return [json.loads(line) for line in lines]
-
-
-def _losses(review: Review, earlier: list[Event], acknowledged: list[Any]) -> Iterator[str]:
-    if review.writer.events[: len(earlier)] != earlier:
-        yield "an earlier event changed"
-    for case_id, locks in review.history.locks.items():
-        if [lock.findings for lock in locks] != [(FINDING,)]:
-            yield f"{case_id}: not one lock with the findings that were typed"
-    for case_id, keys, link in {entry[0]: entry for entry in acknowledged}.values():
-        case = review.open(case_id)
-        if _keys_in(case) < keys or (link and link != (case.locked and case.locked.sha256)):
-            yield f"{case_id}: {keys} keys were acknowledged, and {_keys_in(case)} are kept"
+    def _reopen(self, found: list[str]) -> tuple[list[Event], set[script.Work], bool]:
+        events = [event for log in study_logs(Study(self.root)) for event in log.events]
+        queued = [(case_id, event.type, "") for event in events for case_id in event.cases]
+        found += [f"queued again: {work}" for work, n in Counter(queued).items() if n > 1]
+        return events, set(queued), len(events) > CASES_TO_DRAW - 3
 
 
 def measure(folder: Path, kills: int, seed: int) -> dict[str, Any]:
     chance = random.Random(seed)
-    tally: Counter[str] = Counter()
+    reviewing = ReviewSite(folder / "review", CASES_TO_REVIEW)
+    sampling = SampleSite(folder / "sample", CASES_TO_DRAW)
+    # Once here, so that no fork has anything left to import.
+    sample(sampling.root, 1, pick=["c0", "c1"])
+    sampling.begin()
+    killed_in: dict[str, Counter[str]] = defaultdict(Counter)
+    steps: Counter[str] = Counter()
     losses: list[str] = []
-    study: Study | None = None
-    earlier: list[Event] = []
     for number in range(kills):
-        if study is None or len(earlier) > CASES:
-            study, earlier = _new_study(folder / str(number)), []
-        acknowledged = _run_and_kill(study, chance)
-        with Review(study, "script", kind="scripted") as review:
-            losses += _losses(review, earlier, acknowledged)
-            losses += [notice for notice in review.notices if "drafts" in notice]
-            earlier = review.writer.events
-        done = [keys for _, keys, _ in acknowledged]
-        tally["keys_acknowledged"] += len(done)
-        tally["locks_acknowledged"] += done.count(LOCK + 1)
-        tally["killed_while_starting"] += not done
-        tally["killed_while_locking"] += done[-1:] == [LOCK]
-    return {"kills": kills, "seed": seed, **tally, "losses": losses}
+        kill = ROUND[number % len(ROUND)]
+        site = sampling if kill is kill_sampler else reviewing
+        if chance.random() < NEW_GUIDELINES:
+            script.write_settings(reviewing.root, number)
+        seen = kill(site.root, chance)
+        losses += [f"kill {number}, in {seen.doing}: {loss}" for loss in site.losses(seen)]
+        killed_in[NAMES[kill]][seen.doing] += 1
+        steps[NAMES[kill]] += seen.steps
+    return {
+        "kills": {name: during.total() for name, during in killed_in.items()},
+        "seed": seed,
+        "killed_in": killed_in,
+        "steps_acknowledged": steps,
+        "events_logged": reviewing.logged + sampling.logged,
+        "losses": losses,
+    }
 
 
-def main(kills: int = 1000, seed: int = 1) -> None:
+def main(kills: int = 10_000, seed: int = 1) -> None:
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_CACHE_HOME"] = str(Path(folder, "cache"))
         result = measure(Path(folder), kills, seed)
     print(json.dumps(result))
     sys.exit(bool(result["losses"]))

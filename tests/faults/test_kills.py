@@ -24,7 +24,35 @@ def test_kills_at_random_moments_lose_nothing_that_was_acknowledged():
     done = subprocess.run([sys.executable, KILLS, "60", "7"], stdout=subprocess.PIPE)
     result = json.loads(done.stdout)
     assert result["losses"] == []
-    assert result["locks_acknowledged"]
+    assert result["kills"] == {"terminal": 2, "sampler": 10, "reviewer": 48}
+    logged = {"guidelines", "lock", "answers", "comparison", "amendment", "draw", "pick"}
+    assert set(result["events_logged"]) == logged
+
+
+@pytest.mark.parametrize(
+    ("fault", "loss"),
+    [
+        ("Drafts._write = lambda _: None", "lost: "),
+        (
+            "OpenCase.reveal = lambda _: None; ReviewPage.save = lambda page: page.case.reveal()",
+            "a report with no lock",
+        ),
+    ],
+    ids=["drafts are not saved", "the report is not sealed"],
+)
+def test_the_kill_test_notices_a_planted_fault(fault, loss):
+    program = f"""
+import kills
+from blindpane.core.review.protocol import OpenCase
+from blindpane.core.storage.drafts import Drafts
+from blindpane.tui.screens.review_page import ReviewPage
+{fault}
+kills.ROUND[:] = [kills.kill_reviewer]
+kills.main(8)
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=KILLS.parent, stdout=subprocess.PIPE)
+    assert done.returncode == 1
+    assert any(loss in found for found in json.loads(done.stdout)["losses"])
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])

@@ -1,0 +1,207 @@
+"""The processes that get killed. Each run gives what was acknowledged before the kill."""
+
+import json
+import os
+import random
+import re
+import select
+import shutil
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import pexpect
+import pyte
+from killing.script import NAME, Work, open_review, presses, report_mark, work_in
+
+from blindpane.core.review.protocol import OpenCase
+from blindpane.core.sampling.drawing import sample
+from blindpane.core.storage.draws import Sampling, study_logs
+from blindpane.core.storage.folder import Study
+from blindpane.tui.screens.review import ReviewController
+
+STARTING = "start-up"
+# A kill comes after a few steps, and then up to this much later.
+LONGEST_WAIT_SECONDS = 0.01
+MOST_STEPS, MOST_KEYS_ON_TERMINAL = 4, 20
+# Few keys write to the log, so this share of kills waits for one that does.
+AT_AN_EVENT = 0.25
+_EVENTS = re.compile(rb'"doing": "(lock|comparison|amendment|answer|draw|pick)"')
+LONGEST_START_SECONDS = 0.6
+PATIENCE_SECONDS = 60
+ROWS, COLUMNS = 30, 120
+
+
+@dataclass
+class Acknowledged:
+    """What a process had shown to be done when it was killed."""
+
+    steps: int = 0
+    work: set[Work] = field(default_factory=set)
+    links: set[str] = field(default_factory=set)
+    # The cases whose reports were handed out.
+    reports: set[str] = field(default_factory=set)
+    # What the step after the last acknowledged one worked on.
+    doing: str = STARTING
+
+
+def _review(root: Path, tell: Callable[..., None]) -> None:
+    reveal = OpenCase.reveal
+
+    def watched(case: OpenCase) -> object:
+        report = reveal(case)
+        tell(reports=[case.case_id])
+        return report
+
+    OpenCase.reveal = watched
+    controller, told = ReviewController([review := open_review(root)]), set()
+    for subject, key in presses(review, controller):
+        tell(doing=subject)
+        controller.press(key)
+        work = work_in(review, controller)
+        tell(steps=1, work=list(work - told), links=[e.sha256 for e in review.writer.events[-2:]])
+        told = work
+
+
+def _sample(root: Path, tell: Callable[..., None]) -> None:
+    study = Study(root)
+    sampling = Sampling(study, study_logs(study))
+    free, picks = set(study.case_ids) - (sampling.queue or set()), len(sampling.picks)
+    draws = len(sampling.draws)
+    while len(free) > 1:
+        if draws > picks:
+            tell(doing="pick")
+            cases, kind, picks = sample(root, pick=[min(free)]).picked, "pick", picks + 1
+        else:
+            tell(doing="draw")
+            cases, kind, draws = sample(root, 1).drawn, "draw", draws + 1
+        tell(steps=1, work=[(case_id, kind, "") for case_id in cases])
+        free.difference_update(cases)
+
+
+def _in_a_fork(job: Callable[..., None], root: Path, chance: random.Random) -> Acknowledged:
+    """A fork of this process has its imports done, so a kill costs milliseconds."""
+    source, pipe = os.pipe()
+    if not (child := os.fork()):
+        try:
+            job(root, lambda **told: os.write(pipe, json.dumps(told).encode() + b"\n"))
+            os.write(pipe, b'{"doing": "nothing"}\n')
+            signal.pause()
+        except BaseException:
+            traceback.print_exc()
+        os._exit(1)
+    os.close(pipe)
+    said, steps, aims = b"", chance.randint(0, MOST_STEPS), chance.random() < AT_AN_EVENT
+    while not (_EVENTS.search(said) if aims else said.count(b'"doing"') >= steps):
+        if b'"nothing"' in said:
+            break
+        ready = select.select([source], [], [], PATIENCE_SECONDS)[0]
+        if not ready or not (more := os.read(source, 2**16)):
+            break
+        said += more
+    # Squared, as most steps take only a millisecond or two.
+    time.sleep(LONGEST_WAIT_SECONDS * chance.random() ** 2)
+    os.kill(child, signal.SIGKILL)
+    if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) != -signal.SIGKILL:
+        raise SystemExit("a process failed before it was killed")
+    with os.fdopen(source, "rb") as rest:
+        lines = (said + rest.read()).split(b"\n")[:-1]
+    seen = Acknowledged()
+    for told in map(json.loads, lines):
+        seen.steps += told.get("steps", 0)
+        seen.work.update(map(tuple, told.get("work", ())))
+        seen.links.update(told.get("links", ()))
+        seen.reports.update(told.get("reports", ()))
+        seen.doing = told.get("doing", seen.doing)
+    return seen
+
+
+kill_reviewer, kill_sampler = partial(_in_a_fork, _review), partial(_in_a_fork, _sample)
+
+
+@dataclass
+class _Frame:
+    """A key, with the screen and the work that follow it."""
+
+    subject: str
+    key: str
+    text: str
+    work: set[Work]
+
+
+def _rehearse(root: Path, keys: int) -> list[_Frame]:
+    """The first screen and the next keys, from a copy of the study that nothing kills."""
+    copy = shutil.copytree(root, root.with_name("rehearsal"))
+    with open_review(copy) as review:
+        controller = ReviewController([review])
+        controller.resize(COLUMNS, ROWS)
+
+        def frame(subject: str, key: str) -> _Frame:
+            text = "".join(text for row in controller.rows() for text, _ in row)
+            return _Frame(subject, key, "".join(text.split()), work_in(review, controller))
+
+        frames = [frame(STARTING, "")]
+        for subject, key in islice(presses(review, controller), keys):
+            controller.press(key)
+            frames.append(frame(subject, key))
+    shutil.rmtree(copy)
+    return frames
+
+
+def kill_on_terminal(root: Path, chance: random.Random) -> Acknowledged:
+    """`blindpane review` itself. A key is acknowledged once the terminal shows its screen."""
+    keys = chance.randint(-2, MOST_KEYS_ON_TERMINAL)
+    frames, seen = _rehearse(root, max(0, keys)), Acknowledged()
+    screen, case_ids = pyte.Screen(COLUMNS, ROWS), Study(root).case_ids
+    stream = pyte.ByteStream(screen)
+    command = ["-m", "blindpane", "review", str(root), "--as", NAME, "--scripted"]
+    environment = os.environ | {
+        "TERM": "xterm-256color",
+        "COLUMNS": str(COLUMNS),
+        "LINES": str(ROWS),
+    }
+    child = pexpect.spawn(sys.executable, command, env=environment, dimensions=(ROWS, COLUMNS))
+
+    def has_painted(frame: _Frame) -> bool:
+        stream.feed(child.read_nonblocking(2**16, PATIENCE_SECONDS))
+        cells = (screen.buffer[y][x].data for y in range(ROWS) for x in range(COLUMNS))
+        text = "".join("".join(cells).split())
+        seen.reports.update(case_id for case_id in case_ids if report_mark(case_id) in text)
+        if text == frame.text:
+            seen.work |= frame.work
+        return text == frame.text
+
+    def send(frame: _Frame) -> None:
+        seen.doing = frame.subject
+        os.write(child.child_fd, frame.key.replace("enter", "\r").encode())
+
+    try:
+        for frame in frames[:-1]:
+            send(frame)
+            while not has_painted(frame):
+                pass
+            seen.steps += bool(frame.key)
+        send(frames[-1])
+        time.sleep(chance.uniform(0, LONGEST_WAIT_SECONDS if frames[1:] else LONGEST_START_SECONDS))
+    except (pexpect.TIMEOUT, pexpect.EOF):
+        raise SystemExit("\n".join(["not the rehearsed screen:", *screen.display])) from None
+    finally:
+        child.kill(signal.SIGKILL)
+    # What was written before the kill still reaches the terminal.
+    with suppress(pexpect.EOF):
+        while not has_painted(frames[-1]):
+            pass
+        seen.steps += bool(frames[-1].key)
+    child.wait()
+    child.ptyproc.delayafterclose = 0
+    child.close()
+    if child.signalstatus != signal.SIGKILL:
+        raise SystemExit("`blindpane review` ended before it was killed")
+    return seen
