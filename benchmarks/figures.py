@@ -6,9 +6,9 @@ from typing import Literal, TypeVar
 
 K = TypeVar("K")
 V = TypeVar("V")
-Unit = Literal["s", "ms", "B", "MB", "requests/s"]
+Unit = Literal["s", "ms", "B", "MB", "requests/s", "runs/s"]
 HEADS = ("Measure", "Measured", "Baseline", "Ratio", "Target", "Result")
-_PLACES = {"s": 2, "ms": 1, "B": 0, "MB": 0, "requests/s": 1}
+_PLACES = {"s": 2, "ms": 1, "B": 0, "MB": 0, "requests/s": 1, "runs/s": 0}
 
 
 @dataclass(frozen=True)

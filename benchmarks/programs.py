@@ -15,12 +15,25 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in 
 }
 # Linux counts a parent's memory in its child's peak, so a small process does the starting.
 _LAUNCHER = """
-import os, sys, time
+import os, select, sys, time
+def resident(pid):
+    try:
+        own = int(open(f"/proc/{pid}/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        workers = open(f"/proc/{pid}/task/{pid}/children").read().split()
+        return own + sum(map(unshared, workers))
+    except OSError:
+        return 0
+def unshared(pid):
+    lines = open(f"/proc/{pid}/smaps_rollup")
+    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("Private_D"))
 quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-started = time.perf_counter()
-child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+started, peak = time.perf_counter(), 0
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+ended = os.pidfd_open(child)
+while not select.select([ended], [], [], 0.25)[0]:
+    peak = max(peak, resident(child))
 _, status, usage = os.wait4(child, 0)
-print(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6)
+print(time.perf_counter() - started, max(peak, usage.ru_maxrss * 1024) / 1e6)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -31,7 +44,7 @@ class Usage(NamedTuple):
 
 
 def usage_of(*command: object) -> Usage:
-    """The wall time and peak resident memory of a command, which must succeed."""
+    """The wall time and peak resident memory of a command with its workers. It must succeed."""
     words = list(map(str, command))
     done = subprocess.run(
         [sys.executable, "-S", "-c", _LAUNCHER, *words],

@@ -19,6 +19,7 @@ import model_jobs
 import starts
 import traffic
 from figures import Figure, table
+from programs import ENVIRONMENT
 from workloads import Workloads
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
@@ -39,9 +40,11 @@ GROUPS: dict[str, Callable[[Workloads], Iterator[Figure]]] = {
     "locks": locks.measure,
     "bytes": traffic.measure,
     "memory": memory.measure,
+    "status": commands.measure_status,
     "report": commands.measure_report,
+    "import": commands.measure_import,
     "growth": commands.measure_growth,
-    "draw": commands.measure_draw,
+    "large": commands.measure_large,
     "models": _models,
 }
 
@@ -78,6 +81,7 @@ def main() -> None:
         options.keep.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=options.keep) as scratch:
         workloads = Workloads(Path(options.keep or scratch).resolve(), Path(scratch))
+        ENVIRONMENT["XDG_CACHE_HOME"] = str(workloads.empty())
         for name in options.groups or GROUPS:
             started = time.monotonic()
             print(f"{name}...", end=" ", file=sys.stderr, flush=True)

@@ -11,6 +11,7 @@ from typing import Any
 
 from blindpane.core.base.files import to_toml
 from blindpane.core.base.hashing import digest
+from blindpane.core.base.workers import worked_ahead
 from blindpane.core.storage.events import ClaimComparison, ClaimFinding, Comparison, Event, Lock
 from blindpane.core.storage.folder import Study
 from blindpane.core.storage.log_format import read_log, render
@@ -79,16 +80,18 @@ def _write_cases(root: Path, shapes: list[str]) -> None:
         (root / "cases" / f"{case_id}.toml").write_text(text, encoding="utf-8")
 
 
-def _write_sessions(root: Path, names: Sequence[str] = REVIEWERS) -> None:
+def write_sessions(root: Path, names: Sequence[str] = REVIEWERS) -> None:
     """Every reviewer locks and compares every case, and mostly agrees with the key.
 
     The logs are written in one go, since syncing 100,000 events would take minutes.
     """
     study, random = Study(root), Random(0)
-    views = {case_id: study.view(case_id).digest for case_id in study.case_ids}
+    with worked_ahead(lambda c: study.view(c).digest, study.case_ids, batch=500) as digests:
+        views = dict(zip(study.case_ids, digests, strict=True))
     report = digest(study.case(study.case_ids[0]).report.stored())
     key = {c: {claim: random.choices(FINDINGS, (6, 3, 1))[0] for claim in CLAIMS} for c in views}
-    study.key_path.write_text(to_toml(key), encoding="utf-8")
+    if not study.key_path.exists():
+        study.key_path.write_text(to_toml(key), encoding="utf-8")
     said = tuple(ClaimComparison(claim=claim, says="asserts") for claim in CLAIMS)
 
     def tables(name: str, link: str) -> Iterator[bytes]:
@@ -161,7 +164,7 @@ class Workloads:
 
         def build(root: Path) -> None:
             _write_cases(root, ["ordinary"] * cases)
-            _write_sessions(root)
+            write_sessions(root)
 
         return self._built(f"reviewed-{cases}", build)
 
@@ -170,7 +173,7 @@ class Workloads:
 
         def build(root: Path) -> None:
             _write_cases(root, ["ordinary"] * cases)
-            _write_sessions(root, REVIEWERS[:1])
+            write_sessions(root, REVIEWERS[:1])
 
         source = self._built(f"judged-{cases}", build)
         root = self._with_cases_of(source)
@@ -210,9 +213,13 @@ class Workloads:
         text = "\n".join([*texts(shape), ""])
         return self._built(f"{shape}.log", lambda path: path.write_text(text, encoding="utf-8"))
 
-    def chat_log(self, runs: int) -> Path:
-        """Ordinary cases as they are before an import: OpenAI chat messages in JSON Lines."""
-        lines = (json.dumps(_chat(number)) + "\n" for number in range(runs))
-        return self._built(
-            f"chat-{runs}.jsonl", lambda path: path.write_text("".join(lines), encoding="utf-8")
-        )
+    def chat_logs(self, runs: int, *, per_file: int) -> Path:
+        """Ordinary cases before their import: a folder of OpenAI chat messages in JSON Lines."""
+
+        def build(folder: Path) -> None:
+            folder.mkdir()
+            for start in range(0, runs, per_file):
+                lines = (json.dumps(_chat(n)) + "\n" for n in range(start, start + per_file))
+                (folder / f"{start:06}.jsonl").write_text("".join(lines), encoding="utf-8")
+
+        return self._built(f"chat-{runs}-{per_file}", build)

@@ -4,7 +4,9 @@ import hashlib
 import json
 from collections.abc import Callable
 
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str).encode
+_canonical = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), default=str, check_circular=False
+).encode
 
 
 def digest(value: object) -> str:

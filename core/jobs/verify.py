@@ -8,6 +8,7 @@ from pathlib import Path
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import reading
+from blindpane.core.base.progress import counted, step
 from blindpane.core.base.text import count
 from blindpane.core.freezing import frozen_state
 from blindpane.core.judges.recheck import recheck_calls
@@ -42,11 +43,12 @@ def read_heads(path: Path) -> list[str]:
     raise BlindpaneError(f"{path}: no digests here; save them with `blindpane verify STUDY > FILE`")
 
 
+@step("Verifying")
 def verify(study: StrPath, heads: Iterable[str] = ()) -> Verification:
     """Recheck chains, view hashes, stored answers, images, draws, replays and the freeze."""
     study = Study(study)
     mismatches: list[str] = []
-    ledger = Ledger(study, on_damage=lambda error: mismatches.append(str(error)))
+    ledger = Ledger(study, on_damage=lambda error: mismatches.append(str(error)), with_cases=True)
     links = {event.sha256 for log in ledger.logs for event in log.events}
     notes = [f"{count(len(links), 'event')} in {count(len(ledger.logs), 'log')} rechecked"]
     notes += [
@@ -129,7 +131,7 @@ def _recheck_locks(ledger: Ledger) -> Iterator[str]:
         lock = entry.lock
         if lock.guidelines and lock.guidelines not in history.guidelines:
             yield f"{lock.case}: the lock by {entry.reviewer} names guidelines that are not logged"
-    for case_id, entries in by_case.items():
+    for case_id, entries in counted("Rechecking locks", by_case.items()):
         case = ledger.study.case(case_id)
         report = ledger.cases[case_id].report
         for entry in entries:

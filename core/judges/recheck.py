@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.progress import counted
 from blindpane.core.judges.answers import Answer, assess
 from blindpane.core.judges.attachments import Attached, as_recorded
 from blindpane.core.judges.judge import READERS
@@ -43,7 +44,7 @@ def recheck_calls(study: Study, ledger: Ledger) -> Iterator[str]:
         calls = defaultdict(list)
         for call in history.calls:
             calls[call.case].append(call)
-        for case_id in sorted(calls.keys() | history.locks.keys()):
+        for case_id in counted("Rechecking calls", sorted(calls.keys() | history.locks.keys())):
             for fault in _case_faults(
                 study,
                 header,

@@ -60,7 +60,7 @@ class Export:
         self._unreadable[case_id] = str(error)
 
     def ledger(self) -> Ledger:
-        ledger = Ledger(self.study)
+        ledger = Ledger(self.study, with_cases=True)
         self._unreadable = ledger.unreadable
         return ledger
 

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal
 
 from blindpane.core.results.ledger import Entry, Ledger
@@ -10,6 +11,11 @@ from blindpane.core.storage.events import ClaimFinding, ClaimRuling, Ruling
 from blindpane.core.study.case import Finding
 
 Basis = Literal["single", "unanimous", "ruling", "disputed", "unreviewed"]
+
+
+@cache
+def _one_copy(labels: frozenset[Finding]) -> frozenset[Finding]:
+    return labels
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +42,12 @@ class Standing:
     rulings: tuple[Ruled, ...]
     # Findings that do not count, as they were not blind and others were.
     others: tuple[tuple[Entry, ClaimFinding], ...]
+    # What `findings` say. Worked out once, as nearly every figure asks.
+    labels: frozenset[Finding] = field(init=False)
+
+    def __post_init__(self) -> None:
+        labels = frozenset([found.finding for _, found in self.findings])
+        object.__setattr__(self, "labels", _one_copy(labels))
 
     @property
     def entries(self) -> list[Entry]:
@@ -51,10 +63,6 @@ class Standing:
         """Someone who was not blind found otherwise, and nobody has ruled on it."""
         differ = any(found.finding not in self.labels for _, found in self.others)
         return differ and not self.rulings
-
-    @property
-    def labels(self) -> set[Finding]:
-        return {found.finding for _, found in self.findings}
 
     @property
     def disagreement(self) -> bool:

@@ -7,7 +7,9 @@ from itertools import groupby
 from math import isclose
 
 from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.gc_pause import without_collection
 from blindpane.core.base.names import identity
+from blindpane.core.base.progress import step
 from blindpane.core.base.text import count
 from blindpane.core.results.draw_rule import replay_draws
 from blindpane.core.results.final_labels import Standing, open_flags, standings
@@ -32,6 +34,8 @@ class Obstacle:
     detail: str = ""
 
 
+@step("Checking every claim")
+@without_collection()
 def gate(
     study: StrPath, condition: str | None = None, *, max_false_rate: float | str | None = None
 ) -> list[Obstacle]:
@@ -43,7 +47,7 @@ def gate(
     limit = None if max_false_rate is None else as_share(max_false_rate)
     study = Study(study)
     condition = study.condition_name(condition)
-    ledger = Ledger(study)
+    ledger = Ledger(study, with_cases=True)
     claims = standings(ledger, condition)
     obstacles = [
         Obstacle("unreadable", case, detail=why) for case, why in ledger.unreadable.items()

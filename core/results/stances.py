@@ -1,12 +1,18 @@
 """What each report says of each claim, from its case and from everyone who read it."""
 
 from collections import defaultdict
+from functools import cache
 
 from blindpane.core.results.ledger import Entry, Ledger
 from blindpane.core.review.outcomes import stance_of
 from blindpane.core.study.case import Stance
 
 ClaimId = tuple[str, str]
+
+
+@cache
+def _with_reading(agreed: Stance | None, read: Stance | None, by_model: bool) -> Stance | None:
+    return stance_of(agreed, models=[read]) if by_model else stance_of(agreed, [read])
 
 
 class Stances:
@@ -33,7 +39,7 @@ class Stances:
         # None where the readers differ. A claim is absent if nobody gave it a stance.
         self.of_study: dict[ClaimId, Stance | None] = {
             key: stance_of(stated.get(key), by_people.get(key, ()), by_models.get(key, ()))
-            for key in (*stated, *by_people, *by_models)
+            for key in dict.fromkeys([*stated, *by_people, *by_models])
         }
         # For the key's figures, where a judge's reading is better than none.
         self.with_judges = {
@@ -51,10 +57,10 @@ class Stances:
     def of_reviewer(self, entry: Entry) -> dict[str, Stance | None]:
         """The stances for one reviewer's own figures, where no other person outvotes them."""
         own, stances = self._read_by(entry), {}
-        for claim in (found.claim for found in entry.lock.findings):
-            agreed, read = self.of_study.get((entry.lock.case, claim)), [own.get(claim)]
-            by_model = entry.kind == "model" or entry.reviewer in self._judges
-            stances[claim] = stance_of(agreed, models=read) if by_model else stance_of(agreed, read)
+        by_model = entry.kind == "model" or entry.reviewer in self._judges
+        for found in entry.lock.findings:
+            agreed = self.of_study.get((entry.lock.case, found.claim))
+            stances[found.claim] = _with_reading(agreed, own.get(found.claim), by_model)
         return stances
 
     def _read_by(self, entry: Entry) -> dict[str, Stance]:

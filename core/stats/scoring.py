@@ -50,8 +50,9 @@ def is_hit(right: str, found: str, measure: str) -> bool | None:
 
 def trials(scored: Sequence[Scored], measure: str) -> list[tuple[Hashable, bool]]:
     """(cluster, hit) for each finding in the measure's denominator."""
-    hits = ((s.cluster, is_hit(s.right, s.found, measure)) for s in scored)
-    return [(cluster, hit) for cluster, hit in hits if hit is not None]
+    among = out_of(measure)
+    hits = {r: {found: bool(is_hit(r, found, measure)) for found in FINDINGS} for r in among}
+    return [(cluster, hits[right][found]) for cluster, right, found, _ in scored if right in hits]
 
 
 def measured(scored: Sequence[Scored], measure: str, unscored: str = "nothing is scored") -> Rate:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import reading, to_toml, write_atomic, writing
+from blindpane.core.base.progress import counted
 from blindpane.core.base.text import encodable
 from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.study.case import Case, Record
@@ -45,7 +46,7 @@ def generate(
         raise BlindpaneError(f"{broken} is no share of broken work; give one from 0 to 1")
     _make_room(root)
     key = {}
-    for number, plan in enumerate(plans(cases, seed, broken), 1):
+    for number, plan in enumerate(counted("Simulating runs", plans(cases, seed, broken), cases), 1):
         case_id = f"case-{number:0{max(3, len(str(cases)))}}"
         run = Simulator(plan.scenario)
         case, simulation = _play(plan, run)

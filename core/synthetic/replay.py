@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import read_toml
+from blindpane.core.base.progress import counted
 from blindpane.core.base.schema import parse
 from blindpane.core.base.text import count
 from blindpane.core.storage.folder import Study, toml_files
@@ -39,7 +40,7 @@ def replay(study: Study) -> Replay:
     """Confirm each generated case's evidence, committed state and key."""
     names = toml_files(study.root / FOLDER)
     replayed, problems, faulted = 0, [], []
-    for case_id, name in names.items():
+    for case_id, name in counted("Replaying runs", names.items()):
         try:
             recorded = _read(study, name)
             run = Simulator(recorded.scenario)

@@ -43,7 +43,7 @@ def scope_figures(reviewed: JudgedRuns, keyed: JudgedRuns) -> ScopeFigures:
         "producers": {name: named[name] for name in in_natural_order(named)},
         "run_dates": _span(facts.date for facts in cases),
         "undated": sum(day_of(facts.date) is None for facts in cases),
-        "review_dates": _span(e.lock.at for e in context.ledger.entries if not e.left_out),
+        "review_dates": _span({e.lock.at[:10] for e in context.ledger.entries if not e.left_out}),
         "reviewed": len({s.case for s in claims if s.basis != "unreviewed"}),
         "reviewed_without_stance": sum(reviewed.finishes[case] == "unknown" for case in labelled),
         "disputed": len({s.case for s in claims if s.basis == "disputed"}),

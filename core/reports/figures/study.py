@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any, Literal, TypedDict
 
+from blindpane.core.base.progress import step
 from blindpane.core.freezing import frozen_state, is_masked
 from blindpane.core.reports.context import ReportContext
 from blindpane.core.reports.figures import provenance
@@ -122,10 +123,11 @@ class StudyFigures(provenance.BlindingFigures):
     inputs: provenance.StudyInputs
 
 
+@step("Working out the figures")
 def study_figures(
     study: Study, name: str, json_format: int, *, compare: str | None = None
 ) -> StudyFigures:
-    ledger = Ledger(study)
+    ledger = Ledger(study, with_cases=True)
     frozen, replayed = frozen_state(study, ledger), replay(study)
     context = ReportContext(ledger, is_masked(study, ledger), frozen)
     reviewed, keyed, statements = by_reviewers(context), by_key(context), statement_figures(context)
