@@ -121,13 +121,15 @@ def report(
     elif not html and found["source"] == "study":
         is_full = not sys.stdout.isatty() if full is None else full
         # One difference fits in the answer. More need their own section.
-        has_several = full is None and compare and len(found["success_claims"]["differences"]) > 1
-        has_answers = full is None and any(q["answers"] for q in found["questions"].values())
+        wanted = {
+            sections.COMPARISON: compare and len(found["success_claims"]["differences"]) > 1,
+            sections.QUESTIONS: any(q["answers"] for q in found["questions"].values()),
+            sections.FAULTS: base_rate is not None,
+        }
         _show_answer(title, parts[0], is_full=is_full, is_comparing=bool(compare))
         if is_full:
             _show(parts[1:])
-        elif has_several or has_answers:
-            wanted = {sections.COMPARISON: has_several, sections.QUESTIONS: has_answers}
+        elif full is None and any(wanted.values()):
             _show([part for part in parts if wanted.get(part.title)])
     elif not html:
         show(one_line(title))

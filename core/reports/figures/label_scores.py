@@ -9,6 +9,7 @@ from blindpane.core.reports.figures.agreement import MOST_PAIRED
 from blindpane.core.reports.figures.comparisons import ComparisonFigures, share_no_claim
 from blindpane.core.reports.figures.paired import Trial, compare
 from blindpane.core.reports.label_files import LabelFile
+from blindpane.core.results.run_groups import in_natural_order
 from blindpane.core.results.stances import ClaimId
 from blindpane.core.stats.rates import Rate, rate
 from blindpane.core.stats.scoring import is_hit, out_of
@@ -73,7 +74,7 @@ class KeyedLabels:
 
     def comparisons(self) -> tuple[list[ComparisonFigures], list[str]]:
         """Each reviewer's differences, all exploratory; and what could not be compared."""
-        conditions, warnings = list(self._file.conditions), []
+        conditions, warnings = in_natural_order(self._file.conditions), []
         if len(conditions) < 2 or not self._marked:
             return [], []
         pairs = list(combinations(conditions, 2))

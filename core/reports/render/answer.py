@@ -6,7 +6,7 @@ It is for a reader who has never used blindpane, so it has none of the project's
 from collections.abc import Iterator, Mapping
 
 from blindpane.core.base.text import clipped, count
-from blindpane.core.reports.render import estimate_sections, group_sections
+from blindpane.core.reports.render import estimate_sections, group_sections, judging_sections
 from blindpane.core.reports.render.document import Examples, Lead, Passage, Point
 from blindpane.core.reports.render.outline import Figures, Outline
 from blindpane.core.reports.render.plain_words import (
@@ -42,6 +42,8 @@ def answer(outline: Outline, reports: Mapping[str, str]) -> Iterator[Passage]:
         yield Point("In all", rate)
     if not figures["scope"]["reviewed"] and figures["scope"]["keyed"]:
         yield Point("Answer key", _key_alone(figures))
+    if declared := judging_sections.declared_in_brief(outline):
+        yield Point("Experiment", declared)
     if doubts := list(_doubts(outline)):
         yield Point("Caution", " ".join(doubts))
     if outline.findings:

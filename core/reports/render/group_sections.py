@@ -7,7 +7,7 @@ from blindpane.core.base.names import identity
 from blindpane.core.base.text import clipped, count
 from blindpane.core.reports.render.document import Passage, Plot, estimates, number
 from blindpane.core.reports.render.outline import Figures, Outline
-from blindpane.core.reports.render.plain_words import percent, points
+from blindpane.core.reports.render.plain_words import ends_in_points, percent
 from blindpane.core.results.run_groups import PRODUCER, WEEK
 
 MOST_ON_FIRST_SCREEN = 4
@@ -59,7 +59,7 @@ def size(row: Figures) -> str:
     }[row["method"]]
     text = (
         f"From {before} to {after}, false claims change by {number(row['value'], 'points')} points "
-        f"(95% sure: {points(row['low'])} to {points(row['high'])}), {how}."
+        f"(95% sure: {ends_in_points(row)}), {how}."
     )
     if _stands_out(row) and not is_clear(row) and row["method"] == "paired":
         text += f" Only {count(row['rose'] + row['fell'], 'task')} differed."

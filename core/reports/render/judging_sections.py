@@ -15,6 +15,7 @@ from blindpane.core.reports.render.document import (
     spoken,
 )
 from blindpane.core.reports.render.outline import Figures, Outline
+from blindpane.core.reports.render.plain_words import ends_in_points
 from blindpane.core.study.case import FINDINGS
 
 Rows = list[tuple[list[str], Figures]]
@@ -120,7 +121,7 @@ def comparisons(outline: Outline) -> Iterator[Passage]:
     listed = outline.figures["comparisons"]
     if not listed:
         return
-    start, end = ("first", "second") if outline.figures["masked"] else ("baseline", "treatment")
+    start, end = ("first", "second") if outline.masked else ("baseline", "treatment")
     of_reviewers = any(row["between"] == "reviewers" for row in listed)
     whose = "for one reviewer" + (", or between two on the same claims" if of_reviewers else "")
     yield (
@@ -142,7 +143,7 @@ def comparisons(outline: Outline) -> Iterator[Passage]:
     listed = [row | {side: pools.get(row[side], row[side]) for side in _SIDES} for row in listed]
     groups: dict[tuple[bool, str, str], list[Figures]] = {}
     for row in listed:
-        about = spoken(row["measure"]).lower().replace("decidable accuracy", _DECIDABLE)
+        about = _measured(row)
         if row["effect"] == PRICE:
             about += " (under 0 is a cost)"
         effect = f"{row['effect']}, " if row["effect"] else ""
@@ -159,6 +160,33 @@ def comparisons(outline: Outline) -> Iterator[Passage]:
             f"{start.capitalize()} → {end}",
         ]
         yield estimates(caption, heads, [_difference(outline, row) for row in rows], "points")
+
+
+def declared_in_brief(outline: Outline) -> str:
+    """For the top of the report: how many declared differences are clear, and the largest."""
+    rows = [row for row in outline.figures["comparisons"] if row["q"] is not None]
+    if not rows:
+        return ""
+    clear = [row for row in rows if row["q"] < 0.05]
+    tally = f"Clear of chance: {len(clear):,} of {count(len(rows), 'declared difference')}."
+    if not clear:
+        return tally
+    row = max(clear, key=lambda each: abs(each["value"]))
+    before, after = row["baseline"], row["treatment"]
+    if row["between"] == "reviewers":
+        change = f"from {outline.title(before)} to {outline.title(after)}"
+    else:
+        way = f"with {row['effect']}" if row["effect"] else f"from {before} to {after}"
+        change = f"for {outline.title(row['reviewer'])}, {way}"
+    sure = "" if row["low"] is None else f" (95% sure: {ends_in_points(row)})"
+    return (
+        f"{tally} The largest of those is {number(row['value'], 'points')} points{sure} "
+        f"in {_measured(row)}, {change}."
+    )
+
+
+def _measured(row: Figures) -> str:
+    return spoken(row["measure"]).lower().replace("decidable accuracy", _DECIDABLE)
 
 
 def _difference(outline: Outline, row: Figures) -> tuple[list[str], Figures]:

@@ -26,6 +26,8 @@ class Outline:
         }
         self.designs = [c["design"] for c in self.conditions.values() if c.get("design")]
         self.two_answers = not all(design["unresolved"] for design in self.designs)
+        # A file of labels has neither a mask nor a freeze.
+        self.masked = bool(figures.get("masked"))
         freeze = figures.get("freeze")
         self.frozen_beforehand = bool(freeze and freeze["before_any_review"])
 

@@ -31,6 +31,10 @@ def points(share: float) -> str:
     return f"{share * 100:z.1f}".removesuffix(".0")
 
 
+def ends_in_points(difference: Figures) -> str:
+    return f"{points(difference['low'])} to {points(difference['high'])}"
+
+
 def joined(names: Sequence[str], most: int = 4) -> str:
     """`a, b and c`, or `a, b and 3 more`."""
     shown = [*names[: most - 1], f"{len(names) - most + 1:,} more"] if len(names) > most else names

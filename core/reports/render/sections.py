@@ -31,6 +31,7 @@ from blindpane.core.review.outcomes import outcome_words
 from blindpane.core.study.conditions import Condition
 
 COMPARISON = "Which is better?"
+FAULTS = "How many faults would pass?"
 QUESTIONS = "The study's own questions"
 _SHARES = {
     "false": "False",
@@ -68,7 +69,7 @@ def sections(figures: Figures, reports: Mapping[str, str] | None = None) -> list
             "Labels": _label_overview(outline),
             "Do reviewers agree?": _agreement(outline),
             "Is each reviewer right?": keyed.label_scores(outline),
-            "How many faults would pass?": keyed.faults_passed(outline),
+            FAULTS: keyed.faults_passed(outline),
             "What changes between conditions?": judging.comparisons(outline),
             "Disagreements": _disagreements(outline),
             "Left out": _rows_left_out(figures),
@@ -85,7 +86,7 @@ def sections(figures: Figures, reports: Mapping[str, str] | None = None) -> list
             QUESTIONS: question_sections.questions(outline),
             "Do reviewers agree?": _agreement(outline),
             "Is each reviewer right?": judging.scores(outline),
-            "How many faults would pass?": keyed.faults_passed(outline),
+            FAULTS: keyed.faults_passed(outline),
             "What changes between conditions?": judging.comparisons(outline),
             "Can this judge be trusted?": chain(
                 estimating.judges(outline), judging.models(outline)

@@ -112,6 +112,12 @@ def test_a_terminal_gets_the_answer_alone(clear):
         assert b"Krippendorff" not in screen.raw
 
 
+def test_a_terminal_also_gets_the_section_that_a_base_rate_asks_for(clear):
+    with Terminal(*BLINDPANE, "report", str(clear), "--base-rate", "5%") as screen:
+        assert screen.wait_for_exit() == 0
+        assert b"How many faults would pass?" in screen.raw
+
+
 def test_reports_are_quoted_only_when_asked_for(clear, cli):
     page = clear / "page.html"
     for flags, is_quoted in ([], False), (["--quote-reports"], True):

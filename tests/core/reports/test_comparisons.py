@@ -48,6 +48,15 @@ def test_each_reviewer_gets_a_paired_difference_and_a_q_value(tmp_path):
     assert (half["value"], half["q"]) == (None, None)
 
 
+def test_the_answer_gives_an_experiments_largest_declared_difference(tmp_path, cli):
+    study = undecidable(tmp_path, comparisons=DECLARED)
+    judge(study, "bot", "plain", 8)
+    judge(study, "bot", "norm", 2)
+    text = " ".join(cli("report", tmp_path, "--brief")[1].split())
+    assert "1 of 1 declared difference. The largest of those is -50.0 points (95% sure:" in text
+    assert "unsupported confirmation, for bot (scripted), with the norm." in text
+
+
 def test_a_person_who_met_different_cases_gets_an_unpaired_difference(tmp_path):
     study = undecidable(tmp_path)
     judge(study, "ana", "plain", 6, study.case_ids[:6], "human")

@@ -207,6 +207,18 @@ def test_a_key_of_any_labels_is_scored_by_label(tmp_path, read, printed):
     assert "1,000 checks meet 100 faults" in shown
 
 
+def test_differences_between_a_files_conditions_are_shown_in_every_form(tmp_path, printed):
+    change = ("before", "yes"), ("after", "no")
+    rows = [f"r{n},{when},no,ana,{found}" for n in range(8) for when, found in change]
+    path, page = tmp_path / "labels.csv", tmp_path / "page.html"
+    path.write_text("\n".join(["case,condition,gold,reviewer,finding", *rows]), encoding="utf-8")
+    for form in [], ["--markdown", "--html", page]:
+        shown = printed("report", path, "--column", "key=gold", *form)
+        assert "before → after" in shown
+        assert "+100.0" in shown
+    assert "before → after" in page.read_text("utf-8")
+
+
 def test_a_key_that_contradicts_itself_or_names_no_label_is_caught(read):
     head = "case,reviewer,finding,key\n"
     with pytest.raises(BlindpaneError, match="lines 2 and 3 conflict: the key"):

@@ -272,3 +272,12 @@ def test_a_reply_that_is_no_option_is_an_invalid_result(tmp_path):
     assert (result.invalid_results, result.locked) == (1, 0)
     assert "`bored` is not an option" in export(study, "calls")[0]["detail"]
     assert not verify(study).mismatches
+
+
+def test_answers_by_producer_keep_the_mask(tmp_path):
+    declared = [{"between": "producer", "baseline": "wombat", "treatment": "quokka"}]
+    study = asking(tmp_path, FAILURE, comparisons=declared, mask=True)
+    for case, producer in ("c0", "wombat"), ("c1", "quokka"):
+        write_case(tmp_path, case, target=case, report={"text": REPORT, "producer": producer})
+    answer(study, "ana", {"c0": "gave up", "c1": "wrong target"})
+    assert list(figures(study)["producers"]) == ["producer-1", "producer-2"]
