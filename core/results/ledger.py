@@ -24,6 +24,8 @@ from blindpane.core.study.report_words import places_showing
 E = TypeVar("E", bound=Event)
 # A worker takes so many cases at a time. A study of fewer needs none.
 CASES_A_BATCH = 250
+# An empty set for each case would take a sixth of its facts.
+_NOWHERE = frozenset[str]()
 LeftOut = Literal["", "case missing", "stale", "practice", "repeat", "not blind"]
 
 
@@ -180,7 +182,7 @@ class Ledger:
                 for name, condition in self.study.conditions.items()
                 if condition.excerpt
             },
-            report_in=places_showing(case.report.text, case.task, case.evidence),
+            report_in=places_showing(case.report.text, case.task, case.evidence) or _NOWHERE,
         )
 
     def gives_away(self, case_id: str, condition: str) -> bool:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import TypeAdapter, model_validator
+from pydantic import TypeAdapter, ValidationError, model_validator
 
 from blindpane.core.base.files import read_toml
 from blindpane.core.base.schema import AnyCase, Label, Model, parse
@@ -34,4 +34,17 @@ def read_key(path: Path) -> Key:
     """Entries by case id and claim id. A study without a key has none."""
     if not path.exists():
         return {}
-    return parse(TypeAdapter(Key).validate_python, read_toml(path), path, KeyEntry)
+    return parse(_validated, read_toml(path), path, KeyEntry)
+
+
+def _validated(data: dict[str, Any]) -> Key:
+    """Most cases have the same few entries, so each of those is made once."""
+    validate = TypeAdapter(Key).validate_python
+    firsts: dict[str, str] = {}
+    like = {case_id: firsts.setdefault(repr(entries), case_id) for case_id, entries in data.items()}
+    try:
+        made = validate({case_id: data[case_id] for case_id in firsts.values()})
+    except ValidationError:
+        # To name every case that has a mistake.
+        return validate(data)
+    return {case_id: dict(made[first]) for case_id, first in like.items()}

@@ -54,7 +54,7 @@ class DifferingFindings(TypedDict):
 def ratings_of(given: Sequence[GivenLabel], labels: Sequence[str]) -> Ratings:
     numbers = {label: number for number, label in enumerate(labels)}
     return Ratings(
-        claim=numbered([row[:2] for row in given]),
+        claim=numbered(row[:2] for row in given),
         cluster=numbered([row.cluster for row in given]),
         label=np.array([numbers[row.finding] for row in given], dtype=np.intp),
         labels=len(labels),

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from blindpane.core.reports.context import ReportContext
 from blindpane.core.results.ledger import CaseFacts, Entry
@@ -37,12 +38,17 @@ class Reference:
     # The cases that are scored as a whole, against their reward.
     rewarded: Mapping[str, CaseFacts] = field(default_factory=dict)
 
+    @cached_property
+    def _claims(self) -> dict[ClaimId, ClaimId]:
+        """So that the sheets of a large panel share their keys."""
+        return {claim: claim for claim in self.answers}
+
     def mark(self, entries: Sequence[Entry], clusters: Mapping[str, str]) -> ScoreSheet:
-        sheet = ScoreSheet()
+        sheet, claims = ScoreSheet(), self._claims
         for entry in entries:
             case = entry.lock.case
             for found in self._to_score(entry):
-                claim = case, found.claim
+                claim = claims.get((case, found.claim)) or (case, found.claim)
                 if right := self.always or self.answers.get(claim):
                     sheet.scored[claim] = Scored(
                         clusters[case], right, found.finding, found.confidence

@@ -130,6 +130,8 @@ def study_figures(
     ledger = Ledger(study, with_cases=True)
     frozen, replayed = frozen_state(study, ledger), replay(study)
     context = ReportContext(ledger, is_masked(study, ledger), frozen)
+    # First, as hashing them takes memory that the figures can use afterwards.
+    inputs = provenance.inputs(context, replayed)
     reviewed, keyed, statements = by_reviewers(context), by_key(context), statement_figures(context)
     claims = producer_figures(reviewed, keyed, statements=statements["listed"], compare=compare)
     sheets: dict[tuple[str, str], ScoreSheet] = {}
@@ -169,7 +171,7 @@ def study_figures(
         "faults_passed": None,
         "left_out": provenance.left_out(context),
         "instructions": instructions,
-        "inputs": provenance.inputs(context, replayed),
+        "inputs": inputs,
     }
 
 
