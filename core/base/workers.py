@@ -53,7 +53,7 @@ def worked_ahead(
         def results() -> Iterator[R]:
             for number, part in enumerate(batches):
                 turn = number % max(count, 1)
-                sent = _received(pipes[turn]) if turn < len(pipes) else None
+                sent: list[R] | None = _received(pipes[turn]) if turn < len(pipes) else None
                 yield from map(work, part) if sent is None else sent
 
         yield results()

@@ -104,8 +104,8 @@ class WorkDone:
         wanted: dict[tuple[str, str], None] = {}
         for (_, condition), (_, summary) in self.sessions.items():
             if condition in self.study.conditions:
-                rows = (*summary["locks"], *summary["failures"])
-                wanted |= {(row[0], condition): None for row in rows}
+                wanted |= {(lock[0], condition): None for lock in summary["locks"]}
+                wanted |= {(failure[0], condition): None for failure in summary["failures"]}
         views: dict[str, dict[str, str]] = defaultdict(dict)
         # Not `case_path`, as making 20,000 Paths takes as long as hashing their files.
         folder, files = f"{self.study.cases_dir}{os.sep}", self.study.case_files
