@@ -46,6 +46,8 @@ class FalseClaim(TypedDict):
     claim_text: str
     statement: str
     record: DecidingRecord | None
+    # What decided the statement, where another record decided the claim.
+    statement_record: DecidingRecord | None
     note: str
     by: str
 
@@ -138,6 +140,8 @@ def _false_claim(
         grounds = [_Grounds(", ".join(statement["reviewers"]), statement["cites"], note)]
     speaker = next((each for each in grounds if each.note), grounds[0])
     cited = Counter(record for each in grounds for record in each.cites)
+    deciding = _deciding_record(case.evidence, cited)
+    other = _deciding_record(case.evidence, Counter(statement["cites"])) if statement else None
     return {
         "case": case_id,
         "producer": "" if context.masked else case.report.producer,
@@ -145,7 +149,8 @@ def _false_claim(
         "claim": claim,
         "claim_text": next((c.text for c in case.claims if c.id == claim), ""),
         "statement": statement["text"] if statement else "",
-        "record": _deciding_record(case.evidence, cited),
+        "record": deciding,
+        "statement_record": None if other == deciding else other,
         "note": speaker.note,
         "by": "" if context.masked else speaker.by,
     }
