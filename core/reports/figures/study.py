@@ -219,6 +219,8 @@ def _condition(
     not_models = {name for name, figures in reviewers.items() if figures["kind"] != "model"}
     judges = set(context.judges.values())
     agreement = agreement_figures(given, design.answers, not_models - judges, judges=judges)
+    # The disputes can then use its memory.
+    given.clear()
     if context.masked:
         # A missing label would tell which conditions have two answers.
         agreement["labels"] = dict.fromkeys(FINDINGS, 0) | agreement["labels"]
