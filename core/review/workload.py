@@ -13,6 +13,7 @@ from blindpane.core.storage.events import CaseEvent, Header, Lock, ReviewerKind
 from blindpane.core.storage.folder import Study
 from blindpane.core.storage.log_format import Log
 from blindpane.core.storage.session_files import headers, read_logs
+from blindpane.core.storage.start_cache import cached_plan
 from blindpane.core.study.assignment import assign, counterbalance, team_of
 from blindpane.core.study.copies import MANY_CASES
 from blindpane.core.study.settings import Settings
@@ -78,7 +79,8 @@ class Workload:
                 # Someone who is gone will not redo a stale lock, so it fills no place.
                 if not (gone and self._is_stale(case_id, header.condition, view)):
                     finished[case_id].add(who)
-        return assign(self._settings, self._queued, finished)
+        plan = cached_plan(self._settings, self._queued)
+        return assign(self._settings, self._queued, finished, plan=plan)
 
     def _locks_in_logs(self) -> LocksMade:
         for log in self._logs:

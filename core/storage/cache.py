@@ -1,7 +1,7 @@
 """What a command worked out from a file's bytes, kept for its next run.
 
 An entry is found only by the hash of those bytes, so no edit can pass for the old file. The cache
-lies in the user's own folder, apart from the study and from git. Callers store no text of a study.
+lies in the user's own folder, apart from the study and from git. It shows no text of a study.
 """
 
 import hashlib
@@ -62,8 +62,9 @@ def _program() -> list[object]:
 class Cache:
     """One study's entries. It begins empty if its file is lost, damaged or of other settings."""
 
-    def __init__(self, study: Study) -> None:
-        name = keyed(str(study.root.resolve())).hex()[:32]
+    def __init__(self, study: Study, part: str = "") -> None:
+        """Each `part` has a file of its own, as saving drops the entries that were not used."""
+        name = keyed(str(study.root.resolve()), part).hex()[:32]
         self._path = user_cache_path("blindpane") / f"{name}.cache"
         self._rules = digest([_program(), study.settings.model_dump_json()]).encode()
         self._stored: dict[str, Any] = {}
@@ -91,6 +92,16 @@ class Cache:
                 return value
         self._used[key] = value
         return value
+
+    def find(self, key: str, size: int) -> Any:
+        """The entry for `size` bytes that the caller has hashed itself, or None."""
+        self._bytes += size
+        if key in self._stored:
+            self._used.setdefault(key, self._stored[key])
+        return self._used.get(key)
+
+    def put(self, key: str, value: object) -> None:
+        self._used[key] = value
 
     def save(self) -> None:
         """Keep the entries that were used, if that can be done, and clear out old caches."""

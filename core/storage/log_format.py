@@ -6,9 +6,10 @@ Every string is written on one line, so nobody's text can imitate the line that 
 import re
 import sys
 from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import rtoml
 import tomli_w
@@ -51,6 +52,17 @@ class Log:
     # The bytes up to the last whole event, and what an interrupted write left after them.
     size: int
     torn: bytes
+
+
+class PieceCache(Protocol):
+    """Knows a checked piece by the link before it, followed by its bytes."""
+
+    def recall(self, piece: bytes) -> list[Event]: ...
+
+    def keep(self, piece: bytes, events: list[Event]) -> None: ...
+
+
+CHECKED_PIECES: ContextVar[PieceCache | None] = ContextVar("checked_pieces", default=None)
 
 
 def render(table: str, fields: dict[str, Any], previous: str) -> tuple[bytes, str]:
@@ -103,29 +115,55 @@ def parse_log(path: Path, data: bytes) -> Log | None:
         if not b"[session]".startswith(tail.strip(b"\0 \r\n")[:9]):
             raise DamagedLog(f"{path}: not a session; move it out of this folder")
         return None
-    tables = _tables(path, data, size)
-    session = next(tables)
-    root = head = _checked_link(session, "", f"{path}: the header")
+    pieces = _pieces(data, size)
+    session, *tables = _tables(path, data, *next(pieces))
+    root = _checked_link(session, "", f"{path}: the header")
     header = _validated(Header, session, f"{path}: the header")
-    events, shared = [], _SharedParts()
-    for number, table in enumerate(tables, 1):
-        where = f"{path}: event {number}"
-        previous, head = head, _checked_link(table, head, where)
-        if (model := EVENT_TYPES.get(str(table.get("type")))) is None:
-            raise DamagedLog(f"{where} is of an unknown type; upgrade blindpane")
-        table["sha256"] = head
-        if table.get("lock") == previous:
-            table["lock"] = previous
-        events.append(shared.event(model, table, where))
+    chain, cache = _Chain(path, root), CHECKED_PIECES.get()
+    chain.add(tables)
+    for start, end in pieces:
+        if not cache or size < PIECE_BYTES:
+            chain.add(_tables(path, data, start, end))
+        elif known := cache.recall(piece := chain.head.encode() + data[start:end]):
+            chain.events += known
+        else:
+            cache.keep(piece, chain.add(_tables(path, data, start, end)))
     return Log(
         path=path,
         header=header,
-        events=events,
+        events=chain.events,
         root=root,
-        head=head,
+        head=chain.head,
         size=size,
         torn=tail if tail.strip() else b"",
     )
+
+
+class _Chain:
+    """The events that have been read so far."""
+
+    def __init__(self, path: Path, root: str) -> None:
+        self._path, self._root = path, root
+        self._shared = _SharedParts()
+        self.events: list[Event] = []
+
+    @property
+    def head(self) -> str:
+        return self.events[-1].sha256 if self.events else self._root
+
+    def add(self, tables: list[Any]) -> list[Event]:
+        """Check the tables that come next, and give their events."""
+        head, before = self.head, len(self.events)
+        for number, table in enumerate(tables, before + 1):
+            where = f"{self._path}: event {number}"
+            previous, head = head, _checked_link(table, head, where)
+            if (model := EVENT_TYPES.get(str(table.get("type")))) is None:
+                raise DamagedLog(f"{where} is of an unknown type; upgrade blindpane")
+            table["sha256"] = head
+            if table.get("lock") == previous:
+                table["lock"] = previous
+            self.events.append(self._shared.event(model, table, where))
+        return self.events[before:]
 
 
 class _SharedParts:
@@ -156,22 +194,25 @@ class _SharedParts:
         object.__setattr__(event, "__pydantic_fields_set__", shared)
 
 
-def _tables(path: Path, data: bytes, size: int) -> Iterator[Any]:
-    """The header's table, then each event's."""
+def _pieces(data: bytes, size: int) -> Iterator[tuple[int, int]]:
+    """Where each starts and ends. The first is the header, and only the last grows with the log."""
     start = 0
     while start < size:
-        seam = _SEAM.search(data, start + PIECE_BYTES, size)
-        end = seam.end() if seam else size
-        document = _piece(path, data, start, end)
-        header = [] if start else [document.pop("session", None)]
-        events = document.pop("event", [])
-        if document or not isinstance(events, list):
-            raise DamagedLog(f"{path}: holds more than a header and events; {_RESTORE}")
-        yield from header + events
-        start = end
+        seam = _SEAM.search(data, start + PIECE_BYTES if start else 0, size)
+        yield start, (start := seam.end() if seam else size)
         if start < size:
             tell("Reading a session", start, size)
     end_count()
+
+
+def _tables(path: Path, data: bytes, start: int, end: int) -> list[Any]:
+    """Each event's table, after the header's if the piece is the first."""
+    document = _piece(path, data, start, end)
+    header = [] if start else [document.pop("session", None)]
+    events = document.pop("event", [])
+    if document or not isinstance(events, list):
+        raise DamagedLog(f"{path}: holds more than a header and events; {_RESTORE}")
+    return header + events
 
 
 def _piece(path: Path, data: bytes, start: int, end: int) -> dict[str, Any]:

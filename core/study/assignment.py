@@ -6,6 +6,9 @@ from blindpane.core.base.hashing import keyed, keyed_after
 from blindpane.core.base.names import identity
 from blindpane.core.study.settings import Settings
 
+# The identities that each case falls to, before any work is done or anyone is absent.
+Plan = dict[str, list[str]]
+
 
 def in_order(seed: str, name: str, case_ids: Iterable[str]) -> list[str]:
     """One reviewer's order. A new case takes a place in it, and moves no other."""
@@ -19,16 +22,21 @@ def team_of(settings: Settings) -> list[str]:
 
 
 def assign(
-    settings: Settings, case_ids: Sequence[str], finished: Mapping[str, Set[str]]
+    settings: Settings,
+    case_ids: Sequence[str],
+    finished: Mapping[str, Set[str]],
+    *,
+    plan: Plan | None = None,
 ) -> dict[str, set[str]]:
     """The identities that review each case. `finished` are those who have locked it already.
 
     Finished work fills a case's places first, so a change of plan only moves unfinished work.
+    A caller who has the `plan_of` these cases can pass it.
     """
     heirs = {identity(name): identity(heir) for name, heir in settings.reassign.items()}
     present = [who for who in team_of(settings) if who not in heirs]
     assigned = {}
-    for case_id, planned in _plan(settings, case_ids).items():
+    for case_id, planned in (plan or plan_of(settings, case_ids)).items():
         chosen = set(finished.get(case_id, ()))
         waiting = [heirs.get(who, who) for who in planned if who not in chosen]
         if heirs:
@@ -41,7 +49,7 @@ def assign(
     return assigned
 
 
-def _plan(settings: Settings, case_ids: Sequence[str]) -> dict[str, list[str]]:
+def plan_of(settings: Settings, case_ids: Sequence[str]) -> Plan:
     team = sorted(map(identity, settings.reviewers))
     if settings.overlap is None:
         return dict.fromkeys(case_ids, team)

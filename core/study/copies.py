@@ -112,6 +112,8 @@ def _by_name(
     in_use: Callable[[], Set[str]],
 ) -> Iterator[tuple[str, str]]:
     """Each file that is named as a copy, with its original."""
+    if not _ANY_SIGN.search("/".join(files).lower()):
+        return
     # Where only conflicted copies are left, the first of them is the case.
     heirs: dict[str, str] = {}
     for stem in files:
