@@ -10,6 +10,7 @@ from blindpane.core.base.gc_pause import without_collection
 from blindpane.core.review.protocol import open_reviews
 from blindpane.core.storage.events import ReviewerKind
 from blindpane.core.storage.folder import Study
+from blindpane.core.storage.start_cache import cached_start
 
 
 def require_terminal() -> None:
@@ -33,9 +34,9 @@ def review_on_screen(
         raise BlindpaneError(f"{study.cases_dir}: no cases; add some, or run `blindpane import`")
     require_terminal()
     with ExitStack() as stack:
-        with without_collection():
-            from blindpane.tui.app import run
+        with without_collection(), cached_start(study, name):
             from blindpane.tui.screens.review import ReviewController
+            from blindpane.tui.toolkit.first_frame import first_frame
 
             kind: ReviewerKind = "scripted" if scripted else "human"
             reviews = open_reviews(
@@ -49,6 +50,9 @@ def review_on_screen(
             )
             controller = ReviewController([stack.enter_context(review) for review in reviews])
         controller.tell(list(notices))
-        run(controller)
+        with first_frame(controller) as frame:
+            with without_collection():
+                from blindpane.tui.app import run
+            run(controller, frame)
         for label, text in controller.summary():
             say(f"{label}: {text}")

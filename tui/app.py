@@ -7,10 +7,12 @@ import sys
 import traceback
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from rich.console import RenderableType
 from textual import events
 from textual.app import App, ComposeResult
+from textual.driver import Driver
 from textual.screen import Screen
 
 from blindpane.core.base.errors import BlindpaneError
@@ -18,6 +20,7 @@ from blindpane.core.base.progress import listening, tell
 from blindpane.tui.driver import KeyPressed, TerminalAnswered, TerminalDriver, key_name
 from blindpane.tui.toolkit.canvas import Canvas
 from blindpane.tui.toolkit.controller import Controller
+from blindpane.tui.toolkit.first_frame import HELD_SIGNALS, FirstFrame
 from blindpane.tui.toolkit.graphics import questions
 from blindpane.tui.toolkit.painter import Painter
 
@@ -34,14 +37,21 @@ class TerminalApp(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     CSS = "Screen { overflow: hidden; background: ansi_default; color: ansi_default; }"
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, frame: FirstFrame | None = None) -> None:
         super().__init__(driver_class=TerminalDriver, ansi_color=True)
         self.controller = controller
         self.canvas = Canvas()
-        self._painter = Painter(colour=not self.no_color)
+        self._frame = frame
+        self._painter = frame.painter if frame else Painter(colour=not self.no_color)
         self.crash: Exception | None = None
         self._paint_due = False
         self._has_asked = False
+
+    def _build_driver(self, *arguments: Any, **options: Any) -> Driver:
+        driver = super()._build_driver(*arguments, **options)
+        if isinstance(driver, TerminalDriver):
+            driver.first_frame = self._frame
+        return driver
 
     def compose(self) -> ComposeResult:
         self.controller.resize(*self.size)
@@ -56,6 +66,7 @@ class TerminalApp(App[None], inherit_bindings=False):
             loop.add_signal_handler(signal.SIGHUP, os._exit, 128 + signal.SIGHUP)
             for number in (signal.SIGTERM, signal.SIGINT):
                 loop.add_signal_handler(number, partial(self.exit, return_code=128 + number))
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, HELD_SIGNALS)
 
     def _tick(self) -> None:
         if not self.is_headless and not os.isatty(0):
@@ -132,7 +143,9 @@ class TerminalApp(App[None], inherit_bindings=False):
     def _display(self, screen: Screen[object], renderable: RenderableType | None) -> None:
         """Textual asks for this at the start, after a resize and when a stopped process goes on."""
         if renderable is not None and self._running and not self._closed and not self.is_headless:
-            self._painter.forget()
+            frame, self._frame = self._frame, None
+            if not (frame and frame.size == self.size):
+                self._painter.forget()
             self._draw()
 
     def _handle_exception(self, error: Exception) -> None:
@@ -150,8 +163,8 @@ def _crash_text(error: Exception) -> str:
     return "\n".join([head, *lines, "Please report these lines. They hold nothing of the case."])
 
 
-def run(controller: Controller) -> None:
-    app = TerminalApp(controller)
+def run(controller: Controller, frame: FirstFrame | None = None) -> None:
+    app = TerminalApp(controller, frame)
     # A line of progress would be drawn over the screen.
     tell("")
     with listening(None):

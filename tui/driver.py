@@ -11,7 +11,7 @@ import select
 import termios
 import time
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -21,6 +21,7 @@ from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
 from blindpane.tui.toolkit.editor import ESCAPE_BEGAN_SEQUENCE, ESCAPE_OR_ALT, ESCAPE_WAS_ALONE
+from blindpane.tui.toolkit.first_frame import ALTERNATE_SCREEN, FirstFrame
 from blindpane.tui.toolkit.graphics import ANSWER
 
 ESC = "\x1b"
@@ -164,9 +165,20 @@ class TerminalDriver(LinuxDriver):
     """Textual's driver, with one reader of input that goes through an `InputParser`."""
 
     _raw_mode: list[Any] | None = None
+    # What is on the terminal already, until application mode has begun.
+    first_frame: FirstFrame | None = None
+    _typed_early: Sequence[tuple[bytes, float]] = ()
+
+    def write(self, data: str) -> None:
+        # Entering the alternate screen again would clear it.
+        if not (self.first_frame and data == ALTERNATE_SCREEN):
+            super().write(data)
 
     def start_application_mode(self) -> None:
+        self._typed_early = self.first_frame.typed.end() if self.first_frame else ()
         super().start_application_mode()  # type: ignore[no-untyped-call]
+        if frame := self.first_frame:
+            self.attrs_before, frame.is_taken_over, self.first_frame = frame.modes, True, None
         with suppress(termios.error):
             self._raw_mode = termios.tcgetattr(self.fileno)
 
@@ -185,7 +197,11 @@ class TerminalDriver(LinuxDriver):
             self._loop.call_soon_threadsafe(self._app.refresh)
 
     def run_input_thread(self) -> None:
-        parser = InputParser()
+        parser, last = InputParser(), 0.0
+        for data, at in self._typed_early:
+            waited = [*parser.wait(at)] if at - last >= POLL_SECONDS else []
+            for message in (*waited, *parser.feed(data, last := at)):
+                self.process_message(message)
         while not self.exit_event.is_set():
             if not select.select([self.fileno], [], [], POLL_SECONDS)[0]:
                 messages = parser.wait(time.monotonic())
