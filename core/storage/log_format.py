@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -184,14 +185,24 @@ class _SharedParts:
         event = _validated(model, table, where)
         if listed in table and len(self._parts) < _MOST_SHARED:
             self._parts.setdefault(key, getattr(event, listed))
-        self._share_field_set(event)
+        self._share_names(event)
         return event
 
-    def _share_field_set(self, event: Event) -> None:
-        """Pydantic keeps, for each object, a set of the fields that were given."""
+    def _share_names(self, event: Event) -> None:
+        """Pydantic gives each object a set of the fields given, and a whole dict of its values."""
         given = event.model_fields_set
         shared = self._field_sets.setdefault(tuple(given), given)
         object.__setattr__(event, "__pydantic_fields_set__", shared)
+        # The dicts of a plain class's instances share their keys (PEP 412).
+        twin = _plain_class(type(event))()
+        for name, value in vars(event).items():
+            setattr(twin, name, value)
+        object.__setattr__(event, "__dict__", vars(twin))
+
+
+@lru_cache
+def _plain_class(model: type[Event]) -> type:
+    return type(model.__name__, (), {})
 
 
 def _pieces(data: bytes, size: int) -> Iterator[tuple[int, int]]:
