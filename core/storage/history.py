@@ -95,4 +95,8 @@ class History:
         return [call for call in last.values() if call.outcome != "ok"]
 
     def awaits_comparison(self, case_id: str) -> bool:
-        return any(lock.sha256 not in self.comparisons for lock in self.locks.get(case_id, ()))
+        # A start asks this of every case, and `any` over a generator is three times slower.
+        for lock in self.locks.get(case_id, ()):  # noqa: SIM110
+            if lock.sha256 not in self.comparisons:
+                return True
+        return False
