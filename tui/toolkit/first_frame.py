@@ -99,7 +99,7 @@ def first_frame(controller: Controller) -> Iterator[FirstFrame | None]:
 
 def _raw(modes: list[Any]) -> list[Any]:
     """The modes that Textual sets. Those of `tty.setraw` would change output too."""
-    raw = [*modes[: tty.CC], [*modes[tty.CC]]]
+    raw: list[Any] = [*modes[: tty.CC], [*modes[tty.CC]]]
     raw[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
     raw[tty.IFLAG] &= ~(termios.IXON | termios.ICRNL | termios.INLCR | termios.IGNCR)
     raw[tty.CC][termios.VMIN] = 1
