@@ -138,7 +138,7 @@ class DisputePage(DraftPage):
         verdicts = (
             Binding(
                 (key,),
-                partial(self.dispute.decide, v),
+                partial(self._decide, v),
                 f"as owner: {v}",
                 hint=v,
                 active=ruled,
@@ -200,6 +200,10 @@ class DisputePage(DraftPage):
 
     def _give_reason(self, reason: Reason) -> None:
         self.current.reason = reason
+
+    def _decide(self, verdict: Verdict) -> None:
+        if self.controller.burst.stands_alone(may_follow="L"):
+            self.dispute.decide(verdict)
 
     def _lock(self) -> None:
         try:

@@ -28,13 +28,19 @@ class Burst:
     is_text: bool = False
     # The input that has arrived behind the key being handled.
     ahead: str = ""
+    # The key being handled, and the one before it.
+    key: str = ""
+    before: str = ""
+    # Whether a key that must stand alone did not.
+    has_word: bool = False
 
     @property
     def is_paste(self) -> bool:
         """A wrong key or two is only a slip."""
-        return self.is_text and self.length + len(self.ahead) > 2
+        return self.has_word or (self.is_text and self.length + len(self.ahead) > 2)
 
-    def add(self, at: float | None, ahead: str) -> None:
+    def add(self, key: str, at: float | None, ahead: str) -> None:
+        self.before, self.key = self.key, key
         self.last_at, self.ahead = at, ahead
         self.length += 1
 
@@ -50,6 +56,19 @@ class Burst:
         """For the key that is common in words: whether it is one letter of a paste."""
         self.is_text |= self.ahead[:1].isalpha()
         return self.is_paste
+
+    def stands_alone(self, *, may_follow: str) -> bool:
+        """For a letter that needs no other key to record something: whether no text touches it.
+
+        The key `may_follow` before it, or a last `q` behind it, was typed on purpose.
+        """
+        follows_letter = len(self.before) == 1 and self.before.isalpha()
+        self.has_word |= (
+            self.is_text
+            or (follows_letter and self.before != may_follow)
+            or (self.ahead[:1].isalpha() and self.ahead != "q")
+        )
+        return not self.has_word
 
     def look_ahead(self, key: str, commands: Collection[str]) -> None:
         """Judge by what follows `key`, since a paste may begin with it."""

@@ -132,7 +132,7 @@ class Controller:
             return
         if key in (UNDO, REDO) or not self.burst.goes_on_at(at):
             self.burst = Burst()
-        self.burst.add(at, ahead)
+        self.burst.add(key, at, ahead)
         self._handle(key)
         if self.burst.is_paste and self.pages[0].has_draft:
             self._message = ()

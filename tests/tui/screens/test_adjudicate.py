@@ -1,3 +1,4 @@
+import pytest
 from screens import press, text_of
 from studies import REPORT, make_study, work
 
@@ -53,3 +54,32 @@ def test_browsing_under_a_name_marks_only_the_cases_shown(tmp_path):
     work(study, "ana", {"c0": "vv", "c1": "vv"})
     mine = {r["case"]: r["blind"] for r in export(study, "findings") if r["reviewer"] == "ana"}
     assert mine == {"c0": False, "c1": True}
+
+
+def decisions_after(root, text, *, is_pasted):
+    """The verdicts on record, and the screen, once `text` has followed a ruling in one burst."""
+    study = disputed(root)
+    with Adjudication(study, "judge") as queue:
+        controller = AdjudicationController(queue)
+        controller.resize(120, 40)
+        press(controller, "j cm", "" if text.startswith("L") else "L")
+        for at, key in enumerate(text, 1):
+            controller.press(key, at=at * 0.05, ahead=text[at:] if is_pasted else "")
+        return [row["verdict"] for row in export(study, "decisions")], text_of(controller)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_pasted"),
+    [
+        *((text, True) for text in ("he", "end", "please", "each", "ph")),
+        *((text, False) for text in ("the", "we", "keep", "up")),
+    ],
+)
+def test_a_letter_of_a_word_is_no_owners_decision(tmp_path, text, is_pasted):
+    verdicts, shown = decisions_after(tmp_path, text, is_pasted=is_pasted)
+    assert verdicts == [] and "like pasted text" in shown
+
+
+@pytest.mark.parametrize("text", ["h", "Lh", "Lhq"])
+def test_an_owners_decision_may_be_typed_ahead(tmp_path, text):
+    assert decisions_after(tmp_path, text, is_pasted=True)[0] == ["hold"]
