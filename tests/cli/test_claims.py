@@ -270,3 +270,14 @@ def test_it_warns_of_a_secret_in_what_it_sends_and_of_no_other(tmp_path, cli):
     err = cli("claims", tmp_path, "--command", "true")[2]
     assert err.startswith("Warning: 1 secret")
     assert secret not in err
+
+
+def test_verify_checks_the_claims_of_a_locked_case_and_not_their_log(made):
+    made.run()
+    review(made.root, "ana", "vvv")
+    (made.root / "claims.log").write_text("altered", encoding="utf-8")
+    assert not blindpane.verify(made.root).mismatches
+    for path in Study(made.root).cases_dir.rglob("*.*"):
+        path.write_text(path.read_text("utf-8").replace("is refunded", "is kept"), "utf-8")
+    [mismatch] = blindpane.verify(made.root).mismatches
+    assert "its view has changed" in mismatch
