@@ -130,7 +130,18 @@ def tool_mutates(tool: str, arguments: Arguments, text: str) -> bool | None:
     method = str(arguments.get("method")).upper()
     if method in _SENDING or method == "GET":
         return method != "GET"
-    return _name_mutates(tool[-100:])
+    mutates = _name_mutates(tool[-100:])
+    return False if mutates is None and _only_looks(arguments, text) else mutates
+
+
+def _only_looks(arguments: Arguments, text: str) -> bool:
+    """Whether a tool that works a screen is asked only for actions such as a screenshot."""
+    asked = arguments.get("actions") or arguments.get("action") or arguments
+    if not asked and text.startswith("[") and len(text) < EDGE:
+        asked = (json_object(f'{{"actions": {text}}}') or {}).get("actions")
+    actions = asked if isinstance(asked, list) else [asked]
+    kinds = [action.get("type") if isinstance(action, dict) else action for action in actions]
+    return bool(kinds) and all(str(kind) in names("screens", "looking") for kind in kinds)
 
 
 @lru_cache(maxsize=512)

@@ -231,13 +231,6 @@ def make_overview(steps: Steps) -> Overview:
     )
 
 
-def changes_since(steps: Steps, check: Check) -> Iterator[tuple[Step, FileChange]]:
-    """The changes made after a check started, without files that only caught some output."""
-    for index in range(check.place[0], len(steps)):
-        if (step := steps[index]).kind != "record":
-            yield from ((step, c) for c in step.changes if c.place > check.place and not c.captured)
-
-
 def same_file(one: str, other: str) -> bool:
     """Whether two paths can name one file, as `/repo/src/a.py` and `src/a.py` do."""
     return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")

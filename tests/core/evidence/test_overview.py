@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from blindpane.core.evidence.overview import changes_since, make_overview
+from blindpane.core.evidence.overview import make_overview
 from blindpane.core.evidence.steps import Steps
 from blindpane.core.study.case import Record
 
@@ -31,7 +31,6 @@ def test_a_rerun_of_one_test_leaves_the_suites_failure_standing(steps_of):
         ("pytest", "2 failed, 40 passed; 1 file changed since", "E2"),
         ("pytest tests/a.py", "1 passed", "E6"),
     ]
-    assert [step.index for step, _ in changes_since(steps, steps[0].checks[0])] == [1]
 
 
 def test_only_a_run_with_a_result_stands_in_for_an_earlier_one(steps_of):
@@ -83,6 +82,15 @@ def test_a_run_that_is_not_about_code_shows_the_calls_that_change_something(step
         ('refund {"usd": 5}', "sent", "E4"),
         ("frob", "may change something; no result in the log", "E6"),
     ]
+
+
+def test_a_screenshot_changes_nothing_and_a_click_may(steps_of):
+    shot, click = {"type": "screenshot"}, {"type": "click", "x": 1}
+    looks = [{"action": "screenshot"}, shot, {"action": shot}, {"actions": [shot]}]
+    assert lines(steps_of(*(("computer", look, "ok") for look in looks)), "actions") == []
+    for acts in ({"action": "left_click"}, click, {"actions": [shot, click]}, {}):
+        [(_, detail, _)] = lines(steps_of(("computer", acts, "ok")), "actions")
+        assert detail.startswith("may change something")
 
 
 PIECES = [
