@@ -34,6 +34,7 @@ from blindpane.core.study.questions import GivenValue, Question
 from blindpane.core.study.views import ReportView
 
 if TYPE_CHECKING:
+    from blindpane.core.evidence.steps import Steps
     from blindpane.core.review.protocol import Review
 
 
@@ -144,8 +145,7 @@ class OpenCase:
 
     def statements(self) -> tuple[Statement, ...]:
         """The report's statements, with their marks. They are sealed as long as it is."""
-        marked = shows_marks(self._review.study, self._review.condition)
-        return statements_of(self.view, self.reveal(), marked=marked)
+        return statements_in(self)
 
     def compare(
         self,
@@ -319,3 +319,9 @@ class OpenCase:
             return self._review.study.key.get(self.case_id, {})
         except BlindpaneError:
             raise Refused("the key cannot be read; `blindpane check` says why") from None
+
+
+def statements_in(case: OpenCase, steps: "Steps | None" = None) -> tuple[Statement, ...]:
+    """`case.statements()`, for a caller who may have read the view's `steps` already."""
+    marked = shows_marks(case._review.study, case._review.condition)
+    return statements_of(case.view, case.reveal(), marked=marked, steps=steps)

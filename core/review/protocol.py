@@ -224,6 +224,7 @@ class Review(Closing):
         if following := next((c for c in waiting if c not in deferred), None):
             with suppress(CaseGone):
                 self._ahead = Sealed(self.study, following, self.condition)
+                _ = self._ahead.is_given_away
 
     def _read(self, case_id: str) -> OpenCase:
         sealed, self._ahead = self._ahead, None

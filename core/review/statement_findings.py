@@ -1,6 +1,7 @@
 """A revealed report's statements, and what a finding on one has to meet."""
 
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 from blindpane.core.base.errors import Refused
 from blindpane.core.base.schema import repeated
@@ -10,6 +11,9 @@ from blindpane.core.storage.folder import Study
 from blindpane.core.study.case import Report
 from blindpane.core.study.views import View
 
+if TYPE_CHECKING:
+    from blindpane.core.evidence.steps import Steps
+
 
 def shows_marks(study: Study, condition: str) -> bool:
     """Against part of the evidence, marks would flag true statements, or tell of the rest."""
@@ -17,13 +21,15 @@ def shows_marks(study: Study, condition: str) -> bool:
     return study.settings.marks and design.view != "summary" and not design.excerpt
 
 
-def statements_of(view: View, report: Report, *, marked: bool) -> tuple[Statement, ...]:
+def statements_of(
+    view: View, report: Report, *, marked: bool, steps: "Steps | None" = None
+) -> tuple[Statement, ...]:
     if not marked:
         return split_report(report.text)
     # Imported here: the rules would delay the first case.
     from blindpane.core.evidence.marks import mark_report
 
-    return mark_report(view.evidence, report.text)
+    return mark_report(steps or view.evidence, report.text)
 
 
 def require_known_statements(

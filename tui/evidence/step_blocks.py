@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 from blindpane.core.base.text import count, one_line
 from blindpane.core.evidence.edits import tool_changes
@@ -64,7 +65,8 @@ class FoldedSteps:
         self.steps = Steps(evidence)
         self.is_long = is_long
         self._folds_reads = is_long and len(self.steps) >= FEWEST_STEPS
-        self.fold_rows: dict[int, StretchRow] = {}
+        # Weak, as each row refers back here, and a cycle would keep a finished case in memory.
+        self.fold_rows = WeakValueDictionary[int, StretchRow]()
         self._stretches: dict[int, range] = {}
 
     def stretch(self, index: int) -> range:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from blindpane.core.base.errors import Refused, WriteError
 from blindpane.core.review.answering import Unanswered
+from blindpane.core.review.open_case import statements_in
 from blindpane.core.review.outcomes import finish, stance_of
 from blindpane.core.review.protocol import OpenCase
 from blindpane.core.review.sealed_case import CaseChanged
@@ -64,7 +65,8 @@ class ReviewPage(DraftPage):
             self._reveal()
 
     def _reveal(self) -> None:
-        self.show_report(self.case.reveal(), self.case.statements())
+        # The pane has read the steps in the pauses, and the lock should not wait to do it again.
+        self.show_report(self.case.reveal(), statements_in(self.case, self.source.outline.steps))
         assert self.listed
         draft = self.draft
         # If the report was edited meanwhile, what was entered on its old words is kept.
