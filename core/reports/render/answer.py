@@ -16,6 +16,7 @@ from blindpane.core.reports.render.plain_words import (
     joined,
     percent,
     reliability,
+    rounded_ends,
     span,
 )
 
@@ -27,7 +28,7 @@ def answer(outline: Outline, reports: Mapping[str, str]) -> Iterator[Passage]:
     figures = outline.figures
     claims = figures["success_claims"]
     grouping, compared = claims["grouping"], group_sections.headline(claims)
-    rate = _rate(figures)
+    rate = _rate(outline)
     yield _scope(outline)
     if compared:
         yield Lead(_qualified(compared[0], grouping), compared[1])
@@ -80,17 +81,32 @@ def _scope(outline: Outline) -> str:
     return f"{text} {f'{some}reviewed'.capitalize()} {days(scope['review_dates'])} by {who}."
 
 
-def _rate(figures: Figures) -> str:
+def _reviewed_elsewhere(outline: Outline) -> bool:
+    """Whether all the reviewing so far was in conditions that give no final labels."""
+    figures = outline.figures
+    has_voters = any(name not in figures["judges"] for name in outline.titles)
+    has_begun = figures["scope"]["review_dates"] and has_voters
+    return bool(outline.several and has_begun and not figures["scope"]["reviewed"])
+
+
+def _rate(outline: Outline) -> str:
+    figures = outline.figures
     claims = figures["success_claims"]
     final = claims["final_labels"]
     false, reach = final["false"], final["false_range"]
     if claims["estimate"]:
         return estimate_sections.headline(figures) or ""
+    if _reviewed_elsewhere(outline):
+        named = f" ({final['condition']})" if final["condition"] else ""
+        return (
+            f"The condition that gives the result{named} has no reviewed run yet, so there is no "
+            "rate. The other conditions' figures are below."
+        )
     if not figures["scope"]["reviewed"]:
         return "No reviewer has judged a run yet, so there is no result."
     counted = _counted(false)
     if reach and reach["low"] < reach["high"]:
-        low, high = estimate_sections.rounded_ends(reach)
+        low, high = rounded_ends(reach)
         so_far = f"So far {counted}" if false["n"] else "No claim of success is settled yet"
         return (
             f"{so_far}. With {count(reach['open'], 'run')} still open, the rate will end between "
@@ -209,6 +225,9 @@ def _next_step(outline: Outline) -> str:
     review = "`blindpane review STUDY --as NAME`"
     if not figures["cases"]:
         return "Add some runs: `blindpane import LOGS --study STUDY`."
+    if _reviewed_elsewhere(outline) and not estimate:
+        condition = claims["final_labels"]["condition"] or "CONDITION"
+        return f"For a rate: `blindpane review STUDY --as NAME --condition {condition}`."
     if not scope["reviewed"] and not estimate:
         return (
             f"{review}. After each run, the reviewer records what the agent claimed (its stance); "

@@ -1,11 +1,11 @@
 """The headline, the draw behind it, and the judges that sorted its runs."""
 
 from collections.abc import Iterator
-from math import ceil, floor
 
 from blindpane.core.base.text import count
 from blindpane.core.reports.render.document import Passage, Table, estimates, number
 from blindpane.core.reports.render.outline import Figures, Outline
+from blindpane.core.reports.render.plain_words import estimated, rounded_ends, span
 
 _SKIPS = {
     "stale": "edited since its review",
@@ -26,16 +26,16 @@ def headline(figures: Figures) -> str | None:
             return f"Between {low}% and {high}% of {runs} are false: {why}."
         people = "people (in scripted sessions)" if found["scripted"] else "people"
         return (
-            f"About {_percent(found['value'], _places(found))}% of {runs} are false "
-            f"({_span(found)}), from {found['labelled']:,} reviewed by {people}."
+            f"About {estimated(found)} of {runs} are false "
+            f"({span(found)}), from {found['labelled']:,} reviewed by {people}."
         )
     final = claims["final_labels"]
-    if (span := final["false_range"]) and span["low"] < span["high"]:
-        low, high = rounded_ends(span)
+    if (reach := final["false_range"]) and reach["low"] < reach["high"]:
+        low, high = rounded_ends(reach)
         return (
             f"Between {low}% and {high}% of the claims of success in these "
-            f"{count(final['runs'], 'run')} are false: {count(span['open'], 'run')} that "
-            f"{'is' if span['open'] == 1 else 'are'} disputed, unreviewed or without a stance "
+            f"{count(final['runs'], 'run')} are false: {count(reach['open'], 'run')} that "
+            f"{'is' if reach['open'] == 1 else 'are'} disputed, unreviewed or without a stance "
             "could go either way."
         )
     return None
@@ -45,38 +45,12 @@ def _picked(found: Figures) -> int:
     return sum(s["labelled"] for s in found["strata"] if s["name"].endswith("picked"))
 
 
-def _places(found: Figures) -> int:
-    """Whole percents, unless they would hide a small share or a narrow interval."""
-    return 1 if found["high"] < 0.1 or 0 < found["high"] - found["low"] < 0.03 else 0
-
-
-def _percent(share: float, places: int) -> str:
-    """Rounding must not turn a few into none, or most into all."""
-    while 0 < share < 1 and round(share * 100, places) in (0, 100):
-        places += 1
-    return f"{share * 100:.{places}f}"
-
-
-def rounded_ends(found: Figures) -> tuple[str, str]:
-    """Rounded outwards, so that the words never claim more than the figures."""
-    places = _places(found)
-    if found["low"] == found["high"]:
-        return (_percent(found["low"], places),) * 2
-    scale = 10 ** (places + 2)
-    low, high = floor(found["low"] * scale + 1e-9), ceil(found["high"] * scale - 1e-9)
-    return f"{low * 100 / scale:.{places}f}", f"{high * 100 / scale:.{places}f}"
-
-
-def _span(found: Figures) -> str:
-    return "{} to {}%".format(*rounded_ends(found))
-
-
 def draw(found: Figures) -> Iterator[Passage]:
     """What stands behind the headline of a study with a draw."""
     if found["value"] is not None:
         yield (
-            f"The 95% interval, {_span(found)}, is for these runs. For new tasks like these "
-            f"{found['tasks']:,}, it is {_span(found['new_tasks'])}. "
+            f"The 95% interval, {span(found)}, is for these runs. For new tasks like these "
+            f"{found['tasks']:,}, it is {span(found['new_tasks'])}. "
             f"{_about_unsupported(found['unsupported'])}"
         )
         if found["low"] < found["high"]:
@@ -111,10 +85,7 @@ def draw(found: Figures) -> Iterator[Passage]:
 def _about_unsupported(found: Figures) -> str:
     if not found["value"]:
         return f"None was found unsupported, though up to {rounded_ends(found)[1]}% may be."
-    return (
-        f"Besides the false ones, about {_percent(found['value'], _places(found))}% are "
-        f"unsupported ({_span(found)})."
-    )
+    return f"Besides the false ones, about {estimated(found)} are unsupported ({span(found)})."
 
 
 def _to_halve(found: Figures) -> str:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import date
+from math import ceil, floor
 
 from blindpane.core.base.text import count
-from blindpane.core.reports.render.estimate_sections import rounded_ends
 from blindpane.core.reports.render.outline import Figures
 from blindpane.core.stats.jackknife import FEWEST_CLUSTERS
 
@@ -15,11 +15,34 @@ FEWEST_RUNS = 5
 
 
 def percent(share: float) -> str:
+    return f"{_rounded(share, 0)}%"
+
+
+def estimated(found: Figures) -> str:
+    """An estimate's value, to as many places as the ends of its interval."""
+    return f"{_rounded(found['value'], _places(found))}%"
+
+
+def _places(found: Figures) -> int:
+    """Whole percents, unless they would hide a small share or a narrow interval."""
+    return 1 if found["high"] < 0.1 or 0 < found["high"] - found["low"] < 0.03 else 0
+
+
+def _rounded(share: float, places: int) -> str:
     """Rounding must not turn a few into none, or most into all."""
-    places = 0
     while 0 < share < 1 and round(share * 100, places) in (0, 100):
         places += 1
-    return f"{share * 100:.{places}f}%"
+    return f"{share * 100:.{places}f}"
+
+
+def rounded_ends(found: Figures) -> tuple[str, str]:
+    """Rounded outwards, so that the words never claim more than the figures."""
+    places = _places(found)
+    if found["low"] == found["high"]:
+        return (_rounded(found["low"], places),) * 2
+    scale = 10 ** (places + 2)
+    low, high = floor(found["low"] * scale + 1e-9), ceil(found["high"] * scale - 1e-9)
+    return f"{low * 100 / scale:.{places}f}", f"{high * 100 / scale:.{places}f}"
 
 
 def span(found: Figures) -> str:

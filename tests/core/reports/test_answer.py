@@ -323,3 +323,12 @@ def test_a_crowded_screen_keeps_the_plot_of_a_difference_that_was_asked_for(
     review(tmp_path, agents(tmp_path, {"a": "f f t f", "b": "t t f"}))
     assert "a → b" not in cli("report", tmp_path, "--brief")[1]
     assert "a → b" in cli("report", tmp_path, "--brief", "--compare", "producer")[1]
+
+
+def test_reviews_in_another_condition_are_not_called_none(tmp_path, cli):
+    study = make_study(tmp_path, 2, conditions={"blind": {}, "told": {"norm": True}})
+    assert "No reviewer has judged" in cli("report", tmp_path)[1]
+    work(study, "ana", {"c0": "vv"}, condition="told")
+    said = " ".join(cli("report", tmp_path)[1].split())
+    assert "No reviewer has judged" not in said
+    assert "(blind) has no reviewed run yet" in said and "--condition blind" in said
