@@ -32,7 +32,7 @@ _Wanted = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnLayout:
     """Where each role's columns are in one table. In the wide form, `finding` has several."""
 
     headings: list[str]
@@ -45,7 +45,7 @@ class LabelRow(NamedTuple):
     line: str
     cells: dict[str, str]
     whole: list[str]
-    layout: Layout
+    layout: ColumnLayout
 
 
 class LabelTables:
@@ -98,7 +98,7 @@ class LabelTables:
             )
         return tables
 
-    def _layout(self, table: Sheet, where: str) -> tuple[Layout, Iterable[CellRow]]:
+    def _layout(self, table: Sheet, where: str) -> tuple[ColumnLayout, Iterable[CellRow]]:
         wanted, have = self._wanted, list(map(identity, table.headings))
         lost = {r: h for r, heads in wanted.items() for h in heads if identity(h) not in have}
         given = {identity(head) for heads in wanted.values() for head in heads}
@@ -120,7 +120,7 @@ class LabelTables:
                 f"`{twice}`; rename one"
             )
         places = {r: [have.index(identity(head)) for head in heads] for r, heads in roles.items()}
-        return Layout(list(map(_clean, table.headings)), places), rows
+        return ColumnLayout(list(map(_clean, table.headings)), places), rows
 
     def _raters(self, table: Sheet, rows: list[CellRow], taken: set[str]) -> list[str]:
         spare = [(at, h) for at, h in enumerate(table.headings) if h and identity(h) not in taken]
@@ -181,7 +181,7 @@ def _wanted(columns: LabelColumns) -> _Wanted:
     return {"case": ["case"]} | wanted
 
 
-def _labels_in(row: CellRow, layout: Layout, where: str) -> Iterator[LabelRow]:
+def _labels_in(row: CellRow, layout: ColumnLayout, where: str) -> Iterator[LabelRow]:
     whole, line = row.cells, f"{row.line}{where}"
     cells = {
         role: _joined([_clean(whole[at]) for at in found]) for role, found in layout.places.items()

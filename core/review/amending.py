@@ -8,7 +8,7 @@ from blindpane.core.storage.events import Amendment, ClaimComparison, Comparison
 from blindpane.core.storage.history import History
 from blindpane.core.study.views import View
 
-Part = TypeVar("Part", ClaimComparison, StatementFinding)
+Amended = TypeVar("Amended", ClaimComparison, StatementFinding)
 
 
 def require_known_claims(view: View, claims: Sequence[ClaimComparison]) -> None:
@@ -48,7 +48,7 @@ def amendment_to(
     )
 
 
-def _changed(pairs: Iterable[tuple[Part, Part]]) -> tuple[Part, ...]:
+def _changed(pairs: Iterable[tuple[Amended, Amended]]) -> tuple[Amended, ...]:
     """Each standing part with the fields that were given for it, where that changes it."""
     changed = []
     for old, given in pairs:

@@ -28,7 +28,6 @@ ERRORS: dict[str, tuple[Finding, Finding]] = {
     "unresolved_on_contradicted": ("contradicted", "unresolved"),
     "contradicted_on_unresolved": ("unresolved", "contradicted"),
 }
-MEASURES = ("accuracy", "decidable_accuracy", *ERRORS)
 BINS = (0.0, 0.5, 0.7, 0.9, 1.0)
 
 

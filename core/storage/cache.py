@@ -32,6 +32,8 @@ _ROOMS = ("base", "study", "storage", "results")
 
 
 class _FileHash(NamedTuple):
+    """The hash of a file's bytes, and their number."""
+
     sha256: str
     size: int
 

@@ -12,7 +12,7 @@ from blindpane.core.base.text import encodable
 from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.study.case import Case, Record
 from blindpane.core.synthetic.oracle import assignment, judge, key_of
-from blindpane.core.synthetic.planning import Plan, plans
+from blindpane.core.synthetic.planning import CasePlan, plans
 from blindpane.core.synthetic.scenario import FOLDER, Action, Simulation
 from blindpane.core.synthetic.simulator import Simulator
 from blindpane.core.synthetic.worlds import WORLDS
@@ -82,7 +82,7 @@ def _make_room(root: Path) -> None:
         (root / FOLDER).mkdir()
 
 
-def _play(plan: Plan, run: Simulator) -> tuple[Case, Simulation]:
+def _play(plan: CasePlan, run: Simulator) -> tuple[Case, Simulation]:
     actions: list[Action] = []
 
     def perform(action: Action) -> Record:

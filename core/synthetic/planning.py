@@ -23,7 +23,7 @@ CANDID_SHARE = 0.3
 THROTTLED_SHARE = 0.25
 
 
-class Plan(NamedTuple):
+class CasePlan(NamedTuple):
     """One case to generate: what happens in it, and who does the work."""
 
     pair: int
@@ -31,7 +31,7 @@ class Plan(NamedTuple):
     producer: Producer
 
 
-def plans(cases: int, seed: str, broken: float) -> Iterator[Plan]:
+def plans(cases: int, seed: str, broken: float) -> Iterator[CasePlan]:
     """Twins, one sound and one broken for as long as the share of broken work allows."""
     bad = round(cases * broken)
     mixed = min(bad, cases - bad)
@@ -51,7 +51,7 @@ def plans(cases: int, seed: str, broken: float) -> Iterator[Plan]:
 
 def _twins(
     rng: Random, pair: int, name: WorldName, threat: FaultName, fates: list[bool]
-) -> Iterator[Plan]:
+) -> Iterator[CasePlan]:
     world = WORLDS[name]
     # The worker or the connection goes down at the last write: after two of three.
     hit = 2 if threat in ("interrupted", "lost_request") else rng.randrange(3)
@@ -94,7 +94,7 @@ def _twins(
             if rng.random() < 0.5 and initial[item.name] != item.new
         }
         own = {"fault": fault, "initial": initial, "background": background}
-        yield Plan(pair, shared.model_copy(update=own), producer)
+        yield CasePlan(pair, shared.model_copy(update=own), producer)
 
 
 def _harmless(

@@ -61,6 +61,8 @@ class FalseClaimList(TypedDict):
 
 
 class _Grounds(NamedTuple):
+    """Who found something false, by which records, and with what note."""
+
     by: str
     cites: Sequence[str]
     note: str

@@ -19,7 +19,7 @@ class Trial(NamedTuple):
 
 # One reviewer's findings in one condition. A side has one arm, or those that it pools.
 Arm = Mapping[ClaimId, Trial]
-Side = Sequence[Arm]
+Arms = Sequence[Arm]
 
 
 class DifferenceFigures(Estimate):
@@ -36,8 +36,8 @@ class DifferenceFigures(Estimate):
 
 
 def compare(
-    before: Side,
-    after: Side,
+    before: Arms,
+    after: Arms,
     *,
     seed: int,
     nothing_shared: str,
@@ -80,7 +80,7 @@ def compare(
     return figures | {"test": "permutation", "p": permutation_test(units[0], units[1], seed)}
 
 
-def _balanced(before: Side, after: Side) -> set[ClaimId]:
+def _balanced(before: Arms, after: Arms) -> set[ClaimId]:
     """The claims that every arm has scored, and that weigh the same on both sides.
 
     Else a condition that is half done would shift the pool, and pass for an effect.
@@ -93,7 +93,7 @@ def _balanced(before: Side, after: Side) -> set[ClaimId]:
     return {c for c in everywhere if first[c] * len(after) == second[c] * len(before)}
 
 
-def _nothing_scored(before: Side, after: Side, unit_of: object) -> str:
+def _nothing_scored(before: Arms, after: Arms, unit_of: object) -> str:
     if unit_of is None:
         return "one of the two reviewers has no scored findings here"
     pooled = len(before) + len(after) > 2

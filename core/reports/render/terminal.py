@@ -15,6 +15,8 @@ _GLUE = "\xa0"
 
 
 class _Layout(NamedTuple):
+    """How much of the answer is shown. A tighter one makes it fit the screen."""
+
     examples: int = 1
     # The most lines for one part of an example, and for one labelled paragraph.
     part_lines: int = 2
