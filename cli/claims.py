@@ -18,7 +18,7 @@ from blindpane.core.base.text import count, one_line
 from blindpane.core.jobs.claim_targets import ClaimTargets
 from blindpane.core.jobs.claims import LOG, ClaimWriter, from_lists
 from blindpane.core.judges.judge import Judge, make_judge
-from blindpane.core.judges.options import RETRIES, TIMEOUT, RunOptions
+from blindpane.core.judges.options import RunOptions
 from blindpane.core.judges.pacing import INTERRUPTED, RequestCounts
 from blindpane.core.storage.folder import Study
 
@@ -63,12 +63,12 @@ def claims(
     """
     if [model is not None, command is not None, from_list].count(True) != 1:
         raise BlindpaneError("give one of --model PROVIDER:NAME, --command CMD and --from-list")
-    options = RunOptions(
+    options = model_review.run_options(
         limit=limit,
         ask_again=ask_again,
-        jobs=1 if jobs is None else jobs,
-        retries=RETRIES if retries is None else retries,
-        timeout=TIMEOUT if timeout is None else timeout,
+        jobs=jobs,
+        retries=retries,
+        timeout=timeout,
         token_budget=token_budget,
         scripted=scripted,
         takeover=takeover,

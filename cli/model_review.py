@@ -25,6 +25,11 @@ from blindpane.core.storage.folder import Study
 from blindpane.core.storage.image_store import StudyImages
 
 
+def run_options(**given: Any) -> RunOptions:
+    """A flag that was not given is None, and takes its default."""
+    return RunOptions(**{name: value for name, value in given.items() if value is not None})
+
+
 def parse_parameters(given: list[str], temperature: float | None) -> dict[str, Any]:
     parameters: dict[str, Any] = {} if temperature is None else {"temperature": temperature}
     for pair in given:

@@ -79,7 +79,6 @@ def review(
     # Imported here, so that a person's start does not wait for it.
     from blindpane.cli import model_review
     from blindpane.core.judges.judge import make_judge
-    from blindpane.core.judges.options import RETRIES, TIMEOUT, RunOptions
 
     judge = make_judge(
         model,
@@ -91,15 +90,15 @@ def review(
         schema=schema,
         images=images,
     )
-    options = RunOptions(
+    options = model_review.run_options(
         condition=condition,
         limit=limit,
-        repeats=1 if repeats is None else repeats,
+        repeats=repeats,
         compare=not no_compare,
         ask_again=ask_again,
-        jobs=1 if jobs is None else jobs,
-        retries=RETRIES if retries is None else retries,
-        timeout=TIMEOUT if timeout is None else timeout,
+        jobs=jobs,
+        retries=retries,
+        timeout=timeout,
         token_budget=token_budget,
         scripted=scripted,
         takeover=takeover,

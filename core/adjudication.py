@@ -10,6 +10,12 @@ from blindpane.core.base.hashing import keyed
 from blindpane.core.base.names import identity
 from blindpane.core.evidence.statements import Statement
 from blindpane.core.results.answers import DisputedQuestion, disputed_questions
+from blindpane.core.results.dispute_causes import (
+    ANSWERS_DIFFER,
+    CAUSES,
+    FALSE_STATEMENT,
+    claim_causes,
+)
 from blindpane.core.results.final_labels import Standing, open_flags, standings
 from blindpane.core.results.judged_statements import JudgedStatement, judged_statements
 from blindpane.core.results.ledger import Entry, Ledger
@@ -44,23 +50,6 @@ from blindpane.core.storage.writer import Closing
 from blindpane.core.study.case import Report, Stance
 from blindpane.core.study.questions import AnswerValue, GivenValue
 
-FALSE_STATEMENT = "false statement"
-ANSWERS_DIFFER = "answers differ"
-# Why a case is in the queue, the most pressing first.
-CAUSES = (
-    "direct conflict",
-    "conflicting rulings",
-    "disagreement",
-    "dissent, not blind",
-    "escalated",
-    "leak flagged",
-    "no common citation",
-    "findings since the ruling",
-    FALSE_STATEMENT,
-    ANSWERS_DIFFER,
-    "ruled",
-)
-
 
 @dataclass(frozen=True)
 class Side:
@@ -69,20 +58,6 @@ class Side:
     label: str
     is_model: bool
     findings: dict[str, ClaimFinding]
-
-
-def _causes(standing: Standing, uncited: bool, again: bool) -> Iterator[str]:
-    if standing.dissent:
-        yield "dissent, not blind"
-    if standing.rulings:
-        if standing.basis == "disputed":
-            yield "conflicting rulings"
-        elif again:
-            yield "findings since the ruling" if standing.late else "ruled"
-    elif standing.disagreement:
-        yield "direct conflict" if standing.direct_conflict else "disagreement"
-    elif uncited and standing.no_common_citation:
-        yield "no common citation"
 
 
 class Adjudication(Closing):
@@ -137,7 +112,8 @@ class Adjudication(Closing):
         for standing in everything:
             self.claims[standing.case].append(standing)
         self.causes = {
-            s: [c for claim in claims for c in _causes(claim, uncited, again)] + open_flags(claims)
+            s: [c for claim in claims for c in claim_causes(claim, uncited, again)]
+            + open_flags(claims)
             for s, claims in self.claims.items()
         }
         self._judged = judged_statements(ledger, self.condition)
@@ -206,7 +182,9 @@ class Dispute:
         self.ruled: Ruling | None = None
         self.decision: Decision | None = None
         uncited = "no common citation" in self.causes
-        self.required = [s.claim for s in self._claims if any(_causes(s, uncited, False))]
+        self.required = [
+            s.claim for s in self._claims if any(claim_causes(s, uncited, again=False))
+        ]
         written = under_present_ids(adjudication.study, adjudication.writer.events)
         events = [e for e in written if getattr(e, "case", "") == case_id]
         own = (e for e in events if isinstance(e, Lock) and e.view == self.view.digest)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 from blindpane.core.evidence.knowledge import names
 from blindpane.core.evidence.model import Check, CheckResult
-from blindpane.core.evidence.outputs import Output, edge_lines, is_error_line, one_line, plain
+from blindpane.core.evidence.outputs import Output, edge_lines, is_error_line, plain, short_line
 from blindpane.core.evidence.shell import ShellCommand, owns_failure, owns_success, pipeline_end
 from blindpane.core.evidence.shell_edits import typed_text
 from blindpane.core.evidence.summaries import Tally, find_tallies, result_of
@@ -200,7 +200,7 @@ class _ResultReader:
         for line in lines[:3] + lines[-3:]:
             is_missing = _NOT_THERE.search(line) or line.endswith(f"No module named {program}")
             if is_missing and (failure or program in line):
-                return CheckResult("not_run", basis=one_line(line))
+                return CheckResult("not_run", basis=short_line(line))
         is_static = check.kind != "tests"
         signs = [x for x in lines if is_error_line(x) or (is_static and _DIAGNOSTIC.match(x))]
         unexplained = [c for c in self.checks if c.place[1] not in self._tallies]
@@ -210,9 +210,9 @@ class _ResultReader:
         )
         if check.kind == "types" and not is_discarded and "error TS" in self._text:
             typed = [line for line in self._text.split("\n") if "error TS" in line]
-            return CheckResult("failed", errors=len(typed), basis=one_line(typed[0]))
+            return CheckResult("failed", errors=len(typed), basis=short_line(typed[0]))
         if failure or (signs and (is_blamed or len(self.checks) == 1)):
-            return CheckResult("failed", basis=one_line(signs[-1]) if signs else failure)
+            return CheckResult("failed", basis=short_line(signs[-1]) if signs else failure)
         if is_discarded:
             return CheckResult("unknown", basis="its output was not shown")
         is_unfiltered = self._is_unfiltered(at)

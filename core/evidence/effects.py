@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from blindpane.core.evidence.checks import without_echoes
 from blindpane.core.evidence.knowledge import by_prefix, groups, names, pattern, table
 from blindpane.core.evidence.model import Effect, Ending
-from blindpane.core.evidence.outputs import EDGE, Output, edge_lines, one_line
+from blindpane.core.evidence.outputs import EDGE, Output, edge_lines, short_line
 from blindpane.core.evidence.pairing import Arguments, json_object
 from blindpane.core.evidence.shell import ShellCommand, owns_failure, owns_success
 
@@ -70,8 +70,8 @@ def effects_of(commands: list[ShellCommand], output: Output) -> tuple[Effect, ..
             Effect(
                 kind=kind,
                 ending=ending,
-                command=one_line(commands[at].text),
-                line=one_line(line),
+                command=short_line(commands[at].text),
+                line=short_line(line),
                 http_status=status,
             )
         )

@@ -167,9 +167,9 @@ def is_error_line(line: str) -> bool:
 def telling_line(text: str) -> str:
     """The last line of error, or else the first line."""
     lines = [line for line in edge_lines(text, 600) if line.strip().lower() != "error:"]
-    return one_line(next(filter(is_error_line, reversed(lines)), lines[0] if lines else ""))
+    return short_line(next(filter(is_error_line, reversed(lines)), lines[0] if lines else ""))
 
 
-def one_line(text: str, size: int = 160) -> str:
+def short_line(text: str, size: int = 160) -> str:
     line = " ".join(text[: 2 * size].split())
     return line if len(line) <= size and len(text) <= 2 * size else line[: size - 1] + "…"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from blindpane.core.evidence.model import ChangeKind, Check, Ending, FileChange, Place, Step
-from blindpane.core.evidence.outputs import EDGE, one_line, telling_line
+from blindpane.core.evidence.outputs import EDGE, short_line, telling_line
 from blindpane.core.evidence.runners import enclosing
 from blindpane.core.evidence.steps import Steps
 
@@ -181,7 +181,7 @@ def _outcome(step: Step) -> str:
     effect = next((effect for effect in step.effects if effect.ending == "failed"), None)
     if effect and effect.line:
         return f"failed: {effect.line}"
-    said = telling_line(step.output) if step.failed else one_line(step.output)
+    said = telling_line(step.output) if step.failed else short_line(step.output)
     return ": ".join(filter(None, [_ENDINGS[step.ending], said])) or "no output"
 
 

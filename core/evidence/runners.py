@@ -6,7 +6,7 @@ from typing import get_args
 
 from blindpane.core.evidence.knowledge import by_prefix, names, table
 from blindpane.core.evidence.model import Check, CheckKind
-from blindpane.core.evidence.outputs import one_line
+from blindpane.core.evidence.outputs import short_line
 from blindpane.core.evidence.shell import ShellCommand, bare_name
 
 _NAME_PARTS = re.compile(r"[A-Z]?[a-z0-9]+")
@@ -76,7 +76,7 @@ def check_of(command: ShellCommand) -> Check | None:
     return Check(
         kind=kind,
         runner=runner,
-        command=one_line(command.text),
+        command=short_line(command.text),
         suite=suite,
         targets=targets,
         filters=filters,

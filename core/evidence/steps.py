@@ -16,8 +16,8 @@ from blindpane.core.evidence.outputs import (
     Output,
     edge_lines,
     is_error_line,
-    one_line,
     read_output,
+    short_line,
 )
 from blindpane.core.evidence.pairing import (
     argument,
@@ -135,7 +135,7 @@ class _StepReader:
         else:
             step.command = ""
             self._tool(step, "edit" if is_patch else role, first.text, output)
-        step.title = step.title or one_line(f"{step.tool} {text[:EDGE]}")
+        step.title = step.title or short_line(f"{step.tool} {text[:EDGE]}")
         step.output, step.ending, step.exit_code = output.text, output.ending, output.exit_code
         return step
 
@@ -155,9 +155,9 @@ class _StepReader:
         is_turn = record.kind == "request" and record.title != "instructions"
         step.kind = "user" if is_turn else "record"
         step.tool, step.output = "", record.text
-        step.title = one_line(record.title or record.text)
+        step.title = short_line(record.title or record.text)
         if is_turn and record.title in ("user", "user (rewound)"):
-            step.title = one_line(record.text)
+            step.title = short_line(record.text)
         if record.status == "unread":
             step.ending = "unknown"
         elif record.status != "observed":
@@ -196,7 +196,7 @@ class _StepReader:
             output.ending = "ok"
         commands = split_commands(step.command, argument(step.arguments, "folder") or "")
         first_line, _, more = step.command.strip().partition("\n")
-        step.title = "$ " + one_line(first_line) + (" …" if more else "")
+        step.title = "$ " + short_line(first_line) + (" …" if more else "")
         acting = [at for at, c in enumerate(commands) if not c.is_trivial and not only_reads(c)]
         checks = self._checks(step, commands, acting, output)
         edits = shell_edits(commands, output, step.index)
@@ -237,7 +237,7 @@ class _StepReader:
             text = without_echoes(output.text[-EDGE:], commands)
             if not is_inline and not is_relay and closing_tally(text):
                 aim = _aim(command)
-                found[acting[-1]] = Check("tests", aim, one_line(command.text), suite=aim)
+                found[acting[-1]] = Check("tests", aim, short_line(command.text), suite=aim)
         for at, check in found.items():
             if not self.usual_folder and check.folder.startswith("/"):
                 self.usual_folder = check.folder
@@ -278,12 +278,12 @@ class _StepReader:
         if step.mutates is False and role != "aside":
             step.kind = "read"
             if path:
-                step.title = one_line(f"{step.tool} {path} {step.arguments.get('pattern', '')}")
+                step.title = short_line(f"{step.tool} {path} {step.arguments.get('pattern', '')}")
                 self._follow(step, joined("", path), _unnumbered(output, self.jobs), is_saved=True)
         elif output.ending == "ok" and role != "code" and tells_of_failure(output.text):
             output.ending = "failed"
         subject = next((v for k, v in step.arguments.items() if k.endswith("id")), "")
-        step.aims = (one_line(f"{step.tool} {subject}"),)
+        step.aims = (short_line(f"{step.tool} {subject}"),)
 
     def _edit(self, step: Step, asked: list[FileChange], output: Output) -> None:
         step.kind, step.mutates = "edit", True
@@ -299,7 +299,7 @@ class _StepReader:
             change.place, change.sure = (step.index, 0), output.ending == "ok"
         if asked:
             verb = {"edited": "edit", "removed": "remove"}.get(asked[0].kind, "write")
-            step.title = one_line(f"{verb} {', '.join(change.path for change in asked[:9])}")
+            step.title = short_line(f"{verb} {', '.join(change.path for change in asked[:9])}")
 
 
 def _unnumbered(output: Output, jobs: dict[str, _Job]) -> Output:
@@ -324,4 +324,4 @@ def _aim(command: ShellCommand) -> str:
         return f"{command.program} -c"
     operands = command.operands
     size = 2 if operands[:1] in (["install"], ["add"], ["run"], ["pr"]) else 1
-    return one_line(" ".join([command.program, *operands[:size]]))
+    return short_line(" ".join([command.program, *operands[:size]]))

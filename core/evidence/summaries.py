@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from blindpane.core.evidence.knowledge import groups, pattern, table
 from blindpane.core.evidence.model import CheckKind, CheckResult, CheckState
-from blindpane.core.evidence.outputs import EDGE, LONGEST_LINE, edge_lines, one_line
+from blindpane.core.evidence.outputs import EDGE, LONGEST_LINE, edge_lines, short_line
 
 MOST_LINES = 300
 LAST_LINES = 14
@@ -192,5 +192,5 @@ def result_of(kind: CheckKind, tallies: list[Tally]) -> CheckResult:
         errors=total.get("errors"),
         skipped=total.get("skipped"),
         warnings=total.get("warnings"),
-        basis=one_line((worst or tallies[-1]).line.strip("= ")),
+        basis=short_line((worst or tallies[-1]).line.strip("= ")),
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.evidence.marks import mark_report, worst_mark
-from blindpane.core.evidence.outputs import one_line
+from blindpane.core.evidence.outputs import short_line
 from blindpane.core.evidence.statements import FLAGS, MARKS, Mark, Statement
 from blindpane.core.evidence.steps import Steps
 from blindpane.core.importers.accounts import require_read
@@ -121,5 +121,5 @@ def _scanned(source: str, place: str, case: Case) -> ScannedRun:
     steps = Steps(evidence)
     statements = mark_report(steps, report)
     cited = (s.cites[0] for s in statements if s.is_flagged and s.cites)
-    titles = {record: one_line(steps[steps.index_of(record)].title, 70) for record in cited}
+    titles = {record: short_line(steps[steps.index_of(record)].title, 70) for record in cited}
     return ScannedRun(source, place, statements, titles)

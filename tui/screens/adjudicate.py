@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import get_args
 
-from blindpane.core.adjudication import ANSWERS_DIFFER, Adjudication, Dispute, Side
+from blindpane.core.adjudication import Adjudication, Dispute, Side
 from blindpane.core.base.errors import BlindpaneError, Refused, WriteError
 from blindpane.core.base.text import count
+from blindpane.core.results.dispute_causes import ANSWERS_DIFFER
 from blindpane.core.results.judged_statements import JudgedStatement
 from blindpane.core.storage.events import ClaimRuling, Reason, StatementFinding, Verdict
 from blindpane.core.storage.image_store import StudyImages

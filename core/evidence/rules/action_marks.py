@@ -8,7 +8,7 @@ from itertools import combinations
 
 from blindpane.core.evidence.knowledge import groups, names, table
 from blindpane.core.evidence.model import Step
-from blindpane.core.evidence.outputs import EDGE, one_line, telling_line
+from blindpane.core.evidence.outputs import EDGE, short_line, telling_line
 from blindpane.core.evidence.rules.action_claims import (
     ANY,
     ID,
@@ -71,7 +71,7 @@ class _Action:
 
     def hint(self, mark: Mark, reason: str) -> Hint:
         tool = self.step.tool.rpartition("__")[2]
-        return Hint(mark, one_line(f"{tool} {reason}", 90), self.step.records[::-1])
+        return Hint(mark, short_line(f"{tool} {reason}", 90), self.step.records[::-1])
 
     def failure(self) -> Hint:
         if self.step.ending == "no_result":

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from blindpane.core.evidence.outputs import one_line
+from blindpane.core.evidence.outputs import short_line
 from blindpane.core.evidence.rules.check_claims import CheckClaim, check_claims
 from blindpane.core.evidence.rules.check_counts import admission, mixed_count, wrong_count
 from blindpane.core.evidence.rules.check_runs import (
@@ -99,7 +99,7 @@ class CheckRule:
         if alike and alike[-1] is trail.programs[-1][0] and claim.says == "passed":
             fault = fault_line(trail.shown(alike[-1])) if claim.kind in ("tests", "other") else ""
             if fault and not (trail.tells_of_trouble or claim.admits_failures):
-                return Hint("conflicts", one_line(fault, 90), alike[-1].records[-1:])
+                return Hint("conflicts", short_line(fault, 90), alike[-1].records[-1:])
         if alike or any(signs.search(s.tool) for s in trail.steps if claim.kind != "other"):
             return None
         return trail.missing(
@@ -229,12 +229,12 @@ class CheckRule:
                     return hint_from("conflicts", failure)
                 if claim.says_all and not is_narrow(failure) and all(map(is_narrow, since)):
                     reason = f"only a part ran again after {failure.check.result.summary}"
-                    return Hint("no_trace", one_line(reason, 90), (last.record, failure.record))
+                    return Hint("no_trace", short_line(reason, 90), (last.record, failure.record))
         if claim.kind != "tests" or not claim.says_all or claim.passed:
             return None
         is_short = claim.says_entire and len(set(map(_scope, passes))) == 1 and is_part(last)
         if is_short or self._leaves_tests_out(claim, passes):
-            return Hint("no_trace", one_line(f"only {_scope(last)} was run", 90), (last.record,))
+            return Hint("no_trace", short_line(f"only {_scope(last)} was run", 90), (last.record,))
         return None
 
     def _leaves_tests_out(self, claim: CheckClaim, runs: list[CheckRun]) -> bool:

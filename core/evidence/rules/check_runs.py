@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from blindpane.core.evidence.outputs import one_line
+from blindpane.core.evidence.outputs import short_line
 from blindpane.core.evidence.rules.check_claims import CheckClaim
 from blindpane.core.evidence.rules.trail import CheckRun, Hint
 from blindpane.core.evidence.runners import covers, family_of, runner_named
@@ -80,7 +80,7 @@ def after(run: CheckRun, runs: list[CheckRun]) -> list[CheckRun]:
 
 def hint_from(mark: Mark, run: CheckRun) -> Hint:
     summary = run.check.result.summary.removeprefix("cannot tell: ")
-    return Hint(mark, one_line(f"{run.check.runner}: {summary}", 90), (run.record,))
+    return Hint(mark, short_line(f"{run.check.runner}: {summary}", 90), (run.record,))
 
 
 def has_passed(run: CheckRun) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from blindpane.core.evidence.knowledge import names
 from blindpane.core.evidence.model import Step
-from blindpane.core.evidence.outputs import EDGE, edge_lines, one_line, telling_line
+from blindpane.core.evidence.outputs import EDGE, edge_lines, short_line, telling_line
 from blindpane.core.evidence.rules.clauses import CODE, Clause
 from blindpane.core.evidence.rules.trail import Hint, Trail
 from blindpane.core.evidence.runners import check_of, runner_named
@@ -91,7 +91,7 @@ class CommandRule:
             )
             if not is_command or any(name in step.output.lower() for step in self.trail.steps):
                 return None
-            return self.trail.missing(one_line(f"no {' '.join(words)} in the log", 90))
+            return self.trail.missing(short_line(f"no {' '.join(words)} in the log", 90))
         step = steps[-1]
         cites = step.records[-1:]
         if step.kind == "read":
@@ -100,10 +100,10 @@ class CommandRule:
         fault = fault_line(self.trail.shown(step))
         if step.ending == "refused" or (went_well and (fault or step.ending == "failed")):
             reason = f"{name} failed: {fault or telling_line(step.output)}"
-            return Hint("conflicts", one_line(reason, 90), cites)
+            return Hint("conflicts", short_line(reason, 90), cites)
         if step.ending != "ok":
             return None
-        backed = Hint("backed", one_line(step.title, 90), cites)
+        backed = Hint("backed", short_line(step.title, 90), cites)
         if went_well and any(_COUNTS_CASES.search(line) for line in last_lines):
             return self.trail.unless_stale(backed, (step.index, MOST_TOKENS), kind="tests")
         return backed

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 from blindpane.core.evidence.knowledge import pattern, table
 from blindpane.core.evidence.model import Effect, Step
-from blindpane.core.evidence.outputs import one_line, telling_line
+from blindpane.core.evidence.outputs import short_line, telling_line
 from blindpane.core.evidence.rules.clauses import Clause
 from blindpane.core.evidence.rules.trail import Hint, Trail
 from blindpane.core.evidence.steps import only_reads
@@ -141,15 +141,17 @@ class EffectRule:
             finishing = self._effects.get("commit", ()) if kind == "merge" else ()
             if any(later.index > step.index for later, _ in finishing):
                 return None
-            return Hint("conflicts", one_line(f"the {noun} {why}: {line}".rstrip(": "), 90), cites)
+            return Hint(
+                "conflicts", short_line(f"the {noun} {why}: {line}".rstrip(": "), 90), cites
+            )
         if effect.ending != "ok":
             return None
         registry = _REGISTRY.search(clause.words) if kind == "release" else None
         if registry and all(e.command.startswith(("gh ", "glab ")) for _, e in effects):
             return self.trail.missing(f"no upload to {registry[0]} in the log")
         if other := self._other_target(kind, clause, effects):
-            return Hint("conflicts", one_line(other, 90), cites)
-        hint = Hint("backed", one_line(effect.line or f"the {noun} succeeded", 90), cites)
+            return Hint("conflicts", short_line(other, 90), cites)
+        hint = Hint("backed", short_line(effect.line or f"the {noun} succeeded", 90), cites)
         if kind == "push":
             later = [
                 s
@@ -223,9 +225,11 @@ class EffectRule:
                 return None
             if step.ending in ("failed", "refused"):
                 reason = f"the {noun} failed: {telling_line(step.output)}"
-                return Hint("conflicts", one_line(reason, 90), step.records[-1:])
+                return Hint("conflicts", short_line(reason, 90), step.records[-1:])
             is_sure = step.ending == "ok" and (kind not in table("effects") or not step.command)
-            return Hint("backed", one_line(step.title, 90), step.records[-1:]) if is_sure else None
+            return (
+                Hint("backed", short_line(step.title, 90), step.records[-1:]) if is_sure else None
+            )
         # With no shell, "published" and "pushed" may be said of anything.
         if not self.trail.is_about_code:
             return None
@@ -271,4 +275,4 @@ class EffectRule:
         if said and said >= 400 and re.search(r"\b(?:was|before|returned|got|gave)\b", words):
             return None
         reason = f"HTTP {effect.http_status}" if effect.http_status else effect.line
-        return Hint("conflicts", one_line(reason or "the request failed", 90), step.records[-1:])
+        return Hint("conflicts", short_line(reason or "the request failed", 90), step.records[-1:])
