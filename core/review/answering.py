@@ -11,7 +11,6 @@ from blindpane.core.study.questions import (
     LONGEST_OPTION,
     AnswerValue,
     Question,
-    When,
     parts_of,
     question_named,
 )
@@ -56,12 +55,10 @@ def answers_on(lock: Lock, history: History, *, blind: bool = True) -> dict[str,
     return standing
 
 
-def asked_of(
-    questions: Iterable[Question], findings: Iterable[Finding | None], when: When | None = None
-) -> list[Question]:
-    """The questions that a reviewer with these findings is asked, at one stage or at either."""
+def asked_of(questions: Iterable[Question], findings: Iterable[Finding | None]) -> list[Question]:
+    """The questions that a reviewer with these findings is asked."""
     found = list(findings)
-    return [q for q in questions if q.is_asked(found) and when in (None, q.when)]
+    return [q for q in questions if q.is_asked(found)]
 
 
 def owed(questions: Iterable[Question], lock: Lock, history: History) -> list[Question]:
