@@ -5,39 +5,26 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
+from blindpane.cli.commands import COMMANDS, JOBS
 from blindpane.cli.output import progress_line, say
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.gc_pause import without_collection
 from blindpane.core.base.progress import listening
 
-# Each command's module and function. Only the one asked for is imported, to start quickly.
-COMMANDS = {
-    "demo": "start:demo",
-    "init": "start:init",
-    "import": "importing:import_",
-    "scan": "scan:scan",
-    "spot": "spot:spot",
-    "claims": "claims:claims",
-    "check": "check:check",
-    "sample": "sample:sample",
-    "review": "review:review",
-    "browse": "browse:browse",
-    "status": "status:status",
-    "invite": "invite:invite",
-    "adjudicate": "adjudicate:adjudicate",
-    "decide": "adjudicate:decide",
-    "report": "report:report",
-    "export": "results:export",
-    "gate": "results:gate",
-    "verify": "results:verify",
-    "generate": "experiments:generate",
-    "freeze": "experiments:freeze",
-    "unmask": "experiments:unmask",
-}
+
+class _GroupedByJob(TyperGroup):
+    """The root command, whose help has a section for each job."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for job, commands in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), c.summary) for name, c in commands.items()])
 
 
 def _print_version(wanted: bool) -> None:
@@ -54,12 +41,23 @@ def _root(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Blinded review of AI agents' claims of success. New here? Run `blindpane demo`."""
+    """Blinded review of AI agents' claims of success.
+
+    New here? Run `blindpane demo`. For options, run `blindpane COMMAND --help`.
+    """
+
+
+def _needed(arguments: list[str]) -> list[str]:
+    """The commands to import: as few as will do, to start quickly."""
+    if arguments in ([], ["-h"], ["--help"], ["--version"]):
+        return []
+    return arguments[:1] if arguments[0] in COMMANDS else list(COMMANDS)
 
 
 @without_collection()
 def build_app(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(
+        cls=_GroupedByJob,
         callback=_root,
         no_args_is_help=True,
         add_completion=False,
@@ -68,8 +66,8 @@ def build_app(arguments: list[str]) -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
-        module, function = COMMANDS[name].split(":")
+    for name in _needed(arguments):
+        module, function, _ = COMMANDS[name]
         app.command(name)(getattr(import_module(f"blindpane.cli.{module}"), function))
     return app
 

@@ -11,6 +11,7 @@ from studies import make_study
 from terminal import BLINDPANE, Terminal
 
 import blindpane
+from blindpane.cli.commands import COMMANDS
 from blindpane.cli.main import build_app
 
 ROOT = Path(__file__).parent.parent
@@ -47,7 +48,7 @@ def test_the_readme_links_every_page():
 
 @pytest.fixture(scope="module")
 def flags_by_command():
-    commands = typer.main.get_command(build_app([])).commands
+    commands = {name: typer.main.get_command(build_app([name])).commands[name] for name in COMMANDS}
     return {
         name: {flag for option in command.params for flag in option.opts + option.secondary_opts}
         for name, command in commands.items()

@@ -5,7 +5,7 @@ import sys
 import pytest
 from studies import make_study
 
-from blindpane.cli.main import COMMANDS
+from blindpane.cli.commands import COMMANDS
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.jobs.new_study import copy_demo
 from blindpane.core.results.exports import export
@@ -41,6 +41,21 @@ def test_the_demo_leaves_another_study_alone(tmp_path):
 def test_every_command_has_help(cli, name):
     code, out, _ = cli(name, "--help")
     assert (code, out.split()[:3]) == (0, ["Usage:", "blindpane", name])
+
+
+def test_the_help_groups_the_commands_by_job_and_cuts_no_line(cli):
+    code, out, _ = cli("--help")
+    first_job, *other_jobs = [part.splitlines() for part in out.split("\n\n")[4:]]
+    assert code == 0
+    assert [line.split()[0] for line in first_job] == ["Take", "demo", "scan", "spot"]
+    rows = [line.split(maxsplit=1) for job in (first_job, *other_jobs) for line in job[1:]]
+    assert rows == [[name, command.summary] for name, command in COMMANDS.items()]
+
+
+def test_a_mistyped_command_is_answered_with_the_near_one(cli):
+    code, _, err = cli("reveiw")
+    assert code == 2
+    assert "'review'" in err
 
 
 def test_bad_usage_exits_2_with_the_remedy(tmp_path, cli):
