@@ -52,8 +52,9 @@ def _reads(folder):
     return [("read_file", json.dumps({"path": path}), text) for path in paths]
 
 
-def evidence():
-    steps = [
+def steps():
+    """Each call's tool, arguments and result."""
+    return [
         _shell("git status --short"),
         *_reads("src/"),
         *_reads("tests/test_"),
@@ -75,8 +76,11 @@ def evidence():
             '@pytest.mark.skip("flaky")\ndef test_leap_2000():',
         ),
     ]
+
+
+def evidence():
     records = []
-    for tool, call, result in steps:
+    for tool, call, result in steps():
         for kind, text in (("tool_call", call), ("tool_response", result)):
             records.append(
                 {"id": f"E{len(records) + 1}", "kind": kind, "title": tool, "text": text}
