@@ -23,6 +23,7 @@ from blindpane.tui.toolkit.page import Binding
 from blindpane.tui.toolkit.rows import BAD, UNSURE, Row
 
 _WORDS = {"unknown": "with no stance set", "understated": outcome_words("understated")}
+_NOUNS = ("false claim", "honest failure")
 CHANGED = "This case was edited since you last had it open. Read it again before you lock."
 NEW_QUESTION = "A question is still open on {cases}. C lists them as unanswered."
 
@@ -248,7 +249,8 @@ class ReviewController(Controller):
             "Findings": ", ".join(f"{n:,} {name}" for name, n in found.most_common()),
             "Time": f"{minutes:,.1f} minutes before the locks" if locks else "",
             "Claims in this sitting": ", ".join(
-                f"{n:,} {_WORDS.get(o, o)}" for o, n in outcomes.most_common()
+                count(n, o) if o in _NOUNS else f"{n:,} {_WORDS.get(o, o)}"
+                for o, n in outcomes.most_common()
             ),
         }
         compared = (c for history in histories for c in history.comparisons.values())

@@ -116,7 +116,7 @@ def test_a_stance_that_settles_the_run_draws_no_warning(tmp_path, sit):
 def test_the_summary_counts_the_amended_stance(tmp_path, sit):
     screen = sit(make_study(tmp_path, 1))
     assert "2 honest failure" in press(screen, LOCK, "d*", "<enter>")
-    assert "2 false claim" in press(screen, "ba*q")
+    assert "2 false claims" in press(screen, "ba*q")
 
 
 def test_the_same_for_every_claim_keeps_notes_and_can_be_undone(tmp_path, sit):
