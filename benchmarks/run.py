@@ -24,6 +24,13 @@ from workloads import Workloads
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 _FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
+# The page keeps the rows that a user would ask about. The others are there to catch a slowdown.
+_ON_THE_PAGE = re.compile(
+    r"Start, (4 cases|10,000 cases|.* locks|.* of five|.* overview)$"
+    r"|Key to paint, 10 MB case: (move|lock)$|The 10,000th lock, key"
+    r"|Bytes a cursor move.*largest|Memory, (10,000 cases|10 MB cases)$"
+    r"|`status` again|`report`|`import`|`sample`|Model review.*openai"
+)
 
 
 def _models(_: Workloads) -> Iterator[Figure]:
@@ -87,10 +94,11 @@ def main() -> None:
             print(f"{name}...", end=" ", file=sys.stderr, flush=True)
             figures += GROUPS[name](workloads)
             print(f"{time.monotonic() - started:.0f} s", file=sys.stderr)
-    met = sum(figure.met for figure in figures)
-    result = f"{machine}\n\n{table(figures)}\n\n{met} of {len(figures)} targets are met.\n"
-    print(result, end="")
+    met = f"{sum(figure.met for figure in figures)} of {len(figures)} targets are met."
+    print(f"{machine}\n\n{table(figures)}\n\n{met}")
     if options.write_docs:
+        kept = [figure for figure in figures if _ON_THE_PAGE.match(figure.measure)]
+        result = f"{machine}\n\n{table(kept)}\n\nWith the rows that are left out here, {met}\n"
         page = _FIGURES.sub(lambda _: result, PAGE.read_text(encoding="utf-8"))
         PAGE.write_text(page, encoding="utf-8")
 
