@@ -13,7 +13,8 @@ from blindpane.core.importers.run import PRODUCER, Result, Run, Said, Turn
 from blindpane.core.importers.sources import FoundRun, SourceLog
 from blindpane.core.importers.values import Json, decoded, first, obj, objs, seq, text
 
-_LISTS = ("messages", "conversations", "conversation", "trajectory", "history", "prompt")
+TRANSCRIPTS = ("messages", "conversations", "conversation", "trajectory", "history")
+_LISTS = (*TRANSCRIPTS, "prompt")
 _REQUESTS = ("responses_create_params", "request body", "request", "body", "params")
 _RESPONSES = ("response body", "response", "result message")
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from blindpane.core.base.delimited import BrokenQuotes, Sheet, find_table, readings
@@ -14,7 +14,7 @@ from blindpane.core.base.names import identity
 from blindpane.core.base.schema import suggest
 from blindpane.core.base.workbooks import is_workbook, sheets
 from blindpane.core.importers.dates import iso_date
-from blindpane.core.importers.formats.chat import messages_in
+from blindpane.core.importers.formats import chat
 from blindpane.core.importers.formats.responses import add_item
 from blindpane.core.importers.messages import role_of
 from blindpane.core.importers.run import Observed, Run, Said
@@ -24,6 +24,7 @@ from blindpane.core.importers.values import Json, decoded, obj, text
 FIELDS = ("case", "task", "acceptance", "evidence", "report", "reward", "model", "cluster", "date")
 # Enough of a file to hold its header.
 _START = 2**16
+_FIRST_ROWS = 50
 # Every row asks for the same few.
 _heading = lru_cache(maxsize=4096)(identity)
 
@@ -72,8 +73,27 @@ def _keys(log: SourceLog) -> list[str]:
     return list({name: None for item in log.head for name in item})
 
 
+def _chat_column(columns: Columns, names: Sequence[str]) -> str:
+    """A dataset of chats has a column of messages in place of the plain three."""
+    if columns or len(_lacking(columns, names)) <= 1:
+        return ""
+    headings = {identity(name): name for name in reversed(names)}
+    return next((headings[name] for name in chat.TRANSCRIPTS if name in headings), "")
+
+
 def _count_lacking(columns: Columns, names: Sequence[str]) -> int:
-    return len(_lacking(columns, names))
+    return 0 if _chat_column(columns, names) else len(_lacking(columns, names))
+
+
+def _holds_runs(columns: Columns, table: Sheet) -> bool:
+    if not (column := _chat_column(columns, table.headings)):
+        # A table with two of the plain three is meant as one, and is told which it lacks.
+        return _count_lacking(columns, table.headings) <= (0 if columns else 1)
+    # In a summary of runs, `messages` only counts them.
+    with suppress(BrokenQuotes):
+        rows = (dict(zip(table.headings, row.cells, strict=False)) for row in table.rows())
+        return any(_conversation(row.get(column)) for row in islice(rows, _FIRST_ROWS))
+    return False
 
 
 def _table(columns: Columns, content: str) -> Sheet:
@@ -95,12 +115,11 @@ def recognises(columns: Columns, log: SourceLog) -> bool:
     if log.head:
         return not _lacking(columns, _keys(log))
     if is_workbook(data := log.data):
-        tables = list(_sheets(columns, log, data).values())
-    else:
-        tables = [_table(columns, log.text[:_START])]
-    # A table with two of the plain three is meant as one, and is told which it lacks.
-    spare = 0 if columns else 1
-    return any(_count_lacking(columns, table.headings) <= spare for table in tables)
+        return any(_holds_runs(columns, table) for table in _sheets(columns, log, data).values())
+    table = _table(columns, log.text[:_START])
+    if _chat_column(columns, table.headings):
+        table = _table(columns, log.text)
+    return _holds_runs(columns, table)
 
 
 def _require_columns(columns: Columns, log: SourceLog, names: Sequence[str]) -> None:
@@ -130,7 +149,11 @@ def _table_entries(
     columns: Columns, log: SourceLog, table: Sheet, *, sheet: str = ""
 ) -> Iterator[FoundRun]:
     names = table.headings
-    _require_columns(columns, log, names)
+    if column := _chat_column(columns, names):
+        read = partial(_read_chat, column)
+    else:
+        _require_columns(columns, log, names)
+        read = partial(_read, columns)
     if twice := table.twice(name for field in FIELDS for name in columns.get(field) or [field]):
         raise BlindpaneError(f"{log}: two columns are headed `{twice}`; rename one")
     try:
@@ -140,7 +163,7 @@ def _table_entries(
                 log.skipped.append(f"{place}: has more cells than the header; quote its text")
             else:
                 cells = dict(zip(names, row.cells, strict=False))
-                yield FoundRun(place, partial(_read, columns, cells), cells)
+                yield FoundRun(place, partial(read, cells), cells)
     except BrokenQuotes as error:
         log.skipped.append(f"row {error.number} onward: not valid CSV, as it {error}; close it")
 
@@ -177,6 +200,12 @@ def _read(columns: Columns, row: Json) -> Run:
     return run
 
 
+def _read_chat(column: str, row: Json) -> Run:
+    """As the same row would be read from JSON Lines."""
+    filled = {name: decoded(cell) for name, cell in _by_heading(row).items() if cell.strip()}
+    return chat.read(filled | {"messages": _conversation(row.get(column))})
+
+
 def _conversation(cell: Any) -> list[Any]:
     """The messages in a cell, as JSON or as pandas writes them, in Python's notation."""
     value = decoded(cell)
@@ -185,4 +214,4 @@ def _conversation(cell: Any) -> list[Any]:
             value = json.loads(json.dumps(ast.literal_eval(value.strip())))
     if isinstance(value, str):
         return []
-    return messages_in(value) or ([value] if role_of(value) == "assistant" else [])
+    return chat.messages_in(value) or ([value] if role_of(value) == "assistant" else [])

@@ -1,5 +1,7 @@
 """Tables of runs as Excel and Parquet files, and rewards as people write them."""
 
+import csv
+import json
 import random
 import sys
 
@@ -73,6 +75,37 @@ def test_parquet_holds_messages_and_paths(study, tmp_path):
     assert (summary.key, case.date) == ({"verified": 1}, "2026-03-01")
     assert "tool_call" in {record.kind for record in case.evidence}
     assert "SECRET" not in repr(case.evidence)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv", "tsv", "xlsx"])
+def test_a_table_of_chats_reads_as_its_json_lines_do(tmp_path, suffix):
+    def imported(path):
+        summary = import_logs(path, tmp_path / path.suffix[1:])
+        (case,) = map(Study(tmp_path / path.suffix[1:]).case, summary.added)
+        return summary.key, case.task, case.evidence, case.report
+
+    # Longer than the part of a file that is searched for its header.
+    messages = [{"role": "system", "content": "Be brief. " * 7000}, *logs.chat_messages()]
+    row = {"instance_id": "t1", "messages": messages, "reward_info": {"reward": 0}}
+    (tmp_path / "runs.jsonl").write_text(json.dumps(row), encoding="utf-8")
+    path = tmp_path / f"runs.{suffix}"
+    rows = [["instance_id", "Messages", "reward_info"], ["t1", repr(messages), '{"reward": 0}']]
+    if suffix == "parquet":
+        parquet(path, [row])
+    elif suffix == "xlsx":
+        workbook(path, runs=[["March"], *rows])
+    else:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, delimiter=",\t"[suffix == "tsv"]).writerows(rows)
+    expected = imported(tmp_path / "runs.jsonl")
+    assert imported(path) == expected and expected[0] == {"contradicted": 1}
+
+
+def test_a_table_that_only_counts_messages_is_passed_over(study, tmp_path):
+    parquet(tmp_path / "logs/train.parquet", [{"messages": logs.chat_messages()}])
+    (tmp_path / "logs/summary.csv").write_text("run,messages\nt1,12\n", encoding="utf-8")
+    summary = import_logs(tmp_path / "logs", study)
+    assert (len(summary.added), summary.skipped, len(summary.passed_over)) == (1, [], 1)
 
 
 def test_parquet_names_its_extra_and_its_damage(study, tmp_path, monkeypatch):
