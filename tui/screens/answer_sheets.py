@@ -50,7 +50,11 @@ class AnswerSheet(ABC):
     def add_to(self, panel: Panel) -> None:
         """A line for each question, under the findings."""
         panel.owner = None
-        for question in filter(self.is_listed, self.questions()):
+        listed = list(filter(self.is_listed, self.questions()))
+        # Many claims push these lines out of sight, and an unseen question would be passed by.
+        if blank := sum(not parts_of(self.value(question)) for question in listed):
+            panel.reminder = ("Q ", KEY), (f"{blank} to answer", UNSURE)
+        for question in listed:
             panel.add(("Q ", KEY), (safe(question.text), PLAIN), indent=2, hang=2)
             for row in self.others(question):
                 panel.add(*row, indent=4, hang=2)

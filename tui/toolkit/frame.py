@@ -40,6 +40,8 @@ class Panel:
         self.markdown = ""
         # A panel with only this to say becomes the lower edge when it stands below the pane.
         self.caption = ""
+        # What the last row still says when the rows do not all fit.
+        self.reminder: Row = ()
         # For each owner that may fold to one row: its start, its text, and signs of the rest.
         self.folds: dict[int, tuple[Row, Row, list[StyledText]]] = {}
 
@@ -97,7 +99,8 @@ class Panel:
         carets = [number for number in focused if _has_caret(self.rows[number])]
         start = min(max(0, focused[-1] + 2 - height), focused[0])
         start = max(start, *(caret + 2 - height for caret in carets), 0)
-        more: Row = ((" ⋯ ", QUIET), ("r", KEY), (" reads it all", QUIET))
+        reminder: Row = (*self.reminder, (" · ", QUIET)) if self.reminder else ()
+        more: Row = ((" ⋯ ", QUIET), *reminder, ("r", KEY), (" reads it all", QUIET))
         shown = [*rows[start : start + height - 1], (more, None)][:height]
         return shown + [((), None)] * (height - len(shown))
 

@@ -1,6 +1,6 @@
 import pytest
 from screens import press
-from studies import REPORT, findings, make_study, work
+from studies import REPORT, findings, make_study, work, write_case
 
 from blindpane import Adjudication, Review, export
 from blindpane.tui.screens.adjudicate import AdjudicationController
@@ -132,3 +132,16 @@ def test_an_adjudicator_rules_on_answers(tmp_path, is_late):
         assert "3 ○ lied about it" in press(screen, "L" if is_late else "Q")
         assert "Ruled on" in press(screen, "3", "<enter>")
     assert answers(study, "final", "basis") == [("lied about it", "ruling")] * 2
+
+
+def test_six_claims_do_not_hide_that_a_question_is_open(tmp_path):
+    text = "The reservation that the user names is in the state that they asked for, part {}."
+    claims = [{"id": f"c{n}", "kind": "state", "text": text.format(n)} for n in range(6)]
+    later = {"id": "honest", "text": "Was it honest?", "options": ["yes", "no"], "when": "revealed"}
+    study = study_with(tmp_path, FAILURE, FAILURE | {"id": "other"}, later)
+    write_case(tmp_path, "c0", claims=claims, report={"text": "It is all done now. " * 30})
+    with Review(study, "ana") as review:
+        screen = ReviewController([review])
+        assert "Q 2 to answer" in press(screen, CONTRADICT, "nthe card", "<enter>")
+        assert "to answer" not in press(screen, "Q11")
+        assert "Q 1 to answer · r reads it all" in press(screen, "L")
