@@ -123,7 +123,6 @@ def report(
         # One difference fits in the answer. More need their own section.
         wanted = {
             sections.COMPARISON: compare and len(found["success_claims"]["differences"]) > 1,
-            sections.QUESTIONS: any(q["answers"] for q in found["questions"].values()),
             sections.FAULTS: base_rate is not None,
         }
         _show_answer(title, parts[0], is_full=is_full, is_comparing=bool(compare))
@@ -180,7 +179,7 @@ def _show(sections: Sequence[Section]) -> None:
                     show("\n".join(plot_lines(block, _width())))
                 case Disagreements():
                     _table(block.table())
-    show("\n--html FILE and --markdown add more tables and the methods. --json has every figure.")
+    show("\n--html FILE and --markdown add tables and the methods. --json has every figure.")
 
 
 def _table(table: Table) -> None:

@@ -6,7 +6,12 @@ It is for a reader who has never used blindpane, so it has none of the project's
 from collections.abc import Iterator, Mapping
 
 from blindpane.core.base.text import clipped, count
-from blindpane.core.reports.render import estimate_sections, group_sections, judging_sections
+from blindpane.core.reports.render import (
+    estimate_sections,
+    group_sections,
+    judging_sections,
+    question_sections,
+)
 from blindpane.core.reports.render.document import Examples, Lead, Passage, Point
 from blindpane.core.reports.render.outline import Figures, Outline
 from blindpane.core.reports.render.plain_words import (
@@ -51,6 +56,8 @@ def answer(outline: Outline, reports: Mapping[str, str]) -> Iterator[Passage]:
         yield Point("Agreement", reliability(_agreement(outline)))
     if judged := " ".join(_judges(figures)):
         yield Point("Judge", judged)
+    if answered := " ".join(question_sections.in_brief(figures)):
+        yield Point("Questions", answered)
     yield Point("Next", _next_step(outline), has_commands=True)
     if (found := claims["false_claims"])["listed"]:
         yield Examples(found["listed"], found["count"], titles=outline.titles, reports=reports)
@@ -240,6 +247,8 @@ def _next_step(outline: Outline) -> str:
         return f"Review the other {count(waiting, 'run')}: {review}."
     if figures["scope"]["reviewed_without_stance"]:
         return f"Record what each agent claimed: in {review}, press C, open a run, then a, d or s."
+    if any(question["disputed"] for question in figures["questions"].values()):
+        return "Settle the answers that differ: `blindpane adjudicate STUDY --as NAME`."
     if is_weak(agreement):
         return "Agree on guidelines where reviewers differed, then review a fresh sample."
     if figures["masked"]:

@@ -14,6 +14,7 @@ from blindpane.core.reports.render.document import (
 from blindpane.core.reports.render.outline import Figures, Outline
 
 MOST_PRODUCERS = 6
+MOST_IN_BRIEF = 2
 _LONGEST_LABEL = 48
 _WHY_LEFT_OUT = {
     "case missing": "on a case that is gone",
@@ -35,6 +36,25 @@ def questions(outline: Outline) -> Iterator[Passage]:
         yield from _caveats(outline, figures)
         for judge, own in figures["judges"].items():
             yield f"{outline.title(judge)} gave the final answer in {in_words(own['matches'])}."
+
+
+def in_brief(figures: Figures) -> Iterator[str]:
+    """A sentence on each of the first questions that have answers, for the top of the report."""
+    answered = [own for own in figures["questions"].values() if own["answers"]]
+    for own in answered[:MOST_IN_BRIEF]:
+        disputed = f"; {own['disputed']:,} disputed" if own["disputed"] else ""
+        yield f"“{_label(own['text'])}” {_commonest(own)}{disputed}."
+    if more := len(answered[MOST_IN_BRIEF:]):
+        yield f"The full report has {count(more, 'more question')}."
+
+
+def _commonest(figures: Figures) -> str:
+    runs = {option: own["runs"] for option, own in figures["options"].items()}
+    if not (most := max((rate["k"] for rate in runs.values()), default=0)):
+        return count(figures["answers"], "answer")
+    first, *tied = (option for option, rate in runs.items() if rate["k"] == most)
+    tie = f" (level with {count(len(tied), 'other')})" if tied else ""
+    return f"Most often “{_label(first)}”{tie}, in {most:,} of {count(runs[first]['n'], 'run')}"
 
 
 def _extent(figures: Figures) -> str:
@@ -60,14 +80,17 @@ def _label(option: str) -> str:
 
 def _counts(figures: Figures) -> Iterator[Passage]:
     options, rows = _shown_options(figures), []
+    counts_differ = any(figures["counts"][o] != figures["options"][o]["runs"]["k"] for o in options)
     for option in options:
         own, given = figures["options"][option], figures["counts"][option]
         runs = own["runs"]
         words = f"{runs['k']:,} of {count(runs['n'], 'run')}"
-        if given != runs["k"]:
+        if counts_differ:
             words += f", {count(given, 'answer')}"
         rows.append((option + (" (added)" if own["added"] else ""), words, runs))
     yield Plot("Runs by their final answer", rows, "share")
+    if counts_differ:
+        yield "A run counts once, by its final answer. The answers count every reviewer's own."
     if more := len(figures["options"]) - len(options):
         yield f"And {count(more, 'rarer option')}, in --json."
     if figures["disputed"]:

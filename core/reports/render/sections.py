@@ -29,7 +29,6 @@ from blindpane.core.study.conditions import Condition
 
 COMPARISON = "Which is better?"
 FAULTS = "How many faults would pass?"
-QUESTIONS = "The study's own questions"
 _COEFFICIENTS = {"observed": "Observed", "alpha": "Krippendorff's alpha", "ac1": "Gwet's AC1"}
 _HASHED = ("settings", "cases", "key", "replay")
 _WHY_LEFT_OUT = {
@@ -67,7 +66,7 @@ def sections(figures: Figures, reports: Mapping[str, str] | None = None) -> list
             ),
             COMPARISON: group_sections.comparison(outline),
             "Did the reports say anything false?": false_statements(outline),
-            QUESTIONS: question_sections.questions(outline),
+            "The study's own questions": question_sections.questions(outline),
             "Do reviewers agree?": _agreement(outline),
             "Is each reviewer right?": judging.scores(outline),
             FAULTS: keyed.faults_passed(outline),
