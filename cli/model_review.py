@@ -136,10 +136,12 @@ class _PlainProgress:
 def _summarise(name: str, result: RunResult) -> None:
     for line in (*result.notices, *result.skipped):
         say(line)
-    if not (result.calls or result.locked or result.compared or result.stopped):
+    if not (result.calls or result.locked or result.compared or result.answers or result.stopped):
         say(f"{name}: nothing new to ask.")
     else:
         done = f"{result.locked:,} locked, {result.compared:,} compared"
+        if result.answers:
+            done += f", {count(result.answers, 'answer')} to questions"
         say(f"{name}: {done}, {request_counts(result)}.")
     say_what_is_left(result, "case", replies="`blindpane export STUDY calls`")
 

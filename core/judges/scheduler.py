@@ -34,6 +34,8 @@ class RunResult(RequestCounts):
 
     locked: int
     compared: int
+    # Answers to the study's questions. One that was passed by is not counted.
+    answers: int = 0
 
 
 class Scheduler:
@@ -58,7 +60,7 @@ class Scheduler:
         self._asker = asker
         self._options = options
         self._on_progress = on_progress
-        self._done = self._total = self._locked = self._compared = 0
+        self._done = self._total = self._locked = self._compared = self._answers = 0
         self._execution_errors = self._invalid_results = 0
         self._unfinished: set[Job] = set()
         self._skipped: dict[str, None] = {}
@@ -68,6 +70,7 @@ class Scheduler:
         return RunResult(
             locked=self._locked,
             compared=self._compared,
+            answers=self._answers,
             calls=self._asker.calls,
             execution_errors=self._execution_errors,
             invalid_results=self._invalid_results,
@@ -194,6 +197,9 @@ class Scheduler:
                 result.findings, seconds=call.seconds, escalate=bool(result.escalate), call=call
             )
             self._locked += 1
+        # A repeat's answers stay in its call.
+        if repeat == 1:
+            self._answers += sum(bool(answer.value) for answer in call.answers)
         return result
 
     def _prompt(self, backlog: Backlog, case: OpenCase, step: Errand) -> Prompt:

@@ -281,3 +281,11 @@ def test_answers_by_producer_keep_the_mask(tmp_path):
         write_case(tmp_path, case, target=case, report={"text": REPORT, "producer": producer})
     answer(study, "ana", {"c0": "gave up", "c1": "wrong target"})
     assert list(figures(study)["producers"]) == ["producer-1", "producer-2"]
+
+
+def test_a_run_counts_its_answers(tmp_path, cli):
+    assert run_program(asking(tmp_path, HONEST))[0].answers == 2
+    asking(tmp_path, FAILURE, HONEST)
+    line = shlex.join([sys.executable, "-S", "-c", PROGRAM, str(tmp_path / "seen.jsonl"), ""])
+    said = cli("review", tmp_path, "--as", "bot", "--command", line)[2]
+    assert "0 locked, 0 compared, 2 answers to questions" in said
