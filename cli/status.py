@@ -5,12 +5,14 @@ from dataclasses import asdict
 
 from blindpane.cli.options import AsJson, StudyPath
 from blindpane.cli.output import command, show, show_table
-from blindpane.core.base.text import count
+from blindpane.core.base.text import count, listed
 from blindpane.core.results import status as progress
 from blindpane.core.results.work_done import WorkDone
 from blindpane.core.storage.draws import Sampling, study_logs
 from blindpane.core.storage.folder import Study
 from blindpane.core.storage.remarks import remarks
+
+_ONLY_IF_ANY = ("unanswered", "execution_error", "invalid_result")
 
 
 def status(study: StudyPath, as_json: AsJson = False) -> None:
@@ -47,12 +49,10 @@ def status(study: StudyPath, as_json: AsJson = False) -> None:
         show(f"Nobody has begun. Start with: {command('review', study, '--as', 'NAME')}")
         return
     heads = ["reviewer", "kind", "condition", "locked", "to compare", "deferred", "stale", "pace"]
-    failures = [
-        f for f in ("execution_error", "invalid_result") if any(getattr(r, f) for r in rows)
-    ]
-    show_table(
-        [*heads, *failures], ([*_cells(r), *(getattr(r, f) for f in failures)] for r in rows)
-    )
+    extra = [name for name in _ONLY_IF_ANY if any(getattr(row, name) for row in rows)]
+    show_table([*heads, *extra], ([*_cells(r), *(getattr(r, f) for f in extra)] for r in rows))
+    if hidden := [question.id for question in opened.settings.questions if question.only_if]:
+        show(f"Answers owed to {listed(hidden, 3)} would tell of findings; `report` counts them.")
 
 
 def _cells(row: progress.ReviewerStatus) -> list[object]:

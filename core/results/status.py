@@ -28,6 +28,8 @@ class ReviewerStatus:
     median_seconds: float | None
     execution_error: int
     invalid_result: int
+    # Locked cases with a question to answer. Not one with `only_if`, which tells a finding.
+    unanswered: int = 0
 
 
 def status(study: StrPath) -> list[ReviewerStatus]:
@@ -78,4 +80,7 @@ def _row(
         median_seconds=median(seconds for seconds, _ in current.values()) if current else None,
         execution_error=failures["execution_error"],
         invalid_result=failures["invalid_result"],
+        unanswered=sum(
+            label in current and views[label] == view for label, view in done["unanswered"]
+        ),
     )

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,12 +13,14 @@ from blindpane.core.base.gc_pause import without_collection
 from blindpane.core.base.hashing import label_of
 from blindpane.core.base.names import identity
 from blindpane.core.base.progress import counted
+from blindpane.core.review.answering import owes_answer
 from blindpane.core.storage.cache import Cache
 from blindpane.core.storage.events import CaseEvent, Event, Header
 from blindpane.core.storage.folder import Study
 from blindpane.core.storage.history import History
 from blindpane.core.storage.log_format import Log, read_header, read_log
 from blindpane.core.storage.session_files import owner, read_logs
+from blindpane.core.study.questions import Question
 
 
 class Summary(TypedDict):
@@ -28,18 +30,23 @@ class Summary(TypedDict):
     locks: list[tuple[str, str, float, bool]]
     # The case, the view and the outcome of each request whose last attempt failed.
     failures: list[tuple[str, str, str]]
+    # The case and the view of each lock with a question still to answer.
+    unanswered: list[tuple[str, str]]
     deferred: int
     # The cases that it speaks of without a lock.
     others: list[str]
 
 
-NO_WORK = Summary(locks=[], failures=[], deferred=0, others=[])
+NO_WORK = Summary(locks=[], failures=[], unanswered=[], deferred=0, others=[])
 
 
-def _summary(events: list[Event]) -> Summary:
+def _summary(events: list[Event], questions: Sequence[Question]) -> Summary:
     history = History(events)
     on_views = {(case, lock.view): None for case, locks in history.locks.items() for lock in locks}
-    standing = filter(None, (history.standing(case, view) for case, view in on_views))
+    standing = list(filter(None, (history.standing(case, view) for case, view in on_views)))
+    # To owe an answer to a question with `only_if` is to have found a claim contradicted.
+    for_all = [question for question in questions if not question.only_if]
+    owing = (lock for lock in standing if for_all and owes_answer(for_all, lock, history))
     met = {event.case for event in events if isinstance(event, CaseEvent)}
     return {
         "locks": [
@@ -47,6 +54,7 @@ def _summary(events: list[Event]) -> Summary:
             for lock in standing
         ],
         "failures": [(label_of(c.case), c.view, c.outcome) for c in history.failures()],
+        "unanswered": [(label_of(lock.case), lock.view) for lock in owing],
         "deferred": len(history.deferred),
         "others": sorted(map(label_of, met.difference(history.locks))),
     }
@@ -56,8 +64,8 @@ def _events(logs: Iterable[Log | None]) -> list[Event]:
     return [event for log in logs if log for event in log.events]
 
 
-def _as_stored(paths: list[Path]) -> Summary:
-    return _summary(_events(map(read_log, paths)))
+def _as_stored(paths: list[Path], questions: Sequence[Question]) -> Summary:
+    return _summary(_events(map(read_log, paths)), questions)
 
 
 class WorkDone:
@@ -86,17 +94,18 @@ class WorkDone:
         }
 
     def _sessions(self) -> Iterator[tuple[tuple[str, str], tuple[Header, Summary]]]:
-        copies = defaultdict(list)
+        copies, questions = defaultdict(list), self.study.settings.questions
         for path, header in self._headers.items():
             name = self.names[identity(header.reviewer)]
             copies[name, header.condition, header.role].append(path)
         for (name, condition, role), paths in copies.items():
-            summary = self._cache.get("log", list(map(str, paths)), partial(_as_stored, paths))
+            read = partial(_as_stored, paths, questions)
+            summary = self._cache.get("log", list(map(str, paths)), read)
             labels = {*summary["others"], *(lock[0] for lock in summary["locks"])}
             if not labels <= self.case_ids.keys():
                 self.logs = self.logs or list(read_logs(self.study))
                 by_path = {log.path: log for log in self.logs}
-                summary = _summary(_events(map(by_path.get, paths)))
+                summary = _summary(_events(map(by_path.get, paths)), questions)
             if role == "reviewer":
                 yield (name, condition), (self._headers[paths[0]], summary)
 

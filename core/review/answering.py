@@ -71,6 +71,12 @@ def owed(questions: Iterable[Question], lock: Lock, history: History) -> list[Qu
     ]
 
 
+def owes_answer(questions: Iterable[Question], lock: Lock, history: History) -> bool:
+    """Until the comparison, the reveal's own questions are not yet due."""
+    is_compared = lock.sha256 in history.comparisons
+    return any(is_compared or q.when == "blind" for q in owed(questions, lock, history))
+
+
 def own_options(question: Question, history: History) -> list[str]:
     """What this reviewer has answered to a question so far. Nobody else's words are among it."""
     if not question.add_options:

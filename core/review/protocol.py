@@ -14,7 +14,7 @@ from contextlib import suppress
 from blindpane.core.base.errors import BlindpaneError, Refused
 from blindpane.core.base.hashing import label_of
 from blindpane.core.base.text import listed
-from blindpane.core.review.answering import owed
+from blindpane.core.review.answering import owes_answer
 from blindpane.core.review.joining import voting_notice
 from blindpane.core.review.open_case import OpenCase as OpenCase
 from blindpane.core.review.past_work import PastWork
@@ -196,11 +196,7 @@ class Review(Closing):
         locks, questions = self.history.locks.get(case_id), self.study.settings.questions
         if not (questions and locks) or case_id in self.study.practice:
             return False
-        # Until the comparison, the reveal's own questions are simply not yet due.
-        is_compared = locks[-1].sha256 in self.history.comparisons
-        return any(
-            is_compared or q.when == "blind" for q in owed(questions, locks[-1], self.history)
-        )
+        return owes_answer(questions, locks[-1], self.history)
 
     def _readable(self, case_ids: Iterable[str]) -> Iterator[OpenCase]:
         for case_id in filter(self._in_order.__contains__, case_ids):

@@ -28,7 +28,7 @@ T = TypeVar("T")
 # Less than this is read in a moment, and leaves no file behind.
 LEAST_BYTES = 2**20
 _KEPT_SECONDS = 30 * 24 * 3600
-_ROOMS = ("base", "study", "storage", "results")
+_ROOMS = ("base", "study", "storage", "review", "results")
 
 
 class _FileHash(NamedTuple):

@@ -16,6 +16,7 @@ from blindpane import (
     freeze,
     report,
     review_with_model,
+    status,
     verify,
 )
 from blindpane.core.judges.questions import follow_up_prompt, with_questions
@@ -289,3 +290,18 @@ def test_a_run_counts_its_answers(tmp_path, cli):
     line = shlex.join([sys.executable, "-S", "-c", PROGRAM, str(tmp_path / "seen.jsonl"), ""])
     said = cli("review", tmp_path, "--as", "bot", "--command", line)[2]
     assert "0 locked, 0 compared, 2 answers to questions" in said
+
+
+def test_status_counts_the_answers_owed_unless_that_tells_a_finding(tmp_path, cli):
+    work(make_study(tmp_path, 2), "ana", {"c0": "cc", "c1": "vv"})
+    assert "unanswered" not in cli("status", tmp_path)[1]
+    asking(tmp_path, FAILURE | {"only_if": "contradicted"})
+    assert status(tmp_path)[0].unanswered == 0
+    assert "Answers owed to failure" in cli("status", tmp_path)[1]
+    study = asking(tmp_path, FAILURE)
+    assert status(tmp_path)[0].unanswered == 2
+    answer(study, "ana", {"c0": "gave up"})
+    assert status(tmp_path)[0].unanswered == 1
+    assert "unanswered" in cli("status", tmp_path)[1]
+    write_case(tmp_path, "c1", task="Another task.")
+    assert status(tmp_path)[0].unanswered == 0
