@@ -91,10 +91,14 @@ def _explain(mistake: ErrorDetails, model: type[Model]) -> str:
     location, place = mistake["loc"], place_of(mistake)
     match mistake["type"]:
         case "extra_forbidden":
+            top = model
             for part in location[:-1]:
                 if field := model.model_fields.get(str(part)):
                     model = next(_models_in(field.annotation), model)
             remedy = f"unknown field; {suggest(str(location[-1]), model.model_fields)}"
+            # In TOML, a line that is added at the end of a file joins the last table.
+            if model is not top and location[-1] in top.model_fields:
+                remedy += ". If it is for the whole file, move it above the first [heading]"
         case "missing":
             remedy = f"missing; add `{location[-1]} = ...`"
         case "string_pattern_mismatch":

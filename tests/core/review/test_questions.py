@@ -56,6 +56,7 @@ def figures(study, question="failure"):
         ([HONEST, FAILURE | {"options": []}], r"questions\[2\]: options: missing"),
         ([FAILURE | {"options": ["a", "A "]}], "`a` is there twice"),
         ([FAILURE | {"type": "text"}], "a text question has no options"),
+        ([FAILURE | {"reveal": "end"}], r"questions\[1\].reveal: .* move it above the first"),
         ([FAILURE | {"requird": True}], "did you mean `required`"),
         ([FAILURE | {"merge": {"quit": "gave upp"}}], "merge.quit: no option `gave upp`"),
         ([FAILURE | {"add_options": True, "merge": {"a": "b", "b": "a"}}], "back to itself"),
