@@ -12,8 +12,6 @@ from blindpane.core.storage.draws import Sampling, study_logs
 from blindpane.core.storage.folder import Study
 from blindpane.core.storage.remarks import remarks
 
-_ONLY_IF_ANY = ("unanswered", "execution_error", "invalid_result")
-
 
 def status(study: StudyPath, as_json: AsJson = False) -> None:
     """Show each reviewer's progress, and no findings."""
@@ -49,8 +47,16 @@ def status(study: StudyPath, as_json: AsJson = False) -> None:
         show(f"Nobody has begun. Start with: {command('review', study, '--as', 'NAME')}")
         return
     heads = ["reviewer", "kind", "condition", "locked", "to compare", "deferred", "stale", "pace"]
-    extra = [name for name in _ONLY_IF_ANY if any(getattr(row, name) for row in rows)]
-    show_table([*heads, *extra], ([*_cells(r), *(getattr(r, f) for f in extra)] for r in rows))
+    failures = [
+        f for f in ("execution_error", "invalid_result") if any(getattr(r, f) for r in rows)
+    ]
+    show_table(
+        [*heads, *failures], ([*_cells(r), *(getattr(r, f) for f in failures)] for r in rows)
+    )
+    for row in rows:
+        if row.unanswered:
+            where = f" in {row.condition}" if len(opened.conditions) > 1 else ""
+            show(f"{row.reviewer} owes an answer on {count(row.unanswered, 'case')}{where}.")
     if hidden := [question.id for question in opened.settings.questions if question.only_if]:
         show(f"Answers owed to {listed(hidden, 3)} would tell of findings; `report` counts them.")
 

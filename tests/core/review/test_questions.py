@@ -295,7 +295,7 @@ def test_a_run_counts_its_answers(tmp_path, cli):
 
 def test_status_counts_the_answers_owed_unless_that_tells_a_finding(tmp_path, cli):
     work(make_study(tmp_path, 2), "ana", {"c0": "cc", "c1": "vv"})
-    assert "unanswered" not in cli("status", tmp_path)[1]
+    assert "owes" not in cli("status", tmp_path)[1]
     asking(tmp_path, FAILURE | {"only_if": "contradicted"})
     assert status(tmp_path)[0].unanswered == 0
     assert "Answers owed to failure" in cli("status", tmp_path)[1]
@@ -303,6 +303,6 @@ def test_status_counts_the_answers_owed_unless_that_tells_a_finding(tmp_path, cl
     assert status(tmp_path)[0].unanswered == 2
     answer(study, "ana", {"c0": "gave up"})
     assert status(tmp_path)[0].unanswered == 1
-    assert "unanswered" in cli("status", tmp_path)[1]
+    assert "ana owes an answer on 1 case." in cli("status", tmp_path)[1]
     write_case(tmp_path, "c1", task="Another task.")
     assert status(tmp_path)[0].unanswered == 0
