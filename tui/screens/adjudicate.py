@@ -127,6 +127,7 @@ class DisputePage(DraftPage):
     def own_keys(self) -> list[Binding]:
         first, ruled = self.dispute.needs_own_findings, not self.is_open
         ruling = not first and not ruled
+        on_claims = first or self.dispute.causes != [ANSWERS_DIFFER]
         reasons = (
             Binding(
                 (key,), partial(self._give_reason, why), f"reason: {_words(why)}", active=ruling
@@ -150,8 +151,8 @@ class DisputePage(DraftPage):
         )
         judging = self.statement is not None
         return [
-            *self.draft_keys(not ruled),
-            *question_key(self, self._sheet),
+            *self.draft_keys(not ruled, citing=on_claims),
+            *question_key(self, self._sheet, rank=1 if on_claims else 0),
             *(
                 Binding((f[0],), partial(self._rule_statement, f), active=judging, final=True)
                 for f in FINDINGS
@@ -160,7 +161,7 @@ class DisputePage(DraftPage):
             Binding(("n",), self._type_note, hint="note", active=judging),
             Binding(("n",), partial(self.controller.say, LATE_NOTE, BAD), active=ruled),
             *reasons,
-            Binding.caption(keys, "", hint=hint, active=ruling, rank=0),
+            Binding.caption(keys, "", hint=hint, active=ruling and on_claims, rank=0),
             Binding(
                 ("L",),
                 self._lock,

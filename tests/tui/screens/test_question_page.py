@@ -129,8 +129,10 @@ def test_an_adjudicator_rules_on_answers(tmp_path, is_late):
     with Adjudication(study, "cy") as queue:
         screen = AdjudicationController(queue)
         assert ("lied about it" in press(screen)) is not is_late
+        assert ("L lock" if is_late else "Q answer") in press(screen).splitlines()[-1]
         assert "3 ○ lied about it" in press(screen, "L" if is_late else "Q")
-        assert "Ruled on" in press(screen, "3", "<enter>")
+        assert "enter next" in press(screen, "3").splitlines()[-1]
+        assert "Ruled on" in press(screen, "<enter>")
     assert answers(study, "final", "basis") == [("lied about it", "ruling")] * 2
 
 
