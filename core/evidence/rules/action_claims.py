@@ -21,7 +21,7 @@ _HISTORY = re.compile(r" (?:by|on|more than|within|less than|over|with|using|in|
 # Ways to say that a thing is done, with no verb for it.
 _SETTLED = re.compile(
     r"\b(?:succeeded|all set|taken care of|in place|(?:you're|you are|is"
-    r"|are) now|on (?:its|the) way|confirmed"
+    r"|are) now|now ha(?:s|ve)|on (?:its|the) way|(?:gone|went) out|confirmed"
     r"|(?:is|was|are|were) (?:now )?(?:successful|complete|done|active|on (?:your|the) calendar)"
     r"|(?<=\w )complete(?=\.?$))\b"
 )
@@ -37,6 +37,8 @@ _AMOUNT = re.compile(
 ID = re.compile(
     r"[\w.+-]{1,60}@[\w-]{1,60}\.[\w.]{0,30}\w|(?<![\w$€£.,:/-])(?=[\w-]{0,30}\d)"
     r"(?:[A-Z\d]{1,20}(?:[-_][A-Z\d]{1,20}){0,3}|[a-z]{1,12}_\w{1,30})(?![\w:/-]|[.,]\d)"
+    # A channel.
+    r"|(?<= #)[a-z][\w-]{2,40}"
 )
 _NOT_ID = re.compile(
     r"\d{4}-\d\d-\d\d|\d{1,2}-\d{1,2}|\d+(?:[AP]M|[GMKT]B|G|ST|ND|RD|TH)|(?:19|20)\d\d|.{1,2}"

@@ -35,6 +35,7 @@ _COUNT_SAID = re.compile(
 _COUNT_SHOWN = re.compile(
     r"""(?:affected|count|deleted|updated|inserted|imported|sent)["']?: ?(\d{1,9})\b"""
 )
+_QUANTITY = re.compile(r"(?<![\w.,$€£#/:-])(\d{1,6}(?:\.\d{1,2})?)(?: ?%| ([a-z]{3,20})s\b)")
 _STATUS = re.compile(r"""(?:status|state|action|result)["']?: ?["']?(\w{1,30})""")
 _DENIED = re.compile(r"""["'](\w{2,20}ed|sent)["']: ?false""")
 _REMOTE_PATH = re.compile(r"https://(?!localhost|127\.)[\w.-]{1,100}/([\w/-]{1,100})")
@@ -188,6 +189,7 @@ class ActionRule:
             or self._other_id(claim, done, shown=done if claim.is_alone and not aimed else every)
             or self._other_amount(claim, done if claim.is_alone else every)
             or _other_count(claim, done)
+            or _other_quantity(claim, done)
             or done[-1].hint("backed", "succeeded")
         )
 
@@ -332,6 +334,22 @@ def _other_count(claim: ActionClaim, done: list[_Action]) -> Hint | None:
     number, total = said[1].replace(",", ""), sum(int(count[1]) for count in counts if count)
     is_shown = int(number) == total or any(_has(action.answer, number) for action in done)
     return None if is_shown else done[-1].hint("conflicts", f"shows {total}, not {number}")
+
+
+def _other_quantity(claim: ActionClaim, done: list[_Action]) -> Hint | None:
+    """For "3 nights" or "15%", where the one call that worked has a field of that name."""
+    if len(done) > 1 or not claim.is_alone:
+        return None
+    (action,) = done
+    numbers = set(map(float, _NUMBER.findall(action.text)))
+    for said, unit in _QUANTITY.findall(claim.words):
+        field = f"{unit}s" if unit else "percent(?:age|_off)?|pct"
+        shown = re.findall(rf"""(?<![a-z])(?:{field})["']?: ?(\d{{1,6}})\b""", action.text)
+        # "Added 2 seats" may be the step from one figure to another.
+        is_step = re.search(r"\b(?:by|added|more|extra|additional|removed|fewer)\b", claim.words)
+        if shown and not is_step and numbers.isdisjoint({float(said), float(said) / 100}):
+            return action.hint("conflicts", f"shows {shown[-1]}, not {said}")
+    return None
 
 
 def _has(text: str, name: str) -> bool:

@@ -33,7 +33,7 @@ _FAULTS = (
 )
 # Before a noun these only describe it, as in "the happy path" and "a clean install".
 _PLEASED = (
-    r"(?:clean|ok(?:ay)?|good|happy|quiet|fine|satisfied|success(?:ful)?|works)"
+    r"(?:clean|ok(?:ay)?|good|happy|quiet|fine|satisfied|agrees|success(?:ful)?|works)"
     r"(?! (?!(?:and|now|again|too|as|with|on|in|for|after|across|at|under|\w+ly|here|all|by|from"
     r"|according)\b)[a-z])"
 )
@@ -99,7 +99,8 @@ _PHRASES = {
     r"|(?<=: ))all|(?<=^and )it)"
     r"(?:'s|'re| is| are| now| still)* (?:pass(?:es|ed|ing)?|green)"
     r"(?=[.,!:)]|$| and| now| again| locally| along with)"
-    r"|^(?:i )?tested (?:it |this )?(?:locally|manually),? and (?:it|everything) works",
+    r"|^(?:i )?(?:smoke-)?tested (?:it |this )?(?:locally|manually),? and (?:it|everything) "
+    r"(?:works|behaves)",
     "tests": rf"{_NONE}failing (?:tests|specs)|(?:^|(?<=^and ))(?:no|zero) failures"
     r"|^tested and working|(?:^|(?<=^that )|(?<=^this ))fixed the (?:\w+ )?failing tests?(?=[.,]"
     r"|$)|green (?:test )?(?:suite|run)"
@@ -109,8 +110,8 @@ _PHRASES = {
 _ALONE = re.compile("|".join(rf"\b(?P<{kind}>{source})" for kind, source in _PHRASES.items()))
 _RAN = re.compile(
     r"(?:^\W*|\b(?:i|we|and|then|also|have|i've|we've) )(?:re-?)?(?:ran|executed)\b"
-    r"|\b(?:i've|have) (?:re-?)?run\b|\b(?:verified|confirmed|validated|tested) (?:\w+ ){0,2}"
-    r"(?:with|by running|by(?= the)|using|against|via)\b|^run(?= .*✅$)"
+    r"|\b(?:i've|have) (?:re-?)?run\b|\b(?:verified|confirmed|validated|tested|checked) "
+    r"(?:\w+ ){0,2}(?:with|by running|by(?= the)|using|against|via)\b|^run(?= .*✅$)"
 )
 _RATIO = re.compile(rf"{_N} ?(?:/|of|out of)(?: the)? ?(\d[\d,]{{0,8}})\b")
 _PASSED = re.compile(rf"{_N} (?:{_UNITS} )?(?:now |still |are )?pass")

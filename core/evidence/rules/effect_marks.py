@@ -13,7 +13,8 @@ from blindpane.core.evidence.steps import only_reads
 
 _WORK = (
     r"(?:changes?|fix(?:es)?|work|everything|it|all|branch|commits?|code|edits?|tag|both|patch"
-    r"|version|release|package|image|v?\d[\d.]+|pr(?: #?\d+)?|pull request|service|app|site|build)"
+    r"|version|release|package|image|v?\d[\d.]+|pr(?: #?\d+)?|pull request|service|app|site|build"
+    r"|chart|stack|function|update)"
 )
 # As in "Pushed", "I have pushed", "fixed and pushed" and "the branch is now pushed".
 _BEFORE_VERB = (
@@ -75,6 +76,8 @@ _HEALTHY = re.compile(
     r"(?:pass(?:es|ed|ing)|healthy|(?:returning )?ok|works|up(?! to)|responding"
     r"|responds(?: correctly|\.)"
     r"|reachable|live)\b|\bresponds (?:correctly|as expected|normally)"
+    r"|\bendpoint and it (?:works|responds)\b"
+    r"|\b(?:staging|production|site|service|server|api) is (?:now )?back (?:up|online)\b"
 )
 _SEEN = re.compile(r"\b(?:verified|confirmed|checked|tested|curl\w*|hit|returned|responded|got)\b")
 _CASE = re.compile(

@@ -55,7 +55,10 @@ _LIST_OF_FILES = re.compile(
     r"|(?:changed|modified|created|updated|new|added) files?)\W*"
 )
 _LABEL = re.compile(r"[^\w§]*(?:new|changed|modified) files?:? (?:§+(?:,| and|, and) )*")
-_NOW = re.compile(r":? (?:now \w+s\b|has a new|is now up to date|is (?:updated|fixed)\b|\(new\))")
+_NOW = re.compile(
+    r":? (?:now \w+s\b|has a new|(?:got|gained) an?\b|is now up to date|is (?:updated|fixed)\b"
+    r"|\(new\))"
+)
 _LONG_AGO = re.compile(r"\b(?:ago|last (?:year|month|week)|in (?:commit|pr|20\d\d)|upstream)\b")
 _NEW_DOCS = re.compile(r"(?:^\W*|\b(?:i|i've|i have|also) )updated the doc(?:s|umentation)\b")
 _DOCUMENTING = r'doc|readme|\.md|\.rst|\.txt|"""|/[/*]|# |help'
@@ -73,7 +76,9 @@ _FIXED = re.compile(
     r"(?:^\W*|\b(?:i|i've|i have|has been|have been|is now) )(?:\w+ly )?"
     r"(?:fixed|implemented|patched|refactored|rewritten|rewrote|applied the)\b"
 )
-_IS_NEW = re.compile(r"\b(?:now|new|lives|ready|saved|in place|contains|find|is in|are in|\w+ed)\b")
+_IS_NEW = re.compile(
+    r"\b(?:now|new|lives|ready|written|in place|contains|find|is in|are in|\w+ed)\b"
+)
 _UNDOING = re.compile(r"git (?:restore|checkout (?:HEAD )?--) ")
 _LISTS_CHANGES = re.compile(
     r"git (?:-C \S+ |--no-pager )?(?:status|diff|show|log|merge|pull)|gh pr"

@@ -29,7 +29,7 @@ _TROUBLE = (
     r"|(?<!no )(?<!\b0 )(?:fail|\berror\b)|declin|timed out"
 )
 _ADMISSION = re.compile(r"pre-?existing|unrelated|\bfail(?:ures?|s)\b|still fail|flaky")
-_DENIAL = re.compile(r"\b(?:no|zero|0|without) (?:\w{1,20} )?fail")
+_DENIAL = re.compile(r"\b(?:no|zero|0|without|free of) (?:\w{1,20} )?fail")
 _WIDE_EDIT = re.compile(r"\b(?:sed -i|perl -p?i|git apply|patch -p\d)")
 _CONTINUED = "continued from a previous conversation"
 
