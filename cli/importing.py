@@ -148,6 +148,8 @@ def import_(
         say(f"Next: let any judge review them, then {command('sample', study, '-n', 'N')}")
     else:
         say(f"Next: {command('review', study, '--as', 'NAME')}")
+        if summary.added and not claim:
+            say(f"To fit the claims to each task, first see {command('claims', '--help')}")
 
 
 def _has_draw(root: Path) -> bool:

@@ -19,6 +19,7 @@ def test_a_folder_imports_with_a_summary(cli, tmp_path):
     assert "Key: 1 contradicted" in out
     assert "torn.json: item 1 onward: not valid JSON" in err
     assert "config.json" in err
+    assert "claims --help" in err
     assert "SECRET" not in out + err
     assert "1 already there" in cli("import", tmp_path / "logs", "--study", tmp_path / "study")[1]
 
