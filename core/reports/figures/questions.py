@@ -6,6 +6,7 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
+from blindpane.core.base.names import identity
 from blindpane.core.reports.context import ReportContext
 from blindpane.core.results.answers import AnswerEntry, AnswerStanding, Chosen, StudyAnswers, fits
 from blindpane.core.results.run_groups import PRODUCER
@@ -81,6 +82,8 @@ class QuestionFigures(TypedDict):
     options: dict[str, OptionFigures]
     producers: dict[str, ProducerAnswers]
     merged: dict[str, str]
+    # Names in `merge` that are no option and no answer, as after a slip in typing.
+    unknown_merges: list[str]
     # None unless the question is a blind one that was also answered after the reveal.
     blind: BlindAnswers | None
     judges: dict[str, JudgeAnswers]
@@ -136,7 +139,7 @@ class _Tally:
 
     def figures(self) -> QuestionFigures:
         question, votes, standings = self._question, self._votes, self._standings
-        shares = self._shares(self._final)
+        shares, unknown = self._shares(self._final), self._unknown_merges()
         return {
             "text": question.text,
             "type": question.type,
@@ -163,10 +166,24 @@ class _Tally:
                 for option in self._options
             },
             "producers": self._producers(),
-            "merged": {old: question.counts_as(old) for old in question.merge},
+            "merged": {
+                old: question.counts_as(old) for old in question.merge if old not in unknown
+            },
+            "unknown_merges": unknown,
             "blind": self._blind(),
             "judges": self._judges(),
         }
+
+    def _unknown_merges(self) -> list[str]:
+        values = [answer.answered.value for answer in self._entries]
+        rulings = (ruled.event for standing in self._standings for ruled in standing.rulings)
+        values += [answer.value for ruling in rulings for answer in ruling.answers]
+        given = {
+            name for value in values for name in ([value] if isinstance(value, str) else value)
+        }
+        question = self._question
+        known = set(map(identity, [*given, *question.options, *question.merge.values()]))
+        return [old for old in question.merge if identity(old) not in known]
 
     def _counts(self, votes: Iterable[_Vote]) -> dict[str, int]:
         if self._question.type == "text":

@@ -140,6 +140,8 @@ def _caveats(outline: Outline, figures: Figures) -> Iterator[str]:
         yield told
     if merged := [f"“{old}” as “{new}”" for old, new in figures["merged"].items()]:
         yield f"Merged by study.toml, which can raise agreement: {listed(merged, 5)}."
+    if unknown := [f"“{name}”" for name in figures["unknown_merges"]]:
+        yield f"Not merged, as nobody gave this answer: {listed(unknown, 5)}. Check its spelling."
     if figures["reworded"]:
         yield f"Given to an earlier wording: {count(figures['reworded'], 'answer')}."
     if left_out := [f"{n:,} {_WHY_LEFT_OUT[why]}" for why, n in figures["left_out"].items()]:

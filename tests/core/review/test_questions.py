@@ -146,6 +146,15 @@ def test_own_options_stay_private_and_merge_with_no_log_touched(tmp_path):
         assert not offered.merge
 
 
+def test_a_misspelt_merge_is_not_told_as_made(tmp_path, cli):
+    question = FAILURE | {"add_options": True}
+    answer(asking(tmp_path, question), "ana", {"c0": "quit", "c1": "stopped"})
+    study = asking(tmp_path, question | {"merge": {"gave up": ["Quit", "stoped"]}})
+    found = figures(study)
+    assert (found["merged"], found["unknown_merges"]) == ({"Quit": "gave up"}, ["stoped"])
+    assert "gave this answer: “stoped”" in " ".join(cli("report", tmp_path, "--full")[1].split())
+
+
 def test_what_an_edit_of_the_question_does_to_answers_is_told(tmp_path, cli):
     answer(asking(tmp_path, FAILURE), "ana", {"c0": "gave up", "c1": "wrong target"})
     study = asking(tmp_path, FAILURE | {"text": "Why?", "options": ["gave up", "other"]})
