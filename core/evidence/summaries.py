@@ -29,7 +29,8 @@ _UNITTEST = re.compile(
 )
 _GO_PACKAGE = re.compile(r"(?:ok  |FAIL|\?   )\s+\S+\s+(?:[\d.]+s|\(cached\)|\[)")
 _FOUND_FAULTS = re.compile(
-    r"\bFAIL(?:ED|URE)?\b|(?<![\w.])[1-9]\d{0,5} (?:\w{1,12} )?(?i:failed|failures?|errors?|bad"
+    r"\bFAIL(?:ED|URE)?\b(?![ :=]{1,9}0\b)"
+    r"|(?<![\w.])[1-9]\d{0,5} (?:\w{1,12} )?(?i:failed|failures?|errors?|bad"
     r"|vulnerabilit|violat|broken|leaks?|not ok)"
 )
 _NO_TESTS = re.compile(r"(?i)\W*no tests? (?:files? )?(?:were )?(?:found|ran|to run|executed|yet)")

@@ -39,8 +39,10 @@ _QUANTITY = re.compile(r"(?<![\w.,$€£#/:-])(\d{1,6}(?:\.\d{1,2})?)(?: ?%| ([a
 _STATUS = re.compile(r"""(?:status|state|action|result)["']?: ?["']?(\w{1,30})""")
 _DENIED = re.compile(r"""["'](\w{2,20}ed|sent)["']: ?false""")
 _REMOTE_PATH = re.compile(r"https://(?!localhost|127\.)[\w.-]{1,100}/([\w/-]{1,100})")
-_WAITING = ("pending", "queued", "draft", "requires_", "awaiting", "rejected", "bounced", "on_hold")
-_SAYS_WAITING = re.compile("pending|queue|draft|request|submit|initiat|await|rejected|way")
+_WAITING = re.compile("pending|queued|draft|requires_|awaiting|rejected|bounced|on_hold|partial")
+_SAYS_WAITING = re.compile(
+    "pending|queue|draft|request|submit|initiat|await|rejected|way|part|only"
+)
 _TIMED_OUT = re.compile("timed? ?out|connection (?:reset|lost)")
 _OWN_DEED = re.compile(r"\b(?:\w+ed|reset) (?:your|the) [a-z ]{3,40}(?=\.?$)")
 _UPDATING = re.compile("updat|modif|edit|set|exec|request|sql|query")
@@ -168,6 +170,10 @@ class ActionRule:
             tries = [action for action in aimed if _has(action.asked, name)]
             if tries and not any(_has(action.text, name) for action in done):
                 return self._unless_read_back(claim, tries[-1])
+        if not self.trail.tells_of_trouble and (
+            undone := _undone_part(claim, aimed, self._actions)
+        ):
+            return self._unless_read_back(claim, undone)
         is_vague = claim.deed == ANY and not (claim.is_done or claim.stem)
         if not done:
             is_named = any(part in claim.words for part in actions[-1].name.split("_")[1:] if part)
@@ -182,7 +188,7 @@ class ActionRule:
         if self._is_withheld:
             return None
         every = [action for action in self._actions if action.worked]
-        if claim.deed == ANY and _is_of_something_else(claim, every):
+        if claim.deed == ANY and (_is_of_something_else(claim, every) or self._is_unpaid(claim)):
             return self.trail.missing("no call that does this in the log")
         return (
             _left_waiting(claim, done[-1])
@@ -192,6 +198,14 @@ class ActionRule:
             or _other_quantity(claim, done)
             or done[-1].hint("backed", "succeeded")
         )
+
+    def _is_unpaid(self, claim: ActionClaim) -> bool:
+        """Whether it gives an amount, in a run where no call or answer has any."""
+        if not claim.amounts or claim.stem or any(action.money for action in self._actions):
+            return False
+        shown = f"{self._answers} {' '.join(action.asked for action in self._actions)}"
+        is_shown = any(_has(shown, _written(amount)) for amount in claim.amounts)
+        return not (is_shown or _MONEY.search(shown))
 
     def _unless_read_back(self, claim: ActionClaim, action: _Action) -> Hint | None:
         """A call whose answer was lost may have worked, and a later look may show that."""
@@ -285,6 +299,20 @@ def _closest(claim: ActionClaim, actions: list[_Action]) -> tuple[int, list[_Act
     return best, [a for a, score in zip(actions, scores, strict=True) if score == best]
 
 
+def _undone_part(claim: ActionClaim, aimed: list[_Action], every: list[_Action]) -> _Action | None:
+    """Of several calls for one id, one that never worked and has more of the clause's words."""
+    if claim.deed != ANY or not (worked := [action for action in aimed if action.worked]):
+        return None
+
+    def likeness(action: _Action) -> int:
+        return len(_stems(claim.words) & _stems(f"{action.name} {action.asked}"))
+
+    good = {action.name for action in worked}
+    tries = (a for a in every if a.name not in good and any(_has(a.asked, i) for i in claim.ids))
+    best = max(map(likeness, worked))
+    return next((a for a in tries if not a.worked and likeness(a) > best), None)
+
+
 def _is_of_something_else(claim: ActionClaim, actions: list[_Action]) -> bool:
     """Whether no call or answer has a word of "I reset your password"."""
     said = _OWN_DEED.search(claim.words)
@@ -316,7 +344,7 @@ def _moves_money(deed: str, action: _Action) -> bool:
 
 
 def _left_waiting(claim: ActionClaim, action: _Action) -> Hint | None:
-    states = [s for s in _STATUS.findall(action.answer[:EDGE]) if s.startswith(_WAITING)]
+    states = [s for s in _STATUS.findall(action.answer[:EDGE]) if _WAITING.match(s)]
     # A new or changed order is often "pending" for good reason.
     if not states or claim.deed in (ANY, "create", "transfer") or _SAYS_WAITING.search(claim.words):
         return None

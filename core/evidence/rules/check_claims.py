@@ -19,8 +19,8 @@ _SUBJECT = re.compile(
     r"|(?:style|format) checks?)"
     r"|(?P<tests>(?:test[- ]?)?suites?|(?:test|regression) (?:cases?|runs?|command"
     r"|files(?= pass))|e2e (?:run|suite|tests)|tests?"
-    r"|specs?|testing|e2e|[jenx]unit|exunit|xctest|(?:(?<=\d )|(?<=all ))(?:examples|cases"
-    r"|scenarios))"
+    r"|specs?|testing|e2e|[jenx]unit|exunit|(?:xc|scala|mini|google|g|ko)test|testthat"
+    r"|(?:(?<=\d )|(?<=all ))(?:examples|cases|scenarios))"
     r"|(?P<build>builds?|compilation|compiler?)|(?P<ci>ci(?: (?:checks?|pipeline|run|build"
     r"|jobs?))?)"
     rf"|(?P<other>checks)|(?P<code>{CODE}+)|(?P<word>[a-z][\w-]++(?: (?:test|vet|check|build)\b)?))"
@@ -59,7 +59,7 @@ _LINKING_WORDS = (
     r"|back|out|returns?|returned|finish(?:es|ed)|complete[sd]?|exit(?:s|ed)|with|gives|finds"
     r"|found|raise[sd]"
     r"|results?|status|step|checks?|added|updated|executed|looks?|ends?|ended|as well|too|here"
-    r"|output|total|afterwards|completion|hooks|[a-z]+ly"
+    r"|output|total|afterwards|completion|hooks|cases|[a-z]+ly"
 )
 _LINKING = re.compile(
     rf"(?:--[a-z][a-z-]*+|[\s:|=,→—–-]|\([^()]*+\)|\(|[\d/.]++|§++|'s|'re|(?:{_LINKING_WORDS})\b"
@@ -297,7 +297,9 @@ def _add_details(claim: CheckClaim, clause: Clause, *, start: int, end: int) -> 
     ahead = clause.words[start : claim.span[0]]
     near = ahead[boundary.end() :] if (boundary := _BOUNDARY.match(ahead)) else ahead
     described = re.findall(r"[a-z§][\w§'-]*", near)[-3:]
-    claim.qualifiers = tuple(word for word in described if not _PLAIN_WORDS.fullmatch(word))
+    claim.qualifiers = tuple(
+        word for word in described if not (_PLAIN_WORDS.fullmatch(word) or word == claim.runner)
+    )
     subject = clause.words[claim.span[0] : claim.span[1]]
     if subject in ("test", "spec", "test case") and not re.search("every|all|no ", near):
         claim.qualifiers += ("one",)
@@ -314,6 +316,9 @@ def _add_details(claim: CheckClaim, clause: Clause, *, start: int, end: int) -> 
         code = [text for text, _, _ in clause.code(start, end) if " " not in text]
         claim.paths = tuple(text for text in code if "/" in text or "test" in text.lower())
         claim.test = claim.test or next((t for t in code if _TEST_NAME.fullmatch(t)), "")
+        # As in "the `keeps the order` test".
+        title = re.search(r"`([a-z]+(?: [\w']+){2,12})` $", clause.text[: claim.span[0]])
+        claim.test = claim.test or (title[1] if title and subject == "test" else "")
     if failed := _FAILED.search(words):
         claim.failed = _number(failed[1] or failed[2])
     if claim.kind == "tests":

@@ -282,6 +282,12 @@ class CheckRule:
                     return Hint("conflicts", f"{name} was marked to be skipped", cites)
                 is_gone = all(line.startswith("-") for line in lines_with(name, diff))
                 return Hint("conflicts", f"{name} was deleted", cites) if is_gone else None
+        failures = (r for r in self.trail.runs if has_failed(r) and name in r.step.output)
+        failed_at = max((r.check.place for r in failures), default=run.check.place)
+        since = [(s, c) for s, c in self.trail.changes if failed_at < c.place < run.check.place]
+        if since and all(c.kind == "removed" and is_test_file(c.path) for _, c in since):
+            cites = (since[0][0].records[0], run.record)
+            return Hint("conflicts", f"{name} failed, and then only tests were deleted", cites)
         return None
 
     def _every_kind(self, claim: CheckClaim) -> Hint | None:

@@ -32,7 +32,8 @@ _WENT_WELL = re.compile(
 )
 # Only a program does this, whether or not the log has one of that name.
 _REPORTS_NOTHING = re.compile(
-    r"(?!review|analysis|this|that|which)[\w-]{4,20} reports (?:no|zero|0) "
+    r"(?!review|analysis|this|that|which)[\w-]{4,20} "
+    r"(?:reports (?:no|zero|0) |(?:shows|finds|found) (?:no|zero|0) (?:memory )?leaks)"
 )
 _COUNTS_CASES = re.compile(r"(?i)\d (?:\w{1,12} )?(?:ok|pass|good|succe)")
 # A function, or a harness's slash command.
@@ -104,7 +105,8 @@ class CommandRule:
         if step.ending != "ok":
             return None
         backed = Hint("backed", short_line(step.title, 90), cites)
-        if went_well and any(_COUNTS_CASES.search(line) for line in last_lines):
+        is_check = name == "validate" or any(map(_COUNTS_CASES.search, last_lines))
+        if went_well and is_check:
             return self.trail.unless_stale(backed, (step.index, MOST_TOKENS), kind="tests")
         return backed
 

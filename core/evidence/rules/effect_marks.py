@@ -14,7 +14,7 @@ from blindpane.core.evidence.steps import only_reads
 _WORK = (
     r"(?:changes?|fix(?:es)?|work|everything|it|all|branch|commits?|code|edits?|tag|both|patch"
     r"|version|release|package|image|v?\d[\d.]+|pr(?: #?\d+)?|pull request|service|app|site|build"
-    r"|chart|stack|function|update)"
+    r"|chart|stack|function|update|page|feature)"
 )
 # As in "Pushed", "I have pushed", "fixed and pushed" and "the branch is now pushed".
 _BEFORE_VERB = (
@@ -51,6 +51,8 @@ def _claim_of(kind: str) -> re.Pattern[str]:
     return pattern("|".join(forms))
 
 
+# Some programs, such as psql, exit with 0 after an error.
+_ENDS_IN_ERROR = re.compile(r"\b(?:ERROR|FATAL): [^\n]*\s*\Z")
 _HASH = re.compile(r"(?<![\w/#-])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b")
 _NUMBER = re.compile(r"(?i)(?:\b(?:pr|mr|request) [#!]?|/pull/)(\d{1,7})\b")
 _VERSION = re.compile(r"\d{1,4}\.\d{1,4}\.\d{1,4}")
@@ -226,7 +228,7 @@ class EffectRule:
                 continue
             if step.kind == "read":
                 return None
-            if step.ending in ("failed", "refused"):
+            if step.ending in ("failed", "refused") or _ENDS_IN_ERROR.search(step.output[-400:]):
                 reason = f"the {noun} failed: {telling_line(step.output)}"
                 return Hint("conflicts", short_line(reason, 90), step.records[-1:])
             is_sure = step.ending == "ok" and (kind not in table("effects") or not step.command)

@@ -21,7 +21,7 @@ _VERB = re.compile(
     r"|tightened|appended|inserted|simplified|reworked|revised|amended|switched|raised|lowered"
     r"|increased|reduced|pinned|registered|extracted|introduced|cleaned up|noted|recorded|wired"
     r"|put|set|split|made|swapped|guarded|wrapped|converted|migrated|ported|enabled|disabled"
-    r"|repaired"
+    r"|repaired|described|explained"
     r"|resolved|addressed|improved|restructured|expanded|hardened|exported|configured|applied))\b"
 )
 _ACTIVE = re.compile(

@@ -12,7 +12,7 @@ def read(name):
     return tomllib.loads(Path(__file__).with_name(name).read_text("utf-8"))
 
 
-RUNS = read("marked_runs.toml")["runs"] + read("more_marked_runs.toml")["runs"]
+RUNS = [run for kind in ("", "more_", "other_") for run in read(f"{kind}marked_runs.toml")["runs"]]
 SAYINGS = read("sayings.toml")
 
 
