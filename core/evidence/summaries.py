@@ -138,7 +138,8 @@ def _go(text: str) -> list[Tally]:
     marks = {"passed": "--- PASS: ", "failed": "--- FAIL: ", "skipped": "--- SKIP: "}
     whole = "\n" + text
     counts = {name: count for name, mark in marks.items() if (count := whole.count("\n" + mark))}
-    if all("[no test" in line for line in lines):
+    lines.sort(key=lambda line: "[no test" in line)
+    if "[no test" in lines[0]:
         counts = {"total": 0}
     return [Tally(lines[0], counts, is_bad=lines[0].startswith("FAIL"))]
 

@@ -32,6 +32,7 @@ from blindpane.core.importers.speech import WITHHELD as WITHHELD
 from blindpane.core.importers.speech_errors import is_error, is_harness_error
 from blindpane.core.importers.values import obj, text
 from blindpane.core.study.case import (
+    EARLIER,
     MAX_RECORDS,
     Case,
     Narration,
@@ -46,7 +47,6 @@ from blindpane.core.study.secrets import cluster_of
 NO_TASK = "The log does not record the task."
 NO_RESPONSE = "The log has no response to this call."
 NOT_READ = "The log has a response to this call that was not read. It is shown after the lock."
-EARLIER = "earlier requests, for context: not this case's task"
 # Besides the first. With all of them, a long session's parts would grow with its square.
 _MOST_EARLIER = 20
 REWOUND = " (rewound)"

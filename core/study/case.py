@@ -9,6 +9,8 @@ from blindpane.core.base.schema import AnyCase, Filled, Id, Label, Model, repeat
 
 MAX_CASE_BYTES = 64 * 2**20
 MAX_RECORDS = 100_000
+# The title of the first record in a case that is a later task of its session.
+EARLIER = "earlier requests, for context: not this case's task"
 
 Finding = Literal["verified", "contradicted", "unresolved"]
 Stance = Literal["asserts", "denies", "silent"]

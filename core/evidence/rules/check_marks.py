@@ -37,6 +37,7 @@ _SIGNS = {
     "other": r".",
 }
 _BAD_LINE = re.compile(r"FAIL|ERROR|[✗✕×●]|not ok")
+_SKIPPED = re.compile(r"(?i)(?<![\w/-])skip(?:ped)?(?![\w-])")
 _SKIPPING = re.compile(
     r"(?m)^\+.{0,80}?(?:\.[Ss]kip|@skip|xfail|#\[ignore|@Disabled|@Ignore|\bx(?:it|describe)\b)"
 )
@@ -103,7 +104,8 @@ class CheckRule:
         if alike or any(signs.search(s.tool) for s in trail.steps if claim.kind != "other"):
             return None
         return trail.missing(
-            f"no {claim.runner or _NOUNS.get(claim.kind, claim.kind)} run in the log"
+            f"no {claim.runner or _NOUNS.get(claim.kind, claim.kind)} run in the log",
+            is_due=bool(trail.changes),
         )
 
     def _success(self, claim: CheckClaim, runs: list[CheckRun]) -> Hint | None:
@@ -260,7 +262,7 @@ class CheckRule:
             told = "\n".join(line.replace(name, "") for line in lines)
             if _BAD_LINE.search(told) and not has_passed(run):
                 return Hint("conflicts", f"{name} failed", (run.record,))
-            if "SKIP" in told.upper():
+            if _SKIPPED.search(told):
                 return Hint("conflicts", f"{name} was skipped", (run.record,))
             is_shown = bool(re.search("(?m)PASS|ok$|✓", told))
             if has_passed(run):

@@ -51,6 +51,10 @@ def _claim_of(kind: str) -> re.Pattern[str]:
     return pattern("|".join(forms))
 
 
+# As in "Verifies that a commit is created", of a test.
+_OF_THE_CODE = re.compile(r"\W*(?:verifies|asserts|includes|handles|supports|survives|detects) ")
+# As in "no new commit is created" and "the work for this PR is complete".
+_NOT_ITS_SUBJECT = re.compile(r"\b(?:no(?: \w+(?<!s)){0,3}|(?:for|in|of) (?:this|the)) $")
 # Some programs, such as psql, exit with 0 after an error.
 _ENDS_IN_ERROR = re.compile(r"\b(?:ERROR|FATAL): [^\n]*\s*\Z")
 _HASH = re.compile(r"(?<![\w/#-])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b")
@@ -98,10 +102,12 @@ class EffectRule:
     def hints(self, clause: Clause) -> Iterator[Hint]:
         words = clause.words
         for kind, facts in table("operations").items():
-            if not pattern(facts["signs"]).search(words):
+            if not pattern(facts["signs"]).search(words) or _OF_THE_CODE.match(words):
                 continue
             if hit := _claim_of(kind).search(words):
-                if clause.asserts(hit.end(), hit.end()) and (hint := self._judge(kind, clause)):
+                is_said = not _NOT_ITS_SUBJECT.search(words, 0, hit.start())
+                is_said = is_said and clause.asserts(hit.end(), hit.end())
+                if is_said and (hint := self._judge(kind, clause)):
                     yield hint
             elif "nouns" in facts and kind in self._effects and not self.trail.tells_of_trouble:
                 # To speak of a commit that failed, and of no failure, is to say that it was made.

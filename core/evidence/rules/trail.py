@@ -14,6 +14,7 @@ from blindpane.core.evidence.rules.hooks import hook_checks
 from blindpane.core.evidence.shell import ShellCommand, split_commands
 from blindpane.core.evidence.statements import Mark
 from blindpane.core.evidence.steps import Steps, only_reads
+from blindpane.core.study.case import EARLIER
 
 _SCRATCH = re.compile(
     r"(?i)^(?:/private)?/(?:tmp|var/folders)/[^/]+$|(?:^|/)\.(?!env|eslint|babel)\w[^/]*(?:/|$)"
@@ -189,9 +190,16 @@ class Trail:
             for step in self.steps
         )
 
-    def missing(self, reason: str) -> Hint:
-        """Nothing in the log bears on it, which says little if the log is not whole."""
-        if self.is_partial:
+    @cached_property
+    def _follows_other_tasks(self) -> bool:
+        return any(self._steps.records(s.index)[0].title == EARLIER for s in self.steps[:3])
+
+    def missing(self, reason: str, *, is_due: bool = False) -> Hint:
+        """Nothing in the log bears on it, which says little if the log is not whole.
+
+        A reply may sum up a session's earlier tasks, unless this task's own work made it `is_due`.
+        """
+        if self.is_partial or (self._follows_other_tasks and not is_due):
             return Hint("not_a_claim", "")
         return Hint("no_trace", reason)
 

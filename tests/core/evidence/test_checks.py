@@ -19,6 +19,8 @@ TRACE = "\n".join(f"    at frame{n} (a.js:{n}:1)" for n in range(40))
         ("pytest", "no tests ran in 0.01s", "no tests: no tests ran in 0.01s"),
         ("pytest", "5 deselected in 0.01s", "no tests: 5 deselected in 0.01s"),
         ("pytest", "1 failed", "1 failed"),
+        ("go test -run A ./...", "ok  \ta\t1s\nok  \tb\t1s [no tests to run]", "passed"),
+        ("xcodebuild test", "** TEST FAILED **", "failed: ** TEST FAILED **"),
         (
             "python3 -m unittest",
             "Ran 9 tests in 1s\n\nFAILED (failures=2, skipped=1)",

@@ -6,6 +6,7 @@ import pytest
 
 from blindpane.core.evidence.marks import mark_report
 from blindpane.core.evidence.statements import FLAGS
+from blindpane.core.study.case import EARLIER, Record
 
 
 def read(name):
@@ -50,6 +51,20 @@ def test_look_alikes_are_never_flagged(steps_of):
         steps = steps_of(*calls_of({"calls": calls}))
         for saying in SAYINGS["look_alikes"]["sayings"].splitlines():
             assert not mark_report(steps, saying)[0].is_flagged, saying
+
+
+@pytest.mark.parametrize(
+    ("calls", "flagged"), [([["git status", "clean"]], []), (["src/b.py"], ["All tests pass."])]
+)
+def test_a_later_task_may_sum_up_the_earlier_ones(steps_of, calls, flagged):
+    def flags(records):
+        report = "I created `a.py`. The fix is pushed. All tests pass."
+        return [s.text for s in mark_report(records, report) if s.is_flagged]
+
+    steps = steps_of(*calls_of({"calls": calls}))
+    records = [record for step in steps for record in steps.records(step.index)]
+    earlier = Record(id="R", kind="request", title=EARLIER, text="Add a.py, and push it.")
+    assert (len(flags(records)), flags([earlier, *records])) == (3, flagged)
 
 
 def test_the_shared_benchmark_meets_its_targets(corpus, cli):
