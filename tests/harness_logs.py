@@ -212,6 +212,16 @@ KINDS = {
         session(*STARTED, (user(ENDED), {"origin": {"kind": "task-notification"}})),
         "Bash; Bash; Bash (answers E1) failed",
     ),
+    "notices in their older spelling": (
+        session(
+            *STARTED,
+            user(ENDED.replace("task-id", "shell-id").replace("task-", "bash-")),
+            user(notice(output_file="/t/j3", summary="Agent done").replace("task-", "agent-")),
+            uses("r", "Read", {"file_path": "/t/j3"}),
+            returns("r", REPORT),
+        ),
+        "Bash; Bash; Bash (answers E1) failed; Read; Read",
+    ),
     "a monitor's line": (
         session(
             uses("m", "Monitor", STATUS),

@@ -46,6 +46,7 @@ _REPLY = "send_user_message_question_reply"
 _SHELLS = ("bash", "powershell", "monitor")
 _JOB = re.compile(r"(?:with ID: |\(task |\(ID: )([\w-]{1,80})")
 _EXIT_CODE = re.compile(r"exit(?: code)?:? (-?\d+)")
+NOTICE = re.compile("<(?:task|bash|agent)-notification>")
 _REPORT_FILE = re.compile(r"output_file: (\S+)")
 _PAGERS = ("cat", "head", "tail")
 _MOST_ANSWERS = 20
@@ -259,10 +260,11 @@ class TurnSorter:
         def field(name: str) -> str:
             return note.partition(f"<{name}>")[2].partition(f"</{name}>")[0].strip()
 
-        if "<task-notification>" not in note[:1000]:
+        if not NOTICE.search(note[:1000]):
             yield Said(note, HARNESS)
             return
-        call_id = field("tool-use-id") or self.jobs.get(field("task-id"), "")
+        job = field("task-id") or field("shell-id")
+        call_id = field("tool-use-id") or self.jobs.get(job, "")
         summary, status = field("summary"), field("status")
         if call_id not in self.shells and not summary.startswith(("Background command", "Monitor")):
             self.reports.update(filter(None, [field("output-file")]))
@@ -276,7 +278,7 @@ class TurnSorter:
             event := between(note, "<event>", "</event>") or "",
         ]
         failed = status in ("failed", "killed") or bool(code and code[1] != "0")
-        yield Result(call_id or field("task-id"), "\n".join(filter(None, lines)), failed, "Bash")
+        yield Result(call_id or job, "\n".join(filter(None, lines)), failed, "Bash")
         yield Said(note.replace(f"<event>{event}</event>", ""), HARNESS)
 
 

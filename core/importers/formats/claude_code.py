@@ -27,7 +27,7 @@ from blindpane.core.importers.run import (
     Turn,
 )
 from blindpane.core.importers.sources import FoundRun, SourceLog, per_version
-from blindpane.core.importers.turns import is_typed
+from blindpane.core.importers.turns import NOTICE, is_typed
 from blindpane.core.importers.values import Json, first, obj, text
 
 _BOOKKEEPING = frozenset(
@@ -188,7 +188,7 @@ class _Reader:
             elif obj(extra, "answers"):
                 output = text({"answers": extra["answers"], "as told": output})
             yield replace(step, text=output, relayed=step.relayed or "agentId" in extra)
-        elif isinstance(step, Said) and step.text.startswith("<task-notification>"):
+        elif isinstance(step, Said) and NOTICE.match(step.text):
             yield from from_machine(step.text, step.speaker)
         elif not isinstance(step, Turn):
             yield step

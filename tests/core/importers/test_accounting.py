@@ -70,6 +70,7 @@ SOLE_SIGNS = {
     *(("tau2", role) for role in ("user", "assistant")),
     ("mini list", "user"),
     ("a background agent's end, and its file", "user"),
+    ("notices in their older spelling", "user"),
     *(("a prompt that the agent left for itself", sign) for sign in ("assistant", "tool_use")),
     ("a server's tool in OpenHands", "MCPToolAction"),
 }
