@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple
 
 from blindpane.core.evidence.model import ChangeKind, Check, Ending, FileChange, Place, Step
@@ -248,6 +249,12 @@ def _full_paths(paths: Iterable[str]) -> dict[str, str]:
     return {path: full.get(path, path) for path in known}
 
 
+def _shared_folder(paths: list[str]) -> str:
+    """As the paths spell it, which `commonpath` would not keep."""
+    levels = zip(*(path.split("/")[:-1] for path in paths), strict=False)
+    return "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
+
+
 def _files(steps: list[Step]) -> list[ChangedFile]:
     full = _full_paths(change.path for step in steps for change in step.changes)
     files = {path: ChangedFile(path) for path in full.values()}
@@ -259,7 +266,7 @@ def _files(steps: list[Step]) -> list[ChangedFile]:
             else:
                 file.changes.append((step.records[0], change))
     rooted = [path for path in files if path.startswith("/") and not path.startswith("/tmp/")]
-    root = posixpath.commonprefix(rooted).rpartition("/")[0]
+    root = _shared_folder(rooted)
     if root.count("/") > 2 and all(posixpath.dirname(path) == root for path in rooted):
         root = posixpath.dirname(root)
     # A relative path shows where the work's own folder is.

@@ -225,3 +225,12 @@ def test_no_text_raises_and_every_record_is_in_one_step():
         assert all("\n" not in step.title for step in steps)
         assert all(isinstance(c.diff, str) for step in steps for c in step.changes)
         assert all(c.result.summary for step in steps for c in step.checks)
+
+
+def test_the_shared_folder_is_dropped_without_what_python_3_15_deprecates(steps_of, monkeypatch):
+    paths = ("/r/app/a.py", "/r/apple/b.py")
+    steps = steps_of(*(("Write", {"path": path, "content": "x"}, "ok") for path in paths))
+    with monkeypatch.context() as patch:
+        patch.delattr("posixpath.commonprefix")
+        names = [name for name, _, _ in lines(steps, "files")]
+    assert names == ["app/a.py", "apple/b.py"]
