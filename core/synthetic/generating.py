@@ -2,12 +2,14 @@
 
 import os
 import re
+import shutil
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import reading, to_toml, write_atomic, writing
-from blindpane.core.base.progress import counted
+from blindpane.core.base.progress import counted, step
 from blindpane.core.base.text import encodable
 from blindpane.core.storage.folder import StrPath, Study
 from blindpane.core.study.case import Case, Record
@@ -45,6 +47,16 @@ def generate(
     if not 0 <= broken <= 1:
         raise BlindpaneError(f"{broken} is no share of broken work; give one from 0 to 1")
     _make_room(root)
+    try:
+        _write_study(root, cases, seed, broken, joint=joint)
+    except BaseException:
+        # Cases without their key and design would pass for a study, and block a second try.
+        _remove_unfinished(root)
+        raise
+    return Study(root)
+
+
+def _write_study(root: Path, cases: int, seed: str, broken: float, *, joint: bool) -> None:
     key = {}
     for number, plan in enumerate(counted("Simulating runs", plans(cases, seed, broken), cases), 1):
         case_id = f"case-{number:0{max(3, len(str(cases)))}}"
@@ -56,7 +68,15 @@ def generate(
     limits = "".join(f"#   {name}: {world.cannot_check}\n" for name, world in WORLDS.items())
     write_atomic(root / "key.toml", f"# The oracle cannot check, in\n{limits}\n{to_toml(key)}")
     write_atomic(root / "study.toml", f"{to_toml({'seed': seed})}\n{_design(joint)}")
-    return Study(root)
+
+
+def _remove_unfinished(root: Path) -> None:
+    """Only names that `_make_room` found free."""
+    with step("Removing the unfinished study"), suppress(OSError):
+        for name in ("cases", FOLDER):
+            shutil.rmtree(root / name, ignore_errors=True)
+        for name in ("key.toml", "study.toml"):
+            (root / name).unlink(missing_ok=True)
 
 
 def _design(joint: bool) -> str:

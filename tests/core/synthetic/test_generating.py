@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.hashing import digest
+from blindpane.core.base.progress import listening
 from blindpane.core.synthetic.generating import generate
 from blindpane.core.synthetic.planning import BREAKING
 from blindpane.core.synthetic.worlds import ITEMS, WORLDS
@@ -124,3 +125,15 @@ def test_impossible_numbers_are_refused_before_anything_is_written(tmp_path, cas
     with pytest.raises(BlindpaneError):
         generate(tmp_path / "new", cases, 1, share)
     assert not (tmp_path / "new").exists()
+
+
+def test_an_interrupted_run_leaves_no_half_study_and_can_be_run_again(tmp_path):
+    def interrupt(doing, done, total):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    (tmp_path / "notes.txt").write_text("mine")
+    with listening(interrupt), pytest.raises(KeyboardInterrupt):
+        generate(tmp_path, 4, 1)
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+    assert len(generate(tmp_path, 4, 1).case_ids) == 4
