@@ -130,7 +130,10 @@ def import_(
     show(f"Read {count(summary.runs.total(), 'run')} ({_tally(summary.runs)}){drawn}.")
     cases = [f"{count(len(summary.added), 'new case')} in {study}"]
     cases += [f"{len(summary.updated):,} brought up to date"] if summary.updated else []
-    cases += [f"{len(summary.known):,} already there"] if summary.known else []
+    added = set(summary.added)
+    repeats = sum(case_id in added for case_id in summary.known)
+    cases += [f"{old:,} already there"] if (old := len(summary.known) - repeats) else []
+    cases += [f"{repeats:,} found again in these logs"] if repeats else []
     show(f"{', '.join(cases)}.")
     if summary.records or summary.withheld:
         kept, withheld = count(summary.records, "record"), count(summary.withheld, "item")

@@ -24,6 +24,16 @@ def test_a_folder_imports_with_a_summary(cli, tmp_path):
     assert "1 already there" in cli("import", tmp_path / "logs", "--study", tmp_path / "study")[1]
 
 
+def test_a_copy_of_a_log_is_not_said_to_be_in_a_new_study_already(cli, tmp_path):
+    for name in ("a.json", "b.json"):
+        write(tmp_path / "logs" / name, logs.tau())
+    command = ("import", tmp_path / "logs", "--study", tmp_path / "study")
+    out = cli(*command)[1]
+    assert "1 new case" in out and "1 found again in these logs." in out
+    assert "already there" not in out
+    assert "2 already there." in cli(*command)[1]
+
+
 def test_standard_input_with_claims_of_ones_own(cli, tmp_path, monkeypatch):
     data = json.dumps(logs.chat_messages()).encode()
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
