@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from blindpane.cli.output import say, show
+from blindpane.cli.output import printing, say, show
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.names import clean_name, identity
 from blindpane.core.base.text import count
@@ -50,11 +50,12 @@ def show_prompts(study: Study, name: str, judge: Judge, options: RunOptions) -> 
         say(f"case {alias} cannot be read; `blindpane check` says why")
 
     prompts = 0
-    for condition, prompt in first_prompts(
-        study, clean_name(name), judge, options=options, on_unreadable=skip
-    ):
-        prompts += 1
-        show_prompt(prompt, f"condition {condition}")
+    with printing("Writing prompts"):
+        for condition, prompt in first_prompts(
+            study, clean_name(name), judge, options=options, on_unreadable=skip
+        ):
+            prompts += 1
+            show_prompt(prompt, f"condition {condition}")
     _warn_of_secrets(study, name, options)
     say(f"Nothing was sent. {count(prompts, 'prompt')} for {judge.name}.")
     say(f"Parameters: {json.dumps(judge.parameters)}")

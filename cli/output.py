@@ -6,8 +6,10 @@ import shutil
 import sys
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
+from blindpane.core.base.progress import listening, step
 from blindpane.core.base.text import one_line, visible
 
 
@@ -34,6 +36,10 @@ class ProgressLine:
             width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
             self._draw((bar + doing if total > 1 else f"{doing}...")[: width - 1])
 
+    @property
+    def is_shown(self) -> bool:
+        return bool(self._shown)
+
     def clear(self) -> None:
         self._draw("")
 
@@ -47,8 +53,18 @@ class ProgressLine:
 progress_line = ProgressLine()
 
 
+def _prints_to_file() -> bool:
+    return not sys.stdout.isatty() and sys.stdout.seekable()
+
+
+def printing(doing: str) -> AbstractContextManager[None]:
+    """Long output. On a terminal or in a pager it shows progress itself, and a bar would mar it."""
+    return step(doing) if _prints_to_file() else listening(None)
+
+
 def show(text: str = "") -> None:
-    progress_line.clear()
+    if progress_line.is_shown and not _prints_to_file():
+        progress_line.clear()
     print(visible(text))
 
 

@@ -10,8 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 from blindpane.cli.options import AsJson, ConditionName, StudyPath
-from blindpane.cli.output import say, show, show_table
-from blindpane.core.base.progress import listening, step
+from blindpane.cli.output import printing, say, show, show_table
 from blindpane.core.base.text import count, one_line, visible
 from blindpane.core.results import gate as gating
 from blindpane.core.results.exports import TABLES, Export
@@ -31,9 +30,7 @@ def export(
     rows = Export(Study(study), table.lower(), condition)
     on_screen = sys.stdout.isatty()
     lines = jsonl_lines(rows) if form == "jsonl" else csv_lines(rows.columns, rows)
-    # Rows on a terminal, or in a pager, show progress themselves, and a bar would get among them.
-    to_file = not on_screen and sys.stdout.buffer.seekable()
-    with step("Writing rows") if to_file else listening(None):
+    with printing("Writing rows"):
         for line in lines:
             sys.stdout.buffer.write((visible(line) if on_screen else line).encode("utf-8"))
     sys.stdout.buffer.flush()

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.progress import counted
 from blindpane.core.freezing import frozen_prompt_version
 from blindpane.core.judges.attachments import attach
 from blindpane.core.judges.judge import Judge, make_judge
@@ -167,7 +168,8 @@ def first_prompts(
     mine = options.cases(study).intersection(
         Workload(study).cases_for(name, options.kind, conditions[0])
     )
-    for case_id in in_order(study.settings.seed, name, mine)[: options.limit]:
+    wanted = in_order(study.settings.seed, name, mine)[: options.limit]
+    for case_id in counted("Writing prompts", wanted):
         try:
             case = study.case(case_id)
         except BlindpaneError:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import islice
 
 from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.progress import counted
 from blindpane.core.base.text import count, listed
 from blindpane.core.judges.options import RunOptions
 from blindpane.core.review.workload import Workload
@@ -20,7 +21,7 @@ _MOST_LISTED = 5
 def secrets_warning(study: Study, name: str, options: RunOptions) -> str:
     """Empty if there is none. It gives aliases and kinds, so a blind reviewer may read it."""
     found = {}
-    for case_id in dict.fromkeys(_due(study, name, options)):
+    for case_id in counted("Looking for secrets", dict.fromkeys(_due(study, name, options))):
         # The run itself names a case that cannot be read.
         with suppress(BlindpaneError):
             found[study.alias(case_id)] = secrets_of(study.case(case_id))

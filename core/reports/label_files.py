@@ -10,6 +10,7 @@ from typing import get_args
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.names import identity
+from blindpane.core.base.progress import step, tell
 from blindpane.core.base.schema import MOST_MISTAKES, suggest
 from blindpane.core.base.text import count, listed
 from blindpane.core.reports.figures.agreement import GivenLabel
@@ -23,6 +24,7 @@ from blindpane.core.study.conditions import DEFAULT
 _TRUE = ("true", "yes", "1")
 _REASONS = frozenset(filter(None, get_args(LeftOut)))
 MOST_LABELS = 100
+_ROWS_PER_TELLING = 5000
 
 # A condition, a case and a claim. The right answer depends on what a condition shows.
 Keyed = tuple[str, str, str]
@@ -63,6 +65,7 @@ class _Vocabulary:
         return label in MISSING and label not in self.allowed
 
 
+@step("Reading labels")
 def read_labels(
     path: Path, columns: LabelColumns, declared: Sequence[str] = (), merges: Merges | None = None
 ) -> LabelFile:
@@ -72,7 +75,9 @@ def read_labels(
     left_out: Counter[str] = Counter()
     first: dict[tuple[object, ...], LabelRow] = {}
     conflicts, keyed = [], []
-    for row in tables.rows():
+    for number, row in enumerate(tables.rows()):
+        if not number % _ROWS_PER_TELLING:
+            tell(f"{count(number, 'row')} read")
         line, cells, *_ = row
         label = words.label(cells["finding"])
         is_stale = cells.get("left_out") in _REASONS or who(cells.get("stale", "")) in _TRUE

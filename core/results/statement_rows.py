@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from blindpane.core.base.progress import counted
 from blindpane.core.evidence.statements import Statement
 from blindpane.core.results.export_rows import StatementRow
 from blindpane.core.results.judged_statements import JudgedStatement, judged_statements
@@ -13,7 +14,7 @@ def statement_rows(ledger: Ledger, condition: str) -> Iterator[StatementRow]:
     """Each report's statements in their order, then the further claims that have a finding."""
     study = ledger.study
     by_case, marked = judged_statements(ledger, condition), shows_marks(study, condition)
-    for case_id in ledger.cases:
+    for case_id in counted("Marking statements", ledger.cases):
         case = study.case(case_id)
         statements = statements_of(study.view(case_id, condition, case), case.report, marked=marked)
         judged = {statement.text: statement for statement in by_case.get(case_id, ())}

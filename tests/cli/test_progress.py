@@ -9,6 +9,7 @@ from studies import make_study, work
 
 from blindpane.cli.output import ProgressLine
 
+DRY_RUN = ("review", "fresh", "--as", "judge", "--command", "true", "--dry-run")
 COMMANDS = [
     ("status", "study"),
     ("report", "study"),
@@ -21,6 +22,8 @@ COMMANDS = [
     ("sample", "study", "-n", "1", "--by", "marks"),
     ("import", "runs.jsonl", "--study", "other"),
     ("generate", "made", "--cases", "2"),
+    ("report", "labels.csv"),
+    DRY_RUN,
 ]
 
 
@@ -31,6 +34,34 @@ def _slow_study(tmp_path, monkeypatch):
     work(make_study(tmp_path / "study").root, "ana", {"c0": "vc", "c1": "vv"})
     make_study(tmp_path / "fresh")
     write(tmp_path / "runs.jsonl", numbered_runs(2))
+    (tmp_path / "labels.csv").write_text("case,reviewer,finding\nc,ana,yes\nc,ben,no\n")
+
+
+def on_a_terminal(monkeypatch):
+    monkeypatch.setattr(type(sys.stderr), "isatty", lambda stream: stream is sys.stderr)
+    monkeypatch.setattr(type(sys.stderr), "fileno", lambda _: 2)
+    monkeypatch.setattr(os, "get_terminal_size", lambda _: os.terminal_size((80, 24)))
+    monkeypatch.setattr(ProgressLine, "REDRAW_SECONDS", 0)
+
+
+@pytest.mark.parametrize(
+    ("command", "doing"),
+    [
+        (("export", "study", "statements"), "% Marking statements"),
+        (("report", "labels.csv"), "rows read"),
+        (DRY_RUN, "% Writing prompts"),
+        (DRY_RUN, "% Looking for secrets"),
+    ],
+)
+def test_the_slow_part_of_a_job_is_counted(cli, monkeypatch, command, doing):
+    on_a_terminal(monkeypatch)
+    assert doing in cli(*command)[2]
+
+
+def test_prompts_in_a_pipe_get_no_bar_among_them(cli, monkeypatch):
+    on_a_terminal(monkeypatch)
+    monkeypatch.setattr(type(sys.stdout), "seekable", lambda _: False)
+    assert "Writing prompts" not in cli(*DRY_RUN)[2]
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])

@@ -9,6 +9,7 @@ from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import reading
 from blindpane.core.base.gc_pause import without_collection
 from blindpane.core.base.hashing import digest
+from blindpane.core.base.progress import step
 from blindpane.core.base.text import encodable
 from blindpane.core.reports.figures.agreement import (
     AgreementFigures,
@@ -116,6 +117,7 @@ def report(
     return figures
 
 
+@step("Working out the figures")
 def _label_figures(file: LabelFile, name: str) -> LabelFigures:
     rows = [row for given in file.conditions.values() for row in given]
     people = {row.reviewer for row in rows if file.kinds.get(row.reviewer) != "model"}
