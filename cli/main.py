@@ -20,6 +20,15 @@ from blindpane.core.base.progress import listening
 class _GroupedByJob(TyperGroup):
     """The root command, whose help has a section for each job."""
 
+    def invoke(self, ctx: Any) -> Any:
+        # Typer would exit with 1, which means that a check found something.
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            # `| head` has seen enough. Without this, Python complains as it flushes on exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(141)
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, COMMANDS))
         for job, commands in JOBS.items():
@@ -95,10 +104,6 @@ def main(arguments: list[str] | None = None) -> None:
         error.__traceback__ = error.__context__ = None
         say("blindpane: out of memory; close other programs, or give it fewer or smaller files")
         sys.exit(2)
-    except BrokenPipeError:
-        # `| head` has seen enough. Without this, Python complains as it flushes on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
     except OSError as error:
         say(f"blindpane: {error}")
         sys.exit(2)

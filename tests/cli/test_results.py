@@ -1,6 +1,9 @@
 import csv
 import io
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from studies import REPORT, make_study, work, write_case
@@ -151,3 +154,12 @@ def test_a_stance_on_a_report_that_was_edited_since_is_not_counted(tmp_path):
     }
     write_case(tmp_path, "c0", report={"text": "I could not do it."})
     assert ReportContext(Ledger(Study(tmp_path)), masked=False).stances == {}
+
+
+def test_a_closed_pipe_is_not_taken_for_a_finding(tmp_path):
+    command = [sys.executable, "-m", "blindpane", "export", make_study(tmp_path).root, "views"]
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as pipe:
+        done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, check=False)
+    assert (done.returncode, done.stderr) == (141, b"")
