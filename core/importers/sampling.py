@@ -8,6 +8,7 @@ from typing import NamedTuple
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import reading
 from blindpane.core.base.hashing import keyed
+from blindpane.core.base.progress import counted
 from blindpane.core.importers.registry import Finder, Found
 from blindpane.core.importers.run_to_case import settled, split_tasks
 from blindpane.core.importers.sources import Source
@@ -64,7 +65,8 @@ def take_runs(
     while len(runs) < wanted and tried < len(candidates):
         batch = candidates[tried : tried + wanted - len(runs)]
         tried += len(batch)
-        for found, tasks in _found_again(batch, finder):
+        again = _found_again(batch, finder)
+        for found, tasks in counted("Taking the chosen runs", again, len(batch)):
             if (cases := add(found)) and by_task:
                 # A run that the study keeps whole has one case for all its tasks.
                 chosen = (cases[min(task, len(cases) - 1)] for task in tasks)
