@@ -14,6 +14,7 @@ from blindpane.cli.options import Scripted, StudyPath, Takeover
 from blindpane.cli.output import command as command_line
 from blindpane.cli.output import say, show
 from blindpane.core.base.errors import BlindpaneError
+from blindpane.core.base.progress import counted
 from blindpane.core.base.text import count, one_line
 from blindpane.core.jobs.claim_targets import ClaimTargets
 from blindpane.core.jobs.claims import LOG, ClaimWriter, from_lists
@@ -132,13 +133,13 @@ def for_spot(
 
 def _from_lists(targets: ClaimTargets, *, limit: int | None = None, dry_run: bool = False) -> None:
     listed = list(from_lists(targets))[:limit]
-    if not dry_run:
-        targets.write_settled()
-    for task, found in listed:
-        if dry_run:
+    if dry_run:
+        for task, found in listed:
             show(f"=== case {task.view.alias}, for {count(len(task.cases), 'run')}")
             show("\n".join(f"{claim.id}: {one_line(claim.text)}" for claim in found))
-        else:
+    else:
+        targets.write_settled()
+        for task, found in counted("Writing claims", listed):
             targets.write(task, found)
     for line in (*targets.notices(), *targets.unreadable):
         say(line)

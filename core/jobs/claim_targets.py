@@ -8,6 +8,7 @@ from typing import Literal
 
 from blindpane.core.base.errors import BlindpaneError
 from blindpane.core.base.files import parse_toml, reading, to_toml, write_atomic
+from blindpane.core.base.progress import counted
 from blindpane.core.base.text import count, listed
 from blindpane.core.freezing import frozen_prompt_version
 from blindpane.core.importers.case_store import CaseStore
@@ -120,7 +121,7 @@ class ClaimTargets:
             yield "The study was frozen without these claims; `blindpane freeze` it again."
 
     def write_settled(self) -> None:
-        for task in self.settled:
+        for task in counted("Writing claims", self.settled):
             self._write(task, *self._known[task.mark])
 
     def write(self, task: Task, claims: tuple[Claim, ...]) -> None:

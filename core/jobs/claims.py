@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from blindpane.core.base.progress import counted
 from blindpane.core.base.text import count
 from blindpane.core.jobs.claim_targets import ClaimTargets, Task
 from blindpane.core.judges.answers import Answer, assess
@@ -32,7 +33,7 @@ _NAME = "claims"
 
 def from_lists(targets: ClaimTargets) -> Iterator[tuple[Task, tuple[Claim, ...]]]:
     """The tasks that have a list, each with its claims. The others are passed over."""
-    for task in targets.tasks:
+    for task in counted("Looking for lists", targets.tasks):
         claims = listed_claims(task.view.task, task.view.acceptance)
         if not claims:
             targets.pass_over("the task has no numbered or ticked list", task.cases)
@@ -93,7 +94,7 @@ class ClaimWriter:
         with Writer(self._path, header, self._options.takeover) as log:
             plan = self._plan(log.events)
             self._targets.write_settled()
-            for task, claims in plan.answered:
+            for task, claims in counted("Writing claims", plan.answered):
                 self._targets.write(task, claims)
             asker = on_own_thread(self._ask_all(plan.to_ask, log, stop), stop)
         return RequestCounts(

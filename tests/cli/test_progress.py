@@ -59,6 +59,14 @@ def test_the_slow_part_of_a_job_is_counted(cli, monkeypatch, command, doing):
     assert doing in cli(*command)[2]
 
 
+def test_writing_claims_is_counted(cli, monkeypatch, tmp_path):
+    rows = (f'"Do this:\n1. Move batch {n}.\n2. Check it.",ok,Done.\n' for n in (1, 2))
+    (tmp_path / "runs.csv").write_text("task,evidence,report\n" + "".join(rows), encoding="utf-8")
+    cli("import", "runs.csv", "--study", "listed")
+    on_a_terminal(monkeypatch)
+    assert "% Writing claims" in cli("claims", "listed", "--from-list")[2]
+
+
 def test_prompts_in_a_pipe_get_no_bar_among_them(cli, monkeypatch):
     on_a_terminal(monkeypatch)
     monkeypatch.setattr(type(sys.stdout), "seekable", lambda _: False)
