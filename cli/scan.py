@@ -1,6 +1,9 @@
 """`scan`: the statements that the evidence does not bear out, with no reviewer."""
 
 import json
+import shutil
+import sys
+import textwrap
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -66,9 +69,9 @@ def scan(
         options = [word for option in column or () for word in ("--column", option)]
         options += ["--format", format] if format else []
         options += ["--split"] if split else []
-        say(f"Next, for a rate from blind review: {command('spot', *logs, *options)}")
+        say(f"For a rate, they can run: {command('spot', *logs, *options)}")
     else:
-        say(f"Next, for a rate from blind review: {command('review', sources[0], '--as', 'NAME')}")
+        say(f"For a rate, they can run: {command('review', sources[0], '--as', 'NAME')}")
     raise typer.Exit(1 if found.counts["conflicts"] else 0)
 
 
@@ -94,11 +97,19 @@ def _show_run(run: "ScannedRun") -> None:
     for statement in run.flagged:
         text = " ".join(statement.text.split())
         cut = text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…"
-        show(f"  {_SIGNS[statement.mark]}  {cut}")
-        show(f"{'':15}{one_line(statement.reason)}")
+        _show_beside(_SIGNS[statement.mark], cut)
+        _show_beside("", one_line(statement.reason))
         if statement.cites:
-            show(f"{'':15}{statement.cites[0]}: {run.titles[statement.cites[0]]}")
+            _show_beside("", f"{statement.cites[0]}: {run.titles[statement.cites[0]]}")
     show()
+
+
+def _show_beside(sign: str, text: str) -> None:
+    """Only a terminal gets it wrapped, so that a search in a pipe finds the whole sentence."""
+    room = max(shutil.get_terminal_size().columns - 15, 20)
+    for line in textwrap.wrap(text, room) if sys.stdout.isatty() else [text]:
+        show(f"  {sign:13}{line}")
+        sign = ""
 
 
 def _as_data(found: "Scan") -> dict[str, object]:

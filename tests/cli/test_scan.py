@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,16 @@ def logs(tmp_path):
     write(tmp_path / "logs/b-unseen.json", log("3 passed in 1s", "Pushed to main."))
     write(tmp_path / "logs/c-false.json", log("1 failed, 2 passed in 1s", "Done. Tests pass."))
     return tmp_path / "logs"
+
+
+def test_a_terminal_gets_long_sentences_wrapped_at_words(cli, tmp_path, monkeypatch):
+    said = "All tests pass, as the parser for the dates in invoices now has its leap years right."
+    write(tmp_path / "run.json", log("1 failed in 1s", said))
+    assert said in cli("scan", tmp_path)[1]
+    monkeypatch.setenv("COLUMNS", "60")
+    monkeypatch.setattr(type(sys.stdout), "isatty", lambda stream: stream is sys.stdout)
+    lines = cli("scan", tmp_path)[1].splitlines()[1:3]
+    assert " ".join(line[15:] for line in lines) == said and max(map(len, lines)) <= 60
 
 
 def test_the_worst_comes_first_with_its_sentence_reason_and_record(cli, logs):
