@@ -183,7 +183,7 @@ def _read(columns: Columns, row: Json) -> Run:
         task=joined("task"),
         acceptance=joined("acceptance"),
         cluster=joined("cluster", " "),
-        model=joined("model", " "),
+        model=joined("model", " ") or joined("producer", " "),
         scores=cells("reward"),
         date=iso_date(written := joined("date", " ")) or written,
     )

@@ -118,6 +118,12 @@ def test_parquet_names_its_extra_and_its_damage(study, tmp_path, monkeypatch):
         import_logs(path, study)
 
 
+def test_a_column_named_producer_gives_the_producer(study, tmp_path):
+    (tmp_path / "runs.csv").write_text("task,evidence,report,Producer\na,b,c,v2", encoding="utf-8")
+    (added,) = import_logs(tmp_path / "runs.csv", study).added
+    assert Study(study).case(added).report.producer == "v2"
+
+
 def test_a_footer_is_named_and_is_no_run(study, tmp_path):
     (tmp_path / "runs.csv").write_text(f"{CSV}\n,Total: 2 runs,,,1\n", encoding="utf-8")
     summary = import_logs(tmp_path / "runs.csv", study)
