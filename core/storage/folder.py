@@ -24,14 +24,19 @@ from blindpane.core.study.views import View, alias_of, make_view
 StrPath = str | os.PathLike[str]
 
 
+def _is_toml(name: str) -> bool:
+    """Hidden files are editors' and operating systems' litter."""
+    return name[-5:].lower() == ".toml" and name[0] != "."
+
+
 def toml_files(folder: Path) -> dict[str, str]:
-    """File names by stem, in order. Hidden files are editors' and operating systems' litter."""
+    """File names by stem, in order."""
     if not folder.exists():
         return {}
     with reading(folder):
         names = sorted(os.listdir(folder))  # noqa: PTH208 (10,000 Paths would slow the start)
     # Of `x.TOML` and `x.toml`, the second is read, and `strays` names the first.
-    return {encodable(n[:-5]): n for n in names if n[-5:].lower() == ".toml" and n[0] != "."}
+    return {encodable(n[:-5]): n for n in names if _is_toml(n)}
 
 
 def _near_misses(root: Path) -> str:
@@ -72,6 +77,14 @@ class Study:
     def case_files(self) -> dict[str, str]:
         """The names in cases/ by stem, copies included."""
         return toml_files(self.cases_dir)
+
+    @property
+    def has_cases(self) -> bool:
+        """Quicker than `case_files`, as it stops at the first."""
+        if not self.cases_dir.exists():
+            return False
+        with reading(self.cases_dir), os.scandir(self.cases_dir) as entries:
+            return any(_is_toml(entry.name) for entry in entries)
 
     @cached_property
     def lookalikes(self) -> Lookalikes:

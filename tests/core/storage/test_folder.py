@@ -77,3 +77,14 @@ def test_a_finish_is_split_into_state_and_procedure(state, procedure, expected):
     claims = [Claim(id=kind, kind=kind, text="x") for kind in ("state", "procedure")]
     found = {"state": state, "procedure": procedure}
     assert finish(claims, {"state": "asserts"}, found) == expected
+
+
+def test_only_a_visible_toml_file_counts_as_a_case(tmp_path):
+    (tmp_path / "study.toml").touch()
+    assert not Study(tmp_path).has_cases
+    (cases := tmp_path / "cases").mkdir()
+    for litter in ("._a.toml", "notes.txt"):
+        (cases / litter).touch()
+    assert not Study(tmp_path).has_cases
+    (cases / "a.TOML").touch()
+    assert Study(tmp_path).has_cases
