@@ -34,7 +34,10 @@ def test_kills_at_random_moments_lose_nothing_that_was_acknowledged():
     [
         ("Drafts._write = lambda _: None", "lost: "),
         (
-            "OpenCase.reveal = lambda _: None; ReviewPage.save = lambda page: page.case.reveal()",
+            # A locked case keeps its real report, or the screen could not resume on it.
+            "real = OpenCase.reveal\n"
+            "OpenCase.reveal = lambda case: real(case) if case.locked else None\n"
+            "ReviewPage.save = lambda page: page.case.reveal()",
             "a report with no lock",
         ),
     ],
